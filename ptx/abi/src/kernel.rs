@@ -1,0 +1,71 @@
+use serde::{Deserialize, Serialize};
+
+/// Machine code for one kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CompiledKernel {
+    pub info: KernelInfo,
+    /// A linked code object or shared object.
+    pub code: Vec<u8>,
+}
+
+/// How to launch a compiled kernel.
+///
+/// A launch passes one block of [`argument_bytes`](Self::argument_bytes) bytes: the declared
+/// parameters at their [`Parameter`] offsets, then a little-endian `u64` for each hidden argument.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    /// The entry point's name in the machine code.
+    pub symbol: String,
+    /// Where the first hidden argument lies: the end of the parameters, rounded up to 8.
+    pub hidden_offset: u32,
+    pub hidden: Vec<Hidden>,
+    /// The bytes of the `.shared` variables that the kernel declares, as CUDA reports them.
+    pub static_shared_bytes: u32,
+    /// Where dynamic shared memory starts. A block needs this many bytes and the dynamic size.
+    /// An AMD code object reserves none of it, so a launch asks for the whole sum.
+    pub dynamic_shared_offset: u32,
+    /// The bytes of local memory of one thread, without recursion and `alloca`.
+    pub local_bytes: u32,
+    /// Whether recursion or `alloca` makes a thread need the context's stack limit too.
+    pub dynamic_stack: bool,
+    /// The bytes of the `.const` variables that the kernel reaches.
+    pub const_bytes: u32,
+    /// Whether the kernel may write records to the output buffer of [`crate::services`].
+    pub uses_output: bool,
+    /// Whether the kernel calls `malloc` or `free`.
+    pub uses_heap: bool,
+    /// Whether a thread may loop until another thread writes memory.
+    pub may_wait: bool,
+}
+
+impl KernelInfo {
+    pub fn argument_bytes(&self) -> u32 {
+        self.hidden_offset + 8 * self.hidden.len() as u32
+    }
+}
+
+/// A declared parameter's place in the argument block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub offset: u32,
+    pub size: u32,
+}
+
+/// A value that the driver appends to a kernel's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Hidden {
+    /// The device address of the program's variable with this index.
+    Variable(u32),
+    /// The device address of the context's [`crate::services`] block.
+    Services,
+    /// The launch's bytes of dynamic shared memory.
+    DynamicSharedBytes,
+    /// For a cooperative launch, the device address of its workspace, else 0. `%envreg1` is its high
+    /// half and `%envreg2` its low half. The workspace starts with two `u32`: its size, and a zeroed
+    /// barrier.
+    GridWorkspace,
+    /// A number that differs from launch to launch, for `%gridid`.
+    GridId,
+    /// The device's number of multiprocessors, for `%nsmid` and `%smid`.
+    Multiprocessors,
+}

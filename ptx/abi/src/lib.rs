@@ -1,0 +1,15 @@
+//! What the driver, the back ends and the compiler agree on. It holds data and no behaviour, so that
+//! the driver can launch a cached kernel without the compiler.
+#![forbid(unsafe_code)]
+
+mod error;
+mod kernel;
+pub mod services;
+mod source;
+mod target;
+pub mod texture;
+
+pub use error::{CompileError, ErrorKind, Location};
+pub use kernel::{CompiledKernel, Hidden, KernelInfo, Parameter};
+pub use source::{FunctionSource, KernelSource, StateSpace, Symbol, UnitSource, VariableSource};
+pub use target::{CompileOptions, CpuTarget, Target};

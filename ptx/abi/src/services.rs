@@ -1,0 +1,50 @@
+//! The block of device memory through which kernels print, fail and allocate.
+//!
+//! Each context has one, zeroed when it is made. Its fields are little-endian `u64`, at the offsets
+//! below.
+
+/// The size of the block.
+pub const BYTES: usize = 48;
+
+/// The device address of a `u32` that the host can read while kernels run, such as pinned memory. A
+/// thread that fails stores a [`Fault`] there and ends. It needs no hardware trap, which would make
+/// some versions of HIP end the process.
+pub const STATUS: usize = 0;
+/// The device address of the output buffer, aligned to 8.
+pub const OUTPUT: usize = 8;
+/// The output buffer's size.
+pub const OUTPUT_CAPACITY: usize = 16;
+/// The bytes of records in the output buffer. It never passes the capacity: a record that does not
+/// fit is dropped. The driver reads the records when no kernel that prints is running, then resets
+/// this to 0.
+pub const OUTPUT_USED: usize = 24;
+/// The device address of the heap for `malloc`: zeroed memory, aligned to 256.
+pub const HEAP: usize = 32;
+/// The heap's size.
+pub const HEAP_BYTES: usize = 40;
+
+/// Why a thread stopped. The values are CUDA's error numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+pub enum Fault {
+    IllegalAddress = 700,
+    Assert = 710,
+    StackOverflow = 714,
+    IllegalInstruction = 715,
+    MisalignedAddress = 716,
+    /// An indirect call to something that is not a function of that type.
+    InvalidPc = 718,
+    Trap = 719,
+}
+
+/// The output buffer holds one record after another. A record starts with a `u32` size, which counts
+/// the whole record and is a multiple of 8, and a `u32` kind. Items follow. A number takes 8 bytes;
+/// of an `int`, only the low 4 count. A string is its bytes and a NUL, padded to a multiple of 8.
+pub mod record {
+    /// The format string, then an item for each `*` and each conversion but `%%`: a string for `%s`
+    /// (a null pointer gives `(null)`), else a number.
+    pub const PRINTF: u32 = 1;
+    /// Seven numbers (the line, the block's x, y and z, the thread's x, y and z), then three strings
+    /// (the file, the function, the condition).
+    pub const ASSERT: u32 = 2;
+}
