@@ -1,0 +1,108 @@
+use crate::{
+    Error, Event, IpcHandle, Kernel, Memory, MemoryKind, MemoryUsage, Queue, Result, VirtualMemory,
+};
+use ptx_abi::{CompiledKernel, Target};
+use std::any::Any;
+
+pub trait Device: Any + Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    fn memory_usage(&self) -> Result<MemoryUsage>;
+
+    /// At least 1 byte, aligned to 256, with any contents. More than the device has is
+    /// [`Error::OutOfMemory`].
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>>;
+
+    /// Pins the program's own memory, at any alignment, and makes it visible to kernels.
+    fn register(&self, host_address: u64, bytes: u64) -> Result<Box<dyn Memory>>;
+
+    /// `priority` is from 0 to [`Limits::highest_priority`].
+    fn create_queue(&self, priority: u32) -> Result<Box<dyn Queue>>;
+
+    fn create_event(&self, timed: bool) -> Result<Box<dyn Event>>;
+
+    /// Loads code that was compiled for [`DeviceInfo::target`].
+    fn load(&self, kernel: &CompiledKernel) -> Result<Box<dyn Kernel>>;
+
+    /// Whether [`set_peer_access`](Self::set_peer_access) would work. Copies between devices work
+    /// without it.
+    fn can_access_peer(&self, _peer: &dyn Device) -> bool {
+        false
+    }
+
+    /// Lets this device's kernels reach all of the peer's memory, or stops them. Calls alternate.
+    fn set_peer_access(&self, _peer: &dyn Device, _enabled: bool) -> Result<()> {
+        Err(Error::Unsupported("peer access"))
+    }
+
+    /// Maps memory that another process gave out with [`Memory::export`].
+    fn import(&self, _handle: &IpcHandle) -> Result<Box<dyn Memory>> {
+        Err(Error::Unsupported("sharing memory between processes"))
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        None
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceInfo {
+    pub name: String,
+    /// The same from run to run, and different for each device of a machine.
+    pub uuid: [u8; 16],
+    pub pci: PciAddress,
+    pub target: Target,
+    pub total_memory: u64,
+    pub multiprocessors: u32,
+    pub clock_khz: u32,
+    pub memory_clock_khz: u32,
+    pub memory_bus_bits: u32,
+    pub l2_cache_bytes: u32,
+    pub limits: Limits,
+    pub abilities: Abilities,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PciAddress {
+    pub domain: u32,
+    pub bus: u32,
+    pub device: u32,
+}
+
+/// What varies between devices. All of them take blocks of 1024 threads and CUDA's grid sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The most that a kernel can opt in to: at least 48 KiB.
+    pub shared_bytes_per_block: u32,
+    pub shared_bytes_per_multiprocessor: u32,
+    /// At least 1024.
+    pub threads_per_multiprocessor: u32,
+    pub blocks_per_multiprocessor: u32,
+    /// The most threads along one axis of a grid, blocks times block size.
+    pub threads_per_grid_axis: u64,
+    /// 0 if all queues are equal.
+    pub highest_priority: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Abilities {
+    /// Kernels run faster when compiled with `CompileOptions::block`. The driver makes a few such
+    /// variants of a kernel, then falls back to the general one.
+    pub specialise_on_block: bool,
+    /// The device's memory is the host's.
+    pub integrated: bool,
+    /// [`MemoryKind::Managed`] works.
+    pub managed_memory: bool,
+    /// The host may touch managed memory while kernels run.
+    pub concurrent_managed_access: bool,
+    /// Kernels can reach any host memory, pinned or not.
+    pub pageable_memory_access: bool,
+    /// Registered memory has the same address on the host and on the device.
+    pub registered_memory_keeps_address: bool,
+    /// [`crate::Launch::cooperative`] works.
+    pub cooperative_launch: bool,
+    /// [`Memory::export`] and [`Device::import`] work.
+    pub ipc_memory: bool,
+    /// [`Queue::wait_value`] works.
+    pub wait_value: bool,
+}

@@ -1,0 +1,34 @@
+use std::any::Any;
+
+/// A loaded kernel. Dropping it may wait for the whole device.
+pub trait Kernel: Any + Send + Sync {
+    fn resources(&self) -> KernelResources;
+
+    /// How many blocks one multiprocessor runs at once, as far as this kernel's registers and the
+    /// device allow. `shared_bytes` is static and dynamic together. Both arguments are within the
+    /// limits. This many blocks on each multiprocessor must fit a cooperative launch.
+    fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KernelResources {
+    /// The 32-bit registers of one thread.
+    pub registers: u32,
+    /// The local memory of one thread, spills included.
+    pub local_bytes: u32,
+    pub max_threads: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// All of a block's shared memory: `KernelInfo::dynamic_shared_offset` and the dynamic size.
+    pub shared_bytes: u32,
+    /// The context's stack limit for a thread, which matters if `KernelInfo::dynamic_stack` is set.
+    pub stack_bytes: u32,
+    /// All blocks must run at once.
+    pub cooperative: bool,
+    /// The whole argument block, hidden arguments included, at any alignment.
+    pub arguments: &'a [u8],
+}

@@ -1,0 +1,43 @@
+//! What the driver asks of a device: allocate, copy, load, launch and signal.
+//!
+//! CUDA's rules live above these traits. A back end gets only calls that have been checked against
+//! its [`DeviceInfo`], knows nothing of contexts or default streams, and reports only what the
+//! caller could not foresee.
+//!
+//! - Every object may be used, and dropped, from any thread. Dropping it releases it.
+//! - The driver drops memory, kernels and queues only after the work that uses them has ended, and
+//!   never inside a host function. It may drop an [`Event`] that queued work still refers to.
+//! - Nothing is dropped when the process exits.
+//! - An object is only ever given to the back end that made it, which gets its own type back with
+//!   [`downcast`].
+//! - Addresses are numbers. A device address need not be a host pointer, but no two live ranges, of
+//!   the host or of any device, overlap unless they are the same memory.
+
+mod device;
+mod error;
+mod kernel;
+mod memory;
+mod queue;
+mod virtual_memory;
+
+pub use device::{Abilities, Device, DeviceInfo, Limits, PciAddress};
+pub use error::{Error, Result, Unavailable};
+pub use kernel::{Kernel, KernelResources, Launch};
+pub use memory::{IpcHandle, Memory, MemoryKind, MemoryUsage};
+pub use queue::{Comparison, Event, Fill, HostFunction, Place, Queue, Side, Transfer, WaitValue};
+pub use virtual_memory::{Access, Physical, VirtualMemory};
+
+use std::any::Any;
+use std::sync::Arc;
+
+/// The type of each back end's `open` function. It lists at least one device, the fastest first.
+///
+/// It is called in `cuInit`, so a back end starts no thread and opens no library before it.
+pub type Open = fn() -> Result<Vec<Arc<dyn Device>>, Unavailable>;
+
+/// A back end's own type behind one of these traits.
+pub fn downcast<T: Any>(object: &dyn Any) -> Result<&T> {
+    object
+        .downcast_ref()
+        .ok_or_else(|| Error::Failed("an object of another back end".into()))
+}

@@ -1,0 +1,107 @@
+//! The list of back ends, and the choice among them. Nothing else names a vendor.
+#![forbid(unsafe_code)]
+
+use backend_api::{Device, Open};
+use std::sync::Arc;
+
+pub struct Backend {
+    /// As `ZLUDA_BACKEND` spells it.
+    pub name: &'static str,
+    /// Whether it is only the default for want of a GPU.
+    pub last_resort: bool,
+    pub open: Open,
+}
+
+/// In order of preference.
+pub const BACKENDS: &[Backend] = &[];
+
+pub struct Selection {
+    pub backend: &'static str,
+    pub devices: Vec<Arc<dyn Device>>,
+    /// A line for the user, if they got the last resort without asking for it.
+    pub notice: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("ZLUDA_BACKEND is {wanted:?}, but this build has only: {known}")]
+    Unknown { wanted: String, known: String },
+    #[error("no device was found ({0})")]
+    NoDevice(String),
+}
+
+/// Opens the back end that `ZLUDA_BACKEND` names, else the first that has a device.
+pub fn select() -> Result<Selection, Error> {
+    let wanted = std::env::var_os("ZLUDA_BACKEND").unwrap_or_default();
+    select_from(BACKENDS, wanted.to_string_lossy().trim())
+}
+
+fn select_from(backends: &[Backend], wanted: &str) -> Result<Selection, Error> {
+    let mut reasons = Vec::new();
+    let allowed =
+        |backend: &&Backend| wanted.is_empty() || backend.name.eq_ignore_ascii_case(wanted);
+    for backend in backends.iter().filter(allowed) {
+        match (backend.open)() {
+            Ok(devices) => {
+                let notice = (wanted.is_empty() && backend.last_resort).then(|| {
+                    format!(
+                        "no GPU was found, so kernels run on the CPU (`zluda info` says why; \
+                         ZLUDA_BACKEND={} hides this line)",
+                        backend.name
+                    )
+                });
+                return Ok(Selection {
+                    backend: backend.name,
+                    devices,
+                    notice,
+                });
+            }
+            Err(reason) => reasons.push(format!("{}: {reason}", backend.name)),
+        }
+    }
+    if reasons.is_empty() {
+        let known: Vec<_> = backends.iter().map(|backend| backend.name).collect();
+        return Err(Error::Unknown {
+            wanted: wanted.to_owned(),
+            known: known.join(", "),
+        });
+    }
+    Err(Error::NoDevice(reasons.join("; ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use backend_api::Unavailable;
+
+    const MACHINE: &[Backend] = &[
+        Backend {
+            name: "gpu",
+            last_resort: false,
+            open: || Err(Unavailable("install it".into())),
+        },
+        Backend {
+            name: "cpu",
+            last_resort: true,
+            open: || Ok(Vec::new()),
+        },
+    ];
+
+    #[test]
+    fn the_last_resort_is_announced_unless_asked_for() {
+        assert!(select_from(MACHINE, "").unwrap().notice.is_some());
+        assert!(select_from(MACHINE, "cpu").unwrap().notice.is_none());
+    }
+
+    #[test]
+    fn a_named_back_end_has_no_fallback() {
+        let error = select_from(MACHINE, "gpu").err().unwrap();
+        assert_eq!(error, Error::NoDevice("gpu: install it".into()));
+    }
+
+    #[test]
+    fn an_unknown_name_lists_the_known_ones() {
+        let error = select_from(MACHINE, "metal").err().unwrap();
+        assert!(error.to_string().ends_with("gpu, cpu"));
+    }
+}
