@@ -1,0 +1,83 @@
+//! The release build, laid out so that it works from wherever it is copied.
+
+use anyhow::{Context, Result};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use xtask_tools::{CommandExt, LLVM, cargo, lock, root, target_dir};
+
+/// A file that cargo builds, and its place in the distribution.
+struct Part {
+    package: &'static str,
+    built: &'static str,
+    installed: &'static str,
+    /// Other names for it in the same folder.
+    links: &'static [&'static str],
+}
+
+const PARTS: &[Part] = &[];
+
+/// Apart from `lib` itself, so that LLVM's libstdc++ never gets into a program.
+const LLVM_FOLDER: &str = "lib/llvm";
+
+pub fn run() -> Result<()> {
+    println!("{}", build()?.display());
+    Ok(())
+}
+
+/// Brings `target/dist` up to date and gives its path.
+pub fn build() -> Result<PathBuf> {
+    let dist = target_dir().join("dist");
+    let _lock = lock(&target_dir().join("dist.lock"))?;
+    let packages = PARTS.iter().flat_map(|part| ["--package", part.package]);
+    cargo().args(["build", "--release"]).args(packages).run()?;
+    for part in PARTS {
+        let installed = dist.join(part.installed);
+        install(&target_dir().join("release").join(part.built), &installed)?;
+        for link in part.links.iter().map(|name| installed.with_file_name(name)) {
+            if !link.exists() {
+                std::os::unix::fs::symlink(installed.file_name().unwrap_or_default(), link)?;
+            }
+        }
+    }
+    for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        install(&root().join(licence), &dist.join(licence))?;
+    }
+    let llvm = LLVM.prefix()?.canonicalize()?;
+    for file in llvm_files(&llvm)? {
+        install(&llvm.join(&file), &dist.join(LLVM_FOLDER).join(file))?;
+    }
+    Ok(dist)
+}
+
+/// `ld.lld` and the libraries that it loads from its prefix, LLVM among them, relative to that.
+fn llvm_files(prefix: &Path) -> Result<Vec<PathBuf>> {
+    let linker = PathBuf::from("bin/ld.lld");
+    let mut ldd = std::process::Command::new("ldd");
+    let listing = ldd
+        .env_remove("LD_PRELOAD")
+        .arg(prefix.join(&linker))
+        .read()?;
+    let libraries = listing.lines().filter_map(|line| {
+        let (name, path) = line.trim().split_once(" => ")?;
+        let ours = Path::new(path).starts_with(prefix);
+        ours.then(|| Path::new("lib").join(name))
+    });
+    Ok(libraries.chain([linker]).collect())
+}
+
+/// Copies a file unless the copy is current. Programs that use the old copy keep running.
+pub fn install(from: &Path, to: &Path) -> Result<()> {
+    let stamp = |path| fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?)));
+    let copy = || {
+        let (size, modified) = stamp(from)?;
+        if stamp(to).ok() == Some((size, modified)) {
+            return Ok(());
+        }
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let partial = to.with_added_extension("partial");
+        fs::copy(from, &partial)?;
+        File::open(&partial)?.set_modified(modified)?;
+        fs::rename(partial, to)
+    };
+    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}

@@ -1,0 +1,31 @@
+//! `cargo xtask VERB`. Each verb is a module with its `Args` and a `run`.
+
+mod dist;
+mod setup;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+/// Builds, tests and packages the project. Each verb first installs the tools that it needs.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Verb {
+    /// Make the release build in target/dist
+    Dist,
+    /// Install tool chains, and print where they are
+    Setup(setup::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Verb::parse() {
+        Verb::Dist => dist::run(),
+        Verb::Setup(args) => setup::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

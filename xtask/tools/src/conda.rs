@@ -1,0 +1,56 @@
+use crate::{CommandExt, cargo, root, set_up, target_dir};
+use anyhow::Result;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// conda-forge packages that are installed together.
+pub struct Toolset {
+    pub name: &'static str,
+    /// Such as `lld=22.1.0`.
+    pub packages: &'static [&'static str],
+}
+
+impl Toolset {
+    /// The folder with the set's `bin`, `lib` and `include`. Installs the set if it is missing.
+    pub fn prefix(&self) -> Result<PathBuf> {
+        let name = format!("{}-{:08x}", self.name, self.fingerprint());
+        set_up(&name, |prefix, lock| {
+            installer(prefix)
+                .args(self.packages)
+                .stdin(lock.try_clone()?)
+                // The standard output may belong to a command that `xtask` is about to run.
+                .stdout(io::stderr())
+                .run()
+        })
+    }
+
+    /// A command for one of the set's programs.
+    pub fn command(&self, program: &str) -> Result<Command> {
+        Ok(Command::new(self.prefix()?.join("bin").join(program)))
+    }
+
+    /// Gives changed pins a folder of their own, so that checkouts of any age can share the cache.
+    fn fingerprint(&self) -> u32 {
+        let bytes = self.packages.iter().flat_map(|package| package.bytes());
+        bytes.fold(0, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte))
+    }
+}
+
+/// micromamba where there is one, since our own installer first takes minutes to build.
+fn installer(prefix: &Path) -> Command {
+    let mut command;
+    if Command::new("micromamba").arg("--version").read().is_ok() {
+        command = Command::new("micromamba");
+        command.args(["create", "--yes", "--override-channels"]);
+        command.args(["--channel", "conda-forge", "--prefix"]);
+    } else {
+        command = cargo();
+        command.env("CARGO_TARGET_DIR", target_dir().join("installer"));
+        command.args(["run", "--locked", "--manifest-path"]);
+        command.arg(root().join("xtask/installer/Cargo.toml"));
+        command.arg("--");
+    }
+    command.arg(prefix);
+    command
+}

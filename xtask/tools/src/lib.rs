@@ -1,0 +1,29 @@
+//! Pinned tool chains, installed on first use into a cache folder, without root.
+//!
+//! `xtask` uses this crate, and so does any test that needs a tool: `xtask_tools::LLVM.prefix()?`.
+#![forbid(unsafe_code)]
+
+mod conda;
+mod process;
+mod sets;
+mod setup;
+
+pub use conda::Toolset;
+pub use process::{CommandExt, cargo};
+pub use sets::*;
+pub use setup::{lock, set_up};
+
+use std::path::{Path, PathBuf};
+
+/// The root of the repository.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .expect("this crate lies two folders below the root")
+}
+
+/// The folder that [`cargo`] builds into.
+pub fn target_dir() -> PathBuf {
+    root().join("target")
+}

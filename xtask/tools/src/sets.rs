@@ -1,0 +1,54 @@
+//! The pinned packages. To add a tool, add a set here and list it in [`ALL`].
+
+use crate::Toolset;
+
+pub const ALL: &[&Toolset] = &[&CUDA_13, &CUDA_12, &LLVM, &CLANG, &HIP, &PYTHON];
+
+pub const CUDA_13: Toolset = Toolset {
+    name: "cuda-13.0",
+    packages: &[
+        "cuda-nvcc=13.0.88",
+        "cuda-cudart-dev=13.0.96",
+        "cuda-cudart-static=13.0.96",
+        "cuda-driver-dev=13.0.96",
+        "cuda-profiler-api=13.0.85",
+    ],
+};
+
+pub const CUDA_12: Toolset = Toolset {
+    name: "cuda-12.8",
+    packages: &[
+        "cuda-nvcc=12.8.93",
+        "cuda-cudart-dev=12.8.90",
+        "cuda-cudart-static=12.8.90",
+        "cuda-driver-dev=12.8.90",
+    ],
+};
+
+/// The code generator that the product ships: `lib/libLLVM.so.22.1` and `bin/ld.lld`.
+pub const LLVM: Toolset = Toolset {
+    name: "llvm",
+    packages: &["libllvm22=22.1.0", "lld=22.1.0"],
+};
+
+/// clang and the `llvm-*` programs, for tests and native baselines.
+pub const CLANG: Toolset = Toolset {
+    name: "clang",
+    packages: &["clang=22.1.0", "lld=22.1.0", "llvm-tools=22.1.0"],
+};
+
+/// AMD's HIP runtime, comgr and the HSA runtime with its headers.
+pub const HIP: Toolset = Toolset {
+    name: "hip",
+    packages: &[
+        "hip-runtime-amd=6.3.3",
+        "rocm-comgr=6.3.3",
+        "rocr-runtime=6.3.3",
+    ],
+};
+
+/// Runs and checks the conformance kit's and the benchmarks' scripts.
+pub const PYTHON: Toolset = Toolset {
+    name: "python",
+    packages: &["python=3.11.17", "mypy=2.3.0", "ruff=0.16.9"],
+};
