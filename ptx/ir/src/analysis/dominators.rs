@@ -1,0 +1,84 @@
+use super::Cfg;
+use crate::{Block, Function, Table};
+
+/// The dominator tree of the reachable blocks.
+pub struct Dominators {
+    parents: Table<Block, Block>,
+    /// The tree in pre-order.
+    order: Vec<Block>,
+    /// The range of `order` that each block's subtree takes.
+    spans: Table<Block, (u32, u32)>,
+}
+
+impl Dominators {
+    pub fn new(cfg: &Cfg) -> Self {
+        let parents = find_parents(cfg);
+        let mut sizes = Table::filled(cfg.block_count(), 1);
+        for &block in cfg.order()[1..].iter().rev() {
+            sizes[parents[block]] += sizes[block];
+        }
+        let mut spans = Table::filled(cfg.block_count(), (0, 0));
+        let mut next_child = Table::filled(cfg.block_count(), 0);
+        let mut order = cfg.order().to_vec();
+        for &block in cfg.order() {
+            let start = next_child[parents[block]];
+            next_child[parents[block]] += sizes[block];
+            next_child[block] = start + 1;
+            spans[block] = (start, start + sizes[block]);
+            order[start as usize] = block;
+        }
+        Self {
+            parents,
+            order,
+            spans,
+        }
+    }
+
+    /// The immediate dominator. The entry is its own.
+    pub fn parent(&self, block: Block) -> Block {
+        self.parents[block]
+    }
+
+    /// Each block, followed by those that it dominates. Siblings are in reverse post-order.
+    pub fn order(&self) -> &[Block] {
+        &self.order
+    }
+
+    pub fn dominates(&self, above: Block, below: Block) -> bool {
+        let (start, end) = self.spans[above];
+        (start..end).contains(&self.spans[below].0)
+    }
+}
+
+/// Cooper, Harvey and Kennedy's iteration.
+fn find_parents(cfg: &Cfg) -> Table<Block, Block> {
+    let mut parents = Table::filled(cfg.block_count(), Function::ENTRY);
+    let mut known = Table::filled(cfg.block_count(), false);
+    known[Function::ENTRY] = true;
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &block in &cfg.order()[1..] {
+            // Latest first, so that a long chain of early exits is climbed once.
+            let candidates = cfg
+                .predecessors(block)
+                .iter()
+                .rev()
+                .copied()
+                .filter(|&from| known[from]);
+            let common = candidates.reduce(|mut a, mut b| {
+                while a != b {
+                    if cfg.position(a) > cfg.position(b) {
+                        a = parents[a]
+                    } else {
+                        b = parents[b]
+                    }
+                }
+                a
+            });
+            let parent = common.unwrap_or(Function::ENTRY);
+            changed |= !known[block] || parents[block] != parent;
+            (parents[block], known[block]) = (parent, true);
+        }
+    }
+    parents
+}

@@ -1,0 +1,13 @@
+//! Facts about a function's control flow. Each is valid until the function's edges change.
+
+mod cfg;
+mod dominators;
+mod joins;
+mod loops;
+mod uniformity;
+
+pub use cfg::Cfg;
+pub use dominators::Dominators;
+pub use joins::{Parting, parting};
+pub use loops::Loops;
+pub use uniformity::Uniformity;

@@ -1,0 +1,28 @@
+use crate::{Function, FunctionId, Layout, SharedId, Table};
+use ptx_abi::KernelInfo;
+
+/// A kernel and the functions that it calls.
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    pub functions: Table<FunctionId, Function>,
+    /// An array of size 0 is the dynamic shared memory.
+    pub shared: Table<SharedId, Layout>,
+    /// Lowering and the passes fill it in.
+    pub info: KernelInfo,
+    /// The shape of every block, if it is known.
+    pub block: Option<[u32; 3]>,
+    /// The most threads that a block has.
+    pub max_threads: u32,
+    /// The kernel must run with the processor flushing subnormal `F32` operands and results. It is
+    /// set only for a target that offers such a mode.
+    pub flush_subnormals: bool,
+}
+
+impl Kernel {
+    /// The function that threads start in. It has no parameters, and nothing calls it.
+    pub const MAIN: FunctionId = FunctionId(0);
+
+    pub fn main(&self) -> &Function {
+        &self.functions[Self::MAIN]
+    }
+}

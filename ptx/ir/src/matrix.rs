@@ -1,0 +1,75 @@
+//! Warp-wide matrix products, with their operands laid out as PTX's `mma` has them.
+//!
+//! Lane `4g + t` holds rows `g` and `g + 8` of A, column `g` of B, and columns `2t` and `2t + 1` of
+//! those rows of C and D. A register of A or B holds consecutive elements along k, and the four
+//! lanes of a group hold consecutive registers. A's registers alternate between its two rows.
+
+use crate::{Sign, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    /// Single bits, multiplied by `and`, or by `xor` if the flag is set.
+    Bit {
+        xor: bool,
+    },
+    I4(Sign),
+    I8(Sign),
+    I32,
+    E4m3,
+    E5m2,
+    F16,
+    Bf16,
+    Tf32,
+    F32,
+    F64,
+}
+
+impl Element {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Bit { .. } => 1,
+            Self::I4(_) => 4,
+            Self::I8(_) | Self::E4m3 | Self::E5m2 => 8,
+            Self::F16 | Self::Bf16 => 16,
+            Self::I32 | Self::Tf32 | Self::F32 => 32,
+            Self::F64 => 64,
+        }
+    }
+
+    /// Registers are integers, whatever they hold.
+    pub fn register(self) -> Type {
+        Type::int(self.bits().max(32))
+    }
+
+    pub fn per_register(self) -> u32 {
+        self.register().bits() / self.bits()
+    }
+}
+
+/// D = A × B + C, where B has 8 columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MatrixProduct {
+    /// 8 or 16.
+    pub rows: u8,
+    pub depth: u16,
+    pub a: Element,
+    pub b: Element,
+    pub c: Element,
+    pub d: Element,
+    /// Whether an integer sum saturates.
+    pub saturate: bool,
+}
+
+impl MatrixProduct {
+    /// How many registers of A, B, C and D a lane holds.
+    pub fn registers(self) -> [usize; 4] {
+        let (rows, depth) = (u32::from(self.rows), u32::from(self.depth));
+        [
+            (rows * depth, self.a),
+            (depth * 8, self.b),
+            (rows * 8, self.c),
+            (rows * 8, self.d),
+        ]
+        .map(|(elements, element)| (elements / 32 / element.per_register()) as usize)
+    }
+}
