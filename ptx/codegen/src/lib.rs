@@ -1,0 +1,82 @@
+//! Turns LLVM IR text into a linked object, with a code generator that is opened at run time.
+//!
+//! Finding a generator loads nothing, so the driver may do it. Only a process of our own may run
+//! one: LLVM brings its own libstdc++, and ends the process on some errors.
+
+mod comgr;
+mod library;
+mod linker;
+mod llvm;
+mod search;
+
+pub use search::Search;
+
+use ptx_abi::{CompileError, ErrorKind};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// LLVM IR, and how to compile it.
+#[derive(Clone, Copy, Debug)]
+pub struct Module<'a> {
+    /// It names no data layout, since that differs between versions of LLVM.
+    pub text: &'a str,
+    pub triple: &'a str,
+    pub cpu: &'a str,
+    /// Such as `+avx2,-xnack`.
+    pub features: &'a str,
+    /// As `opt -passes` takes them. comgr always runs its own `-O3` instead.
+    pub pipeline: &'a str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Generator {
+    Llvm { library: PathBuf, linker: PathBuf },
+    Comgr { library: PathBuf },
+}
+
+impl Generator {
+    /// Gives an AMD code object, or a shared object that needs no other library.
+    pub fn compile(&self, module: &Module) -> Result<Vec<u8>> {
+        match self {
+            Self::Llvm { library, linker } => {
+                linker::link(linker, &llvm::compile(library, module)?)
+            }
+            Self::Comgr { library } => comgr::compile(library, module),
+        }
+    }
+
+    /// As `ZLUDA_CODEGEN` spells it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Llvm { .. } => "llvm",
+            Self::Comgr { .. } => "comgr",
+        }
+    }
+
+    pub fn library(&self) -> &Path {
+        let (Self::Llvm { library, .. } | Self::Comgr { library }) = self;
+        library
+    }
+}
+
+type Result<T> = std::result::Result<T, CompileError>;
+
+fn missing(message: String) -> CompileError {
+    CompileError::new(ErrorKind::CompilerMissing, message)
+}
+
+/// A generator's complaint about our IR, which can quote a great deal of it.
+fn failure(who: &str, message: impl fmt::Display) -> CompileError {
+    let message = message.to_string();
+    let kind = if message.contains("exceeds limit") {
+        ErrorKind::Limit
+    } else {
+        ErrorKind::Internal
+    };
+    CompileError::new(kind, format!("{who}: {:.2000}", message.trim()))
+}
+
+fn c_string(text: impl Into<Vec<u8>>) -> Result<std::ffi::CString> {
+    std::ffi::CString::new(text).map_err(|error| failure("the emitter", error))
+}

@@ -1,0 +1,128 @@
+use crate::{Generator, Result, missing};
+use ptx_abi::Target;
+use std::env;
+use std::path::{Path, PathBuf};
+
+const LLVM_LIBRARY: &str = "lib/libLLVM.so.22.1";
+const LINKER: &str = "bin/ld.lld";
+const SYSTEM_LLVM_PREFIXES: &[&str] = &["/usr/lib/llvm-22"];
+
+#[cfg(unix)]
+mod system {
+    pub const COMGR_NAMES: &[&str] = &["libamd_comgr.so.3", "libamd_comgr.so.2"];
+    /// Settings that list folders, and where libraries lie below each.
+    pub const SETTINGS: &[(&str, &str)] = &[("LD_LIBRARY_PATH", ""), ("ROCM_PATH", "lib")];
+    pub const FOLDERS: &[&str] = &[
+        "/opt/rocm/lib",
+        "/usr/lib/x86_64-linux-gnu",
+        "/usr/lib/aarch64-linux-gnu",
+        "/usr/lib64",
+        "/usr/lib",
+    ];
+}
+
+#[cfg(windows)]
+mod system {
+    pub const COMGR_NAMES: &[&str] = &["amd_comgr_3.dll", "amd_comgr_2.dll"];
+    pub const SETTINGS: &[(&str, &str)] = &[
+        ("SystemRoot", "System32"),
+        ("HIP_PATH", "bin"),
+        ("PATH", ""),
+    ];
+    pub const FOLDERS: &[&str] = &[];
+}
+
+/// Where to look for code generators.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// `llvm`, `comgr`, or empty for the first that is found.
+    pub wanted: String,
+    /// Folders that may hold LLVM's `lib` and `bin`.
+    pub llvm_prefixes: Vec<PathBuf>,
+    pub comgr_files: Vec<PathBuf>,
+}
+
+impl Search {
+    /// Follows `ZLUDA_CODEGEN`, `ZLUDA_LLVM_DIR` and `ZLUDA_COMGR`. `command` is the real path of
+    /// the `zluda` command, whose package carries LLVM.
+    pub fn from_env(command: &Path) -> Self {
+        let setting = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let bundled = command.ancestors().nth(2).map(|root| root.join("lib/llvm"));
+        let system = SYSTEM_LLVM_PREFIXES.iter().map(PathBuf::from);
+        let wanted = setting("ZLUDA_CODEGEN").unwrap_or_default();
+        Self {
+            wanted: wanted.to_string_lossy().trim().to_ascii_lowercase(),
+            llvm_prefixes: match setting("ZLUDA_LLVM_DIR") {
+                Some(prefix) => vec![prefix.into()],
+                None => bundled.into_iter().chain(system).collect(),
+            },
+            comgr_files: setting("ZLUDA_COMGR").map_or_else(usual_comgr_files, |f| vec![f.into()]),
+        }
+    }
+
+    pub fn generator(&self, target: &Target) -> Result<Generator> {
+        let is_amd = matches!(target, Target::Amdgpu(_));
+        match self.wanted.as_str() {
+            "" if is_amd => self.llvm().or_else(|no_llvm| {
+                self.comgr()
+                    .map_err(|no_comgr| missing(format!("{no_llvm}; and {no_comgr}")))
+            }),
+            "" | "llvm" => self.llvm(),
+            "comgr" if is_amd => self.comgr(),
+            "comgr" => Err(missing(
+                "ZLUDA_CODEGEN is comgr, which only compiles for AMD GPUs: unset it".into(),
+            )),
+            other => Err(missing(format!(
+                "ZLUDA_CODEGEN is {other:?}, but must be llvm or comgr"
+            ))),
+        }
+    }
+
+    pub fn llvm(&self) -> Result<Generator> {
+        let found = self.llvm_prefixes.iter().find_map(|prefix| {
+            Some(Generator::Llvm {
+                library: existing(&prefix.join(LLVM_LIBRARY))?,
+                linker: existing(&prefix.join(LINKER))?,
+            })
+        });
+        found.ok_or_else(|| {
+            missing(format!(
+                "LLVM 22 was not found in {:?}: install the whole package again, or set \
+                 ZLUDA_LLVM_DIR to a folder with {LLVM_LIBRARY} and {LINKER}",
+                self.llvm_prefixes
+            ))
+        })
+    }
+
+    pub fn comgr(&self) -> Result<Generator> {
+        let library = self.comgr_files.iter().find_map(|file| existing(file));
+        library.map(|library| Generator::Comgr { library }).ok_or_else(|| {
+            missing(format!(
+                "comgr was not found: install AMD's HIP runtime 6 or 7, or set ZLUDA_COMGR to the \
+                 path of {}",
+                system::COMGR_NAMES.join(" or ")
+            ))
+        })
+    }
+}
+
+/// Links are left as they are, since lld acts by the name that it is called.
+fn existing(file: &Path) -> Option<PathBuf> {
+    std::path::absolute(file).ok().filter(|file| file.is_file())
+}
+
+fn usual_comgr_files() -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for (setting, below) in system::SETTINGS {
+        let list = env::var_os(setting).unwrap_or_default();
+        let listed = env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty());
+        folders.extend(listed.map(|folder| folder.join(below)));
+    }
+    folders.extend(system::FOLDERS.iter().map(PathBuf::from));
+    let in_folder = |folder: PathBuf| {
+        system::COMGR_NAMES
+            .iter()
+            .map(move |name| folder.join(name))
+    };
+    folders.into_iter().flat_map(in_folder).collect()
+}

@@ -1,0 +1,162 @@
+//! Compiles kernels for the driver: from the disk cache, or else in `zluda` worker processes.
+//!
+//! Programs bring their own LLVM and libstdc++, and a compiler can crash, so none runs in the
+//! program. A warm start reads files and starts no process.
+
+mod cache;
+mod command;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
+mod pool;
+mod process;
+mod protocol;
+pub mod worker;
+
+pub use cache::{Cache, Usage};
+pub use command::find_command;
+
+use command::Command;
+use pool::Pool;
+use ptx_abi::{CompileError, CompileOptions, CompiledKernel, KernelSource, Target};
+use ptx_codegen::Search;
+use std::path::PathBuf;
+use std::sync::{LazyLock, OnceLock};
+
+type Result<T> = std::result::Result<T, CompileError>;
+
+pub struct Settings {
+    /// The `zluda` command.
+    pub command: PathBuf,
+    pub generators: Search,
+    pub cache: Option<Cache>,
+    /// The most workers at a time.
+    pub workers: usize,
+}
+
+impl Settings {
+    pub fn from_env() -> Result<Self> {
+        let command = find_command()?;
+        Ok(Self {
+            generators: Search::from_env(&command),
+            command,
+            // Someone who asks to see each compile wants each kernel compiled.
+            cache: Cache::from_env().filter(|cache| cache.is_enabled() && dump_folder().is_none()),
+            workers: std::thread::available_parallelism().map_or(1, usize::from),
+        })
+    }
+}
+
+/// Where the LLVM text and the object of each compile are kept, if anywhere.
+pub fn dump_folder() -> Option<PathBuf> {
+    setting("ZLUDA_DUMP_DIR")
+}
+
+fn setting(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}
+
+type MakeService = Box<dyn FnOnce() -> Result<Service> + Send>;
+
+/// May be used from many threads at once, which then compile in parallel.
+pub struct Compiler(LazyLock<Result<Service>, MakeService>);
+
+impl Compiler {
+    /// Follows the environment. It reads and starts nothing until the first compile.
+    pub fn new() -> Self {
+        Self(LazyLock::new(Box::new(|| {
+            Service::new(Settings::from_env()?)
+        })))
+    }
+
+    pub fn with_settings(settings: Settings) -> Self {
+        Self(LazyLock::new(Box::new(|| Service::new(settings))))
+    }
+
+    pub fn compile(
+        &self,
+        source: &KernelSource,
+        target: &Target,
+        options: &CompileOptions,
+    ) -> Result<CompiledKernel> {
+        let service = self.0.as_ref().map_err(Clone::clone)?;
+        service.compile(source, target, options)
+    }
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+struct Service {
+    command: Command,
+    generators: Search,
+    cache: Option<Cache>,
+    pool: Pool,
+    cache_trouble: OnceLock<()>,
+}
+
+impl Service {
+    fn new(settings: Settings) -> Result<Self> {
+        Ok(Self {
+            command: Command::examine(settings.command)?,
+            generators: settings.generators,
+            cache: settings.cache,
+            pool: Pool::new(settings.workers),
+            cache_trouble: OnceLock::new(),
+        })
+    }
+
+    fn compile(
+        &self,
+        source: &KernelSource,
+        target: &Target,
+        options: &CompileOptions,
+    ) -> Result<CompiledKernel> {
+        let name = source.name();
+        let generator = self.generators.generator(target)?;
+        let job = protocol::encode(&(source, target, options));
+        // The library's size tells its builds apart, and stays the same when a package is moved.
+        let build = generator.library().metadata().map_or(0, |file| file.len());
+        let compiler = (
+            protocol::GREETING,
+            self.command.digest,
+            generator.name(),
+            build,
+        );
+        let key = cache::key(&[&protocol::encode(&compiler), &job]);
+        if let Some(kernel) = self.cache.as_ref().and_then(|cache| cache.get(key)) {
+            log::debug!("found `{name:.300}` in the cache");
+            return Ok(kernel);
+        }
+
+        let start = std::time::Instant::now();
+        let request = [protocol::encode(&generator), job].concat();
+        let kernel = self
+            .pool
+            .compile(&self.command.path, &request)
+            .map_err(|mut error| {
+                error.kernel.get_or_insert_with(|| name.to_owned());
+                error
+            })?;
+        let (with, time) = (generator.name(), start.elapsed());
+        log::info!("compiled `{name:.300}` with {with} in {time:.0?}");
+
+        // After an upgrade under a running program, the key no longer names what made this code.
+        if let Some(cache) = self.cache.as_ref().filter(|_| self.command.is_unchanged())
+            && let Err(error) = cache.put(key, &kernel)
+            && self.cache_trouble.set(()).is_ok()
+        {
+            log::warn!(
+                "cannot keep kernels in {}, so each run compiles them again: {error}. \
+                 ZLUDA_CACHE_DIR names another folder",
+                cache.folder().display()
+            );
+        }
+        Ok(kernel)
+    }
+}

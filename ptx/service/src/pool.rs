@@ -1,0 +1,71 @@
+//! Workers, started when they are needed and used again while they last.
+
+use crate::Result;
+use crate::process::Process;
+use parking_lot::{Condvar, Mutex};
+use ptx_abi::{CompileError, CompiledKernel, ErrorKind};
+use std::path::Path;
+
+/// A second new worker tells a kill from outside from a kernel that crashes the compiler.
+const ATTEMPTS: usize = 2;
+
+pub struct Pool {
+    state: Mutex<State>,
+    freed: Condvar,
+}
+
+struct State {
+    idle: Vec<Process>,
+    free_places: usize,
+}
+
+impl Pool {
+    pub fn new(workers: usize) -> Self {
+        let state = State {
+            idle: Vec::new(),
+            free_places: workers.max(1),
+        };
+        Self {
+            state: Mutex::new(state),
+            freed: Condvar::new(),
+        }
+    }
+
+    pub fn compile(&self, command: &Path, request: &[u8]) -> Result<CompiledKernel> {
+        let mut worker = {
+            let mut state = self.state.lock();
+            self.freed
+                .wait_while(&mut state, |state| state.free_places == 0);
+            state.free_places -= 1;
+            state.idle.pop()
+        };
+        let result = ask(&mut worker, command, request);
+        let mut state = self.state.lock();
+        state.idle.extend(worker);
+        state.free_places += 1;
+        self.freed.notify_one();
+        result
+    }
+}
+
+/// Leaves in `worker` a process that can be used again, if there is one.
+fn ask(worker: &mut Option<Process>, command: &Path, request: &[u8]) -> Result<CompiledKernel> {
+    // An idle worker may have left by itself, so its failure does not count.
+    let attempts = ATTEMPTS + usize::from(worker.is_some());
+    let mut last_words = String::new();
+    for _ in 0..attempts {
+        let mut process = worker.take().map_or_else(|| Process::start(command), Ok)?;
+        match process.ask(request) {
+            Ok(reply) => {
+                *worker = Some(process);
+                return reply;
+            }
+            Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+                return Err(crate::command::unusable(command, error));
+            }
+            Err(_) => last_words = process.last_words(),
+        }
+    }
+    let message = format!("the compiler ended with {last_words}");
+    Err(CompileError::new(ErrorKind::Internal, message))
+}

@@ -1,0 +1,153 @@
+//! One worker, as the driver sees it.
+
+use crate::command::unusable;
+use crate::protocol::{self, GREETING, Reply};
+use crate::{Result, os, worker};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+/// Only a program that is not our worker stays silent for so long.
+const GREETING_TIME: Duration = Duration::from_secs(60);
+/// How long a worker that has closed its channel gets to finish dying.
+const EXIT_TIME: Duration = Duration::from_secs(1);
+
+pub struct Process {
+    child: Child,
+    channel: os::Channel,
+    /// Its standard error. A file never fills up, so nobody has to drain it.
+    log: File,
+    /// When the greeting is due, until it has come.
+    greeting_due: Option<Instant>,
+}
+
+impl Process {
+    pub fn start(path: &Path) -> Result<Self> {
+        let start = || {
+            let log = os::anonymous_file()?;
+            let mut command = Command::new(path);
+            command.arg(worker::SUBCOMMAND).stderr(log.try_clone()?);
+            // What the program preloads is not meant for us, and we have a cache of our own.
+            command.env_remove("LD_PRELOAD").env("AMD_COMGR_CACHE", "0");
+            let (child, channel) = os::spawn(command)?;
+            let greeting_due = Some(Instant::now() + GREETING_TIME);
+            io::Result::Ok(Self {
+                child,
+                channel,
+                log,
+                greeting_due,
+            })
+        };
+        let process = start().map_err(|error| unusable(path, error))?;
+        log::debug!("started the compiler as process {}", process.child.id());
+        Ok(process)
+    }
+
+    /// Fails with [`ErrorKind::InvalidData`] if the process is not a worker of our version.
+    pub fn ask(&mut self, request: &[u8]) -> io::Result<Reply> {
+        if self.greeting_due.is_some() {
+            self.expect_greeting()?;
+        }
+        protocol::send(self, request)?;
+        let reply = protocol::decode(&protocol::receive(self)?)?;
+        let said = self.take_log();
+        if !said.is_empty() {
+            log::debug!("the compiler said: {said}");
+        }
+        Ok(reply)
+    }
+
+    /// How the process ended, and what it last wrote.
+    pub fn last_words(&mut self) -> String {
+        let due = Instant::now() + EXIT_TIME;
+        while self.is_running() && Instant::now() < due {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let status = self.child.try_wait().ok().flatten();
+        let status = status.map_or("an unknown status".into(), |status| status.to_string());
+        format!("{status}\n{:.2000}", self.take_log())
+            .trim_end()
+            .into()
+    }
+
+    fn expect_greeting(&mut self) -> io::Result<()> {
+        let mut greeting = [0; GREETING.len()];
+        if let Err(error) = self.read_exact(&mut greeting) {
+            let last_words = self.last_words();
+            if let Ok(Some(status)) = self.child.try_wait()
+                && status.code().is_none()
+            {
+                return Err(error); // A signal ended it, so another may do better.
+            }
+            let message = format!("it did not start as a worker, with {last_words}");
+            return Err(io::Error::new(ErrorKind::InvalidData, message));
+        }
+        if greeting != GREETING.as_bytes() {
+            return Err(io::Error::new(
+                ErrorKind::InvalidData,
+                "it is of another version",
+            ));
+        }
+        self.greeting_due = None;
+        Ok(())
+    }
+
+    fn take_log(&mut self) -> String {
+        let mut bytes = Vec::new();
+        let log = &mut self.log;
+        // What could be read is all that there is to say.
+        let _ = log.rewind().and_then(|()| log.read_to_end(&mut bytes));
+        let _ = log.set_len(0).and_then(|()| log.rewind());
+        String::from_utf8_lossy(&bytes).trim().into()
+    }
+
+    /// False also if the program has collected our child for us.
+    fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// Repeats a transfer while the worker lives. Waiting for the channel to close is not enough:
+    /// a `fork` on another thread can have copied the worker's end of it.
+    fn patiently(
+        &mut self,
+        mut transfer: impl FnMut(&mut os::Channel) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        loop {
+            match transfer(&mut self.channel) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    let overdue = self.greeting_due.is_some_and(|due| due < Instant::now());
+                    if overdue || !self.is_running() {
+                        return Err(ErrorKind::BrokenPipe.into());
+                    }
+                }
+                other => return other,
+            }
+        }
+    }
+}
+
+impl Read for Process {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.patiently(|channel| channel.read(buffer))
+    }
+}
+
+impl Write for Process {
+    fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
+        self.patiently(|channel| channel.write(buffer))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.channel.flush()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.is_running() && self.child.kill().is_ok() {
+            let _ = self.child.wait();
+        }
+    }
+}

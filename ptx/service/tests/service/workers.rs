@@ -1,0 +1,110 @@
+use crate::{Site, compile, wait_until};
+use ptx_abi::ErrorKind;
+use std::{fs, thread};
+use tempfile::tempdir;
+
+fn has_ended(process: &str) -> bool {
+    let status = fs::read_to_string(format!("/proc/{process}/status"));
+    status.map_or(true, |status| status.contains("zombie"))
+}
+
+pub fn kill(process: &str) {
+    // SAFETY: it touches no memory, and the process is a worker that this test started.
+    unsafe { libc::kill(process.parse().unwrap(), libc::SIGKILL) };
+    wait_until(|| has_ended(process));
+}
+
+#[test]
+fn kernels_compile_in_parallel_up_to_the_limit() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let compiler = &site.compiler();
+    thread::scope(|scope| {
+        for n in 0..6 {
+            scope.spawn(move || compile(compiler, &format!("slow{n}")).unwrap());
+        }
+        wait_until(|| site.lines("compiled").len() >= 2);
+        fs::write(site.0.join("go"), "").unwrap();
+    });
+    assert_eq!(
+        (site.lines("started").len(), site.lines("compiled").len()),
+        (2, 6)
+    );
+}
+
+#[test]
+fn a_killed_worker_is_replaced() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    thread::scope(|scope| {
+        scope.spawn(|| compile(&site.compiler(), "slow").unwrap());
+        wait_until(|| !site.lines("compiled").is_empty());
+        kill(&site.lines("started")[0]);
+        fs::write(site.0.join("go"), "").unwrap();
+    });
+    assert_eq!(site.lines("compiled"), ["slow", "slow"]);
+}
+
+#[test]
+fn a_dead_idle_worker_raises_no_sigpipe() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    assert!(site.program("a kill-worker b").wait().unwrap().success());
+    assert_eq!(site.lines("started").len(), 2);
+}
+
+#[test]
+fn a_crash_fails_that_kernel_alone() {
+    let folder = tempdir().unwrap();
+    let compiler = Site::new(&folder).compiler();
+    let error = compile(&compiler, "crash").unwrap_err();
+    assert_eq!(
+        (error.kind, error.kernel.as_deref()),
+        (ErrorKind::Internal, Some("crash"))
+    );
+    assert!(
+        error.message.ends_with("exit status: 3\nlast words"),
+        "{error}"
+    );
+    assert_eq!(
+        compile(&compiler, "invalid").unwrap_err().kind,
+        ErrorKind::Invalid
+    );
+    compile(&compiler, "fine").unwrap();
+}
+
+#[test]
+fn a_busy_worker_ends_with_its_program() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let mut program = site.program("slow");
+    wait_until(|| !site.lines("compiled").is_empty());
+    program.kill().unwrap();
+    program.wait().unwrap();
+    let killed = std::time::Instant::now();
+    wait_until(|| has_ended(&site.lines("started")[0]));
+    assert!(
+        killed.elapsed().as_secs() < 30,
+        "it only ended when its compile gave up"
+    );
+}
+
+#[test]
+fn the_wrong_command_is_named() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let assert_refused = |why: &str| {
+        let error = compile(&site.compiler(), "a").unwrap_err();
+        assert_eq!(error.kind, ErrorKind::CompilerMissing);
+        assert!(
+            error.message.contains(why) && error.message.contains("ZLUDA_COMPILER"),
+            "{error}"
+        );
+    };
+    site.install("echo no such verb >&2; exit 2");
+    assert_refused("no such verb");
+    site.install("echo zluda worker 0.0.0 protocol 1000 >&0");
+    assert_refused("another version");
+    fs::remove_file(site.0.join("zluda")).unwrap();
+    assert_refused("No such file");
+}
