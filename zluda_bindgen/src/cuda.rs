@@ -1,0 +1,54 @@
+//! What is generated from CUDA's headers.
+
+use crate::header::Header;
+use crate::output::{File, extern_block};
+use crate::types::Status;
+use crate::{entry_points, types};
+use anyhow::Result;
+use std::path::Path;
+use syn::parse_quote;
+use syn::visit_mut::VisitMut;
+
+const STATUS: Status = Status {
+    result: "CUresult",
+    error: "CUerror",
+    result_prefix: "CUDA_",
+    error_prefix: "CUDA_ERROR_",
+};
+
+pub fn generate(headers: &Path) -> Result<Vec<File>> {
+    let Header {
+        mut items,
+        mut functions,
+    } = Header::parse("cuda_driver.h", headers, "(PFN_)?cu.*|CU.*")?;
+    let table = entry_points::table(&items, &functions)?;
+    items.retain(|item| !entry_points::is_typedef(item));
+    for function in &mut functions {
+        Qualify.visit_signature_mut(function);
+    }
+    Ok(vec![
+        File::new(
+            "cuda_types/src/generated/types.rs",
+            types::rewrite(&items, &STATUS)?,
+        )?,
+        File::new("cuda_types/src/generated/entry_points.rs", table)?,
+        File::new(
+            "cuda_base/src/generated/functions.rs",
+            extern_block(&functions),
+        )?,
+    ])
+}
+
+/// Makes signatures mean the same wherever a macro puts them.
+struct Qualify;
+
+impl VisitMut for Qualify {
+    fn visit_path_mut(&mut self, path: &mut syn::Path) {
+        const PRIMITIVES: [&str; 4] = ["usize", "u32", "u64", "f32"];
+        if let Some(name) = path.get_ident()
+            && !PRIMITIVES.iter().any(|primitive| name == primitive)
+        {
+            *path = parse_quote!(cuda_types::#name);
+        }
+    }
+}

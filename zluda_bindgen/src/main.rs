@@ -1,0 +1,33 @@
+//! Generates the project's bindings from the vendors' headers. `cargo xtask bindgen` finds the headers
+//! and libclang, and runs this.
+#![forbid(unsafe_code)]
+
+mod cuda;
+mod entry_points;
+mod header;
+mod hip;
+mod output;
+mod types;
+
+use anyhow::{Result, ensure};
+use lexopt::Arg::Long;
+use output::File;
+
+const USAGE: &str = "usage: zluda_bindgen [--check] [--cuda INCLUDE_DIR] [--hip INCLUDE_DIR]";
+
+fn main() -> Result<()> {
+    let mut parser = lexopt::Parser::from_env();
+    let (mut check, mut files) = (false, Vec::new());
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("check") => check = true,
+            Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
+            Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
+            other => return Err(other.unexpected().into()),
+        }
+    }
+    ensure!(!files.is_empty(), USAGE);
+    files
+        .iter()
+        .try_for_each(if check { File::check } else { File::write })
+}
