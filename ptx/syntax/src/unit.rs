@@ -1,0 +1,310 @@
+//! The index of one PTX text.
+
+use crate::ast::{Bounds, Declaration, Storage};
+use crate::declaration::Linkage;
+use crate::error::count_lines;
+use crate::initializer::{Address, Initializer, Reader};
+use crate::lexer::Token;
+use crate::parser::Parser;
+use crate::{Error, Result, limits};
+use ptx_abi::{CompileError, ErrorKind, Parameter, StateSpace};
+use std::ops::Range;
+
+const NEWEST_MAJOR_VERSION: u32 = 9;
+
+/// A separately compiled PTX text, and where its functions and variables lie.
+#[derive(Debug)]
+pub struct Unit {
+    pub(crate) text: String,
+    pub(crate) version: (u32, u32),
+    pub(crate) target: u32,
+    pub(crate) functions: Vec<FunctionEntry>,
+    pub(crate) variables: Vec<VariableEntry>,
+    /// Each alias, and what it stands for.
+    pub(crate) aliases: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+pub struct FunctionEntry {
+    pub name: String,
+    pub linkage: Linkage,
+    /// `None` for a declaration.
+    pub definition: Option<Range<usize>>,
+    pub line: u32,
+    /// A kernel's.
+    pub launch: Option<(Vec<Parameter>, Bounds)>,
+}
+
+#[derive(Debug)]
+pub struct VariableEntry {
+    pub name: String,
+    pub linkage: Linkage,
+    pub space: StateSpace,
+    pub size: u64,
+    pub align: u32,
+    pub managed: bool,
+    /// The offsets of its declaration's directives, and of its name, if it has an initialiser.
+    pub initialized: Option<(usize, usize)>,
+}
+
+impl Unit {
+    /// Reads the header and the declarations, but no function's body.
+    pub fn index(text: impl Into<Vec<u8>>) -> std::result::Result<Self, CompileError> {
+        let mut bytes: Vec<u8> = text.into();
+        if bytes.len() > limits::UNIT_BYTES {
+            let message = format!("a module has at most {} bytes of PTX", limits::UNIT_BYTES);
+            return Err(CompileError::new(ErrorKind::Limit, message));
+        }
+        bytes.truncate(
+            bytes
+                .iter()
+                .rposition(|&byte| byte != 0)
+                .map_or(0, |last| last + 1),
+        );
+        // Only comments and strings may hold other bytes than ASCII, and neither is ever used.
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        let (functions, variables, aliases) = Default::default();
+        let mut unit = Self {
+            text: String::new(),
+            version: (0, 0),
+            target: 0,
+            functions,
+            variables,
+            aliases,
+        };
+        unit.read(&text).map_err(|error| error.locate(&text, 1))?;
+        unit.text = text;
+        Ok(unit)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The major and minor of `.version`.
+    pub fn version(&self) -> (u32, u32) {
+        self.version
+    }
+
+    /// The number in `.target`, such as 80.
+    pub fn target(&self) -> u32 {
+        self.target
+    }
+
+    fn read(&mut self, text: &str) -> Result<()> {
+        let parser = &mut Parser::new(text, 0)?;
+        self.read_header(parser)?;
+        let (mut line, mut counted) = (1, 0);
+        while parser.token != Token::End {
+            let start = parser.at;
+            let linkage = parser.linkage()?;
+            match parser.token {
+                Token::Dotted("entry" | "func") => {
+                    line += count_lines(&text[counted..start]);
+                    counted = start;
+                    self.read_function(parser, linkage, start, line)?;
+                }
+                Token::Dotted("file") => parser
+                    .advance()
+                    .and_then(|_| parser.skip_source_position())?,
+                Token::Dotted("pragma") | Token::Punctuation(";") => parser.skip_statement()?,
+                Token::Dotted("target") => parser
+                    .advance()
+                    .and_then(|_| parser.separated(Parser::name))
+                    .map(drop)?,
+                Token::Dotted("section") => {
+                    while matches!(parser.token, Token::Dotted(_) | Token::Name(_)) {
+                        parser.advance()?;
+                    }
+                    parser.skip_braces()?;
+                }
+                Token::Dotted("alias") => {
+                    parser.advance()?;
+                    let alias = parser.name()?.to_owned();
+                    parser.expect(",")?;
+                    self.aliases.push((alias, parser.name()?.to_owned()));
+                }
+                Token::Dotted(_) => self.read_variables(parser, linkage)?,
+                _ => return Err(parser.expected("a directive")),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_header(&mut self, parser: &mut Parser<'_>) -> Result<()> {
+        if !parser.take(Token::Dotted("version"))? {
+            return Err(parser.expected("`.version`, with which PTX starts"));
+        }
+        let version = match parser.token {
+            Token::Number(text) => text
+                .split_once('.')
+                .and_then(|(a, b)| Some((a.parse().ok()?, b.parse().ok()?))),
+            _ => None,
+        };
+        self.version = version.ok_or_else(|| parser.expected("a version such as 8.0"))?;
+        if self.version.0 > NEWEST_MAJOR_VERSION {
+            let (major, minor) = self.version;
+            let message = format!(
+                "PTX {major}.{minor} is newer than {NEWEST_MAJOR_VERSION}.x: use an older toolkit"
+            );
+            return Err(Error::new(ErrorKind::Version, parser.at, message));
+        }
+        parser.advance()?;
+        if !parser.take(Token::Dotted("target"))? {
+            return Err(parser.expected("`.target`"));
+        }
+        let at = parser.at;
+        let number = |name: &str| {
+            let digits = name.strip_prefix("sm_").or(name.strip_prefix("compute_"))?;
+            digits.trim_end_matches(['a', 'f']).parse().ok()
+        };
+        let target = parser.separated(Parser::name)?.into_iter().find_map(number);
+        self.target =
+            target.ok_or_else(|| Error::invalid(at, "expected a target such as `sm_80`"))?;
+        let at = parser.at;
+        if parser.take(Token::Dotted("address_size"))? && parser.count()? != 64 {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                at,
+                "only `.address_size 64` is supported",
+            ));
+        }
+        Ok(())
+    }
+
+    fn read_function(
+        &mut self,
+        parser: &mut Parser<'_>,
+        linkage: Linkage,
+        start: usize,
+        line: u32,
+    ) -> Result<()> {
+        let header = parser.header()?;
+        let launch = if header.is_kernel {
+            Some((header.signature.layout()?, header.bounds))
+        } else {
+            None
+        };
+        let definition = if parser.is("{") {
+            Some(start..parser.skip_braces()?)
+        } else {
+            None
+        };
+        if parser.token == Token::End && definition.is_none() {
+            return Err(parser.expected("a body"));
+        }
+        self.functions.push(FunctionEntry {
+            name: header.name.to_owned(),
+            linkage,
+            definition,
+            line,
+            launch,
+        });
+        Ok(())
+    }
+
+    fn read_variables<'a>(&mut self, parser: &mut Parser<'a>, linkage: Linkage) -> Result<()> {
+        let start = parser.at;
+        let specifiers = parser.specifiers()?;
+        let space = match specifiers.storage {
+            Storage::Global => StateSpace::Global,
+            Storage::Const => StateSpace::Const,
+            Storage::Shared => StateSpace::Shared,
+            Storage::Local => StateSpace::Local,
+            Storage::Texture => StateSpace::TextureReference,
+            Storage::Surface => StateSpace::SurfaceReference,
+            Storage::Reg | Storage::Param => {
+                return Err(Error::invalid(start, "this belongs inside a function"));
+            }
+        };
+        let read = |parser: &mut Parser<'a>| {
+            let mut declaration = parser.declarator(&specifiers)?;
+            let assigned = parser.accept("=")?;
+            let initialized = assigned && matches!(space, StateSpace::Global | StateSpace::Const);
+            if initialized && declaration.dimensions.first() == Some(&0) {
+                size_from_initializer(parser, &mut declaration)?;
+            } else if assigned && (matches!(space, StateSpace::Shared | StateSpace::Local)) {
+                return Err(Error::invalid(
+                    declaration.at,
+                    "only `.global` and `.const` variables have initialisers",
+                ));
+            } else if assigned && parser.is("{") {
+                parser.skip_braces()?;
+            } else if assigned {
+                read_unresolved(parser, &declaration)?;
+            }
+            let Declaration {
+                name,
+                align,
+                managed,
+                at,
+                ..
+            } = declaration;
+            let (size, initialized) = (declaration.bytes(), initialized.then_some((start, at)));
+            Ok(VariableEntry {
+                name: name.to_owned(),
+                linkage,
+                space,
+                size,
+                align,
+                managed,
+                initialized,
+            })
+        };
+        self.variables.extend(parser.until(";", read)?);
+        Ok(())
+    }
+
+    pub(crate) fn initializer(
+        &self,
+        variable: &VariableEntry,
+        resolve: &mut dyn FnMut(&str) -> Option<Address>,
+    ) -> std::result::Result<Initializer, CompileError> {
+        let Some((start, name)) = variable.initialized else {
+            return Ok(Initializer::default());
+        };
+        let mut read = || {
+            let specifiers = Parser::new(&self.text, start)?.specifiers()?;
+            let parser = &mut Parser::new(&self.text, name)?;
+            let declaration = &parser.declarator(&specifiers)?;
+            parser.expect("=")?;
+            let initializer = Reader {
+                parser,
+                declaration,
+                resolve,
+            }
+            .read()?;
+            if initializer.bytes.len() as u64 > variable.size {
+                return Err(Error::invalid(
+                    name,
+                    "the initialiser is longer than its variable",
+                ));
+            }
+            Ok(initializer)
+        };
+        read().map_err(|error: Error| error.locate(&self.text, 1))
+    }
+}
+
+fn read_unresolved<'a>(
+    parser: &mut Parser<'a>,
+    declaration: &Declaration<'a>,
+) -> Result<Initializer> {
+    Reader {
+        parser,
+        declaration,
+        resolve: &mut |_| Some(Address::Known(0)),
+    }
+    .read()
+}
+
+fn size_from_initializer<'a>(
+    parser: &mut Parser<'a>,
+    declaration: &mut Declaration<'a>,
+) -> Result<()> {
+    let bytes = read_unresolved(parser, declaration)?.bytes.len() as u64;
+    declaration.dimensions[0] = 1;
+    declaration.dimensions[0] = bytes.div_ceil(declaration.bytes().max(1));
+    Ok(())
+}
