@@ -13,7 +13,11 @@ pub struct Backend {
 }
 
 /// In order of preference.
-pub const BACKENDS: &[Backend] = &[];
+pub const BACKENDS: &[Backend] = &[Backend {
+    name: "hip",
+    last_resort: false,
+    open: backend_hip::open,
+}];
 
 pub struct Selection {
     pub backend: &'static str,

@@ -1,0 +1,126 @@
+use crate::Gpu;
+use crate::error::{ask, call, is_ready};
+use crate::event::HipEvent;
+use crate::kernel::HipKernel;
+use crate::memory::pointer;
+use crate::staging::Staging;
+use backend_api::{
+    Comparison, Event, Fill, HostFunction, Kernel, Launch, Queue, Result, Transfer, WaitValue,
+    downcast,
+};
+use hip_runtime_sys::*;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// A stream that does not wait for HIP's null stream: the driver orders CUDA's default streams itself.
+pub struct HipQueue {
+    pub gpu: Gpu,
+    pub stream: hipStream_t,
+    pub staging: Staging,
+}
+
+impl HipQueue {
+    pub fn new(gpu: Gpu, priority: u32) -> Result<Self> {
+        let priority = -priority.cast_signed();
+        // SAFETY: it writes one handle.
+        let stream = unsafe {
+            ask!(
+                gpu.select()?,
+                hipStreamCreateWithPriority(hipStreamNonBlocking, priority)
+            )
+        }?;
+        Ok(Self {
+            gpu,
+            stream,
+            staging: Staging::default(),
+        })
+    }
+}
+
+impl Queue for HipQueue {
+    fn launch(&self, kernel: &dyn Kernel, launch: &Launch<'_>) -> Result<()> {
+        downcast::<HipKernel>(kernel)?.launch(self.stream, launch)
+    }
+
+    fn transfer(&self, transfer: &Transfer) -> Result<()> {
+        self.gpu.select()?;
+        self.staging.transfer(self, transfer)
+    }
+
+    fn fill(&self, fill: &Fill) -> Result<()> {
+        self.gpu.select()?;
+        self.fill_rows(fill)
+    }
+
+    fn record(&self, event: &dyn Event) -> Result<()> {
+        let event = downcast::<HipEvent>(event)?.handle;
+        // SAFETY: the event and the stream are alive.
+        unsafe { call!(self.gpu.hip, hipEventRecord(event, self.stream)) }
+    }
+
+    fn wait(&self, event: &dyn Event) -> Result<()> {
+        let event = downcast::<HipEvent>(event)?.handle;
+        // SAFETY: the event and the stream are alive.
+        unsafe { call!(self.gpu.hip, hipStreamWaitEvent(self.stream, event, 0)) }
+    }
+
+    fn call(&self, function: HostFunction) -> Result<()> {
+        unsafe extern "system" fn run(function: *mut c_void) {
+            // SAFETY: it is the box from below, and HIP calls this once.
+            let function = unsafe { Box::from_raw(function.cast::<HostFunction>()) };
+            // The panic has been printed, and must not reach HIP's thread.
+            let _ = catch_unwind(AssertUnwindSafe(function));
+        }
+        let function = Box::into_raw(Box::new(function));
+        // SAFETY: the stream is alive, and `run` takes this box. After a failure the box is leaked,
+        // since HIP may have queued the call all the same.
+        unsafe {
+            call!(
+                self.gpu.hip,
+                hipLaunchHostFunc(self.stream, Some(run), function.cast())
+            )
+        }
+    }
+
+    fn wait_value(&self, wait: &WaitValue) -> Result<()> {
+        let test = match wait.comparison {
+            Comparison::AtLeast => hipStreamWaitValueGte,
+            Comparison::Equal => hipStreamWaitValueEq,
+            Comparison::And => hipStreamWaitValueAnd,
+            Comparison::Nor => hipStreamWaitValueNor,
+        };
+        let (hip, word) = (self.gpu.select()?, pointer(wait.address));
+        // SAFETY: the stream is alive, and HIP checks that it knows the address.
+        unsafe {
+            match wait.bytes {
+                4 => call!(
+                    hip,
+                    hipStreamWaitValue32(self.stream, word, wait.value as u32, test, !0)
+                ),
+                _ => call!(
+                    hip,
+                    hipStreamWaitValue64(self.stream, word, wait.value, test, !0)
+                ),
+            }
+        }
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        is_ready("hipStreamQuery", unsafe {
+            self.gpu.hip.runtime.hipStreamQuery(self.stream)
+        })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { call!(self.gpu.hip, hipStreamSynchronize(self.stream)) }
+    }
+}
+
+impl Drop for HipQueue {
+    fn drop(&mut self) {
+        // SAFETY: this object owns the stream.
+        let _ = unsafe { call!(self.gpu.hip, hipStreamDestroy(self.stream)) };
+    }
+}

@@ -1,0 +1,223 @@
+use crate::error::{ask, call};
+use crate::memory::pointer;
+use crate::{Gpu, Hip, properties};
+use backend_api::{Access, Error, Physical, Result, VirtualMemory, downcast};
+use hip_runtime_sys::*;
+use parking_lot::RwLock;
+use std::collections::BTreeSet;
+
+/// Where each mapping of any device ends. HIP refuses a copy or a fill that runs from one mapping into
+/// the next, which CUDA allows.
+static MAPPING_ENDS: RwLock<BTreeSet<u64>> = RwLock::new(BTreeSet::new());
+
+/// How many of these bytes HIP takes in one call.
+pub fn contiguous_bytes(address: u64, bytes: u64) -> u64 {
+    let ends = MAPPING_ENDS.read();
+    let end = ends.range(address.saturating_add(1)..).next();
+    end.map_or(bytes, |end| bytes.min(end - address))
+}
+
+pub fn spans_mappings(start: u64, end: u64) -> bool {
+    contiguous_bytes(start, end - start) < end - start
+}
+
+pub struct HipVirtualMemory {
+    gpu: Gpu,
+    granularity: u64,
+}
+
+struct HipPhysical {
+    hip: &'static Hip,
+    handle: hipMemGenericAllocationHandle_t,
+    bytes: u64,
+}
+
+fn location(gpu: Gpu) -> hipMemLocation {
+    hipMemLocation {
+        type_: hipMemLocationType::hipMemLocationTypeDevice,
+        id: gpu.ordinal,
+    }
+}
+
+fn allocation(gpu: Gpu, shareable: bool) -> hipMemAllocationProp {
+    hipMemAllocationProp {
+        type_: hipMemAllocationType::hipMemAllocationTypePinned,
+        requestedHandleType: if shareable {
+            FILE
+        } else {
+            hipMemAllocationHandleType::hipMemHandleTypeNone
+        },
+        location: location(gpu),
+        ..hipMemAllocationProp::default()
+    }
+}
+
+const FILE: hipMemAllocationHandleType =
+    hipMemAllocationHandleType::hipMemHandleTypePosixFileDescriptor;
+
+impl HipVirtualMemory {
+    pub fn new(gpu: Gpu) -> Option<Self> {
+        /// NVIDIA's, which programs assume. It also lets the GPU use large pages.
+        const LEAST_GRANULARITY: u64 = 2 << 20;
+        if !properties::has(
+            gpu,
+            hipDeviceAttribute_t::hipDeviceAttributeVirtualMemoryManagementSupported,
+        ) {
+            return None;
+        }
+        let which = hipMemAllocationGranularity_flags::hipMemAllocationGranularityMinimum;
+        // SAFETY: it reads the structure and writes one number.
+        let bytes = unsafe {
+            ask!(
+                gpu.hip,
+                hipMemGetAllocationGranularity(&allocation(gpu, false), which)
+            )
+        }
+        .ok()?;
+        Some(Self {
+            gpu,
+            granularity: LEAST_GRANULARITY.max(bytes as u64),
+        })
+    }
+}
+
+impl VirtualMemory for HipVirtualMemory {
+    fn granularity(&self) -> u64 {
+        self.granularity
+    }
+
+    fn is_shareable(&self) -> bool {
+        cfg!(unix)
+    }
+
+    fn reserve(&self, bytes: u64, alignment: u64, hint: u64) -> Result<u64> {
+        let alignment = alignment.max(self.granularity) as usize;
+        // SAFETY: it writes one pointer, and never replaces what is at the hint.
+        let start = unsafe {
+            ask!(
+                self.gpu.select()?,
+                hipMemAddressReserve(bytes as usize, alignment, pointer(hint), 0)
+            )
+        }?;
+        if start.addr() % alignment != 0 {
+            self.release(start as u64, bytes)?;
+            return Err(Error::Unsupported("aligned address reservations"));
+        }
+        Ok(start as u64)
+    }
+
+    fn release(&self, address: u64, bytes: u64) -> Result<()> {
+        // SAFETY: it is a whole reservation, with nothing mapped.
+        unsafe {
+            call!(
+                self.gpu.select()?,
+                hipMemAddressFree(pointer(address), bytes as usize)
+            )
+        }
+    }
+
+    fn create(&self, bytes: u64, shareable: bool) -> Result<Box<dyn Physical>> {
+        let hip = self.gpu.select()?;
+        // SAFETY: it reads the structure and writes one handle.
+        let handle = unsafe {
+            ask!(
+                hip,
+                hipMemCreate(bytes as usize, &allocation(self.gpu, shareable), 0)
+            )
+        }?;
+        Ok(Box::new(HipPhysical { hip, handle, bytes }))
+    }
+
+    fn map(&self, address: u64, bytes: u64, memory: &dyn Physical) -> Result<()> {
+        let handle = downcast::<HipPhysical>(memory)?.handle;
+        // SAFETY: the range is reserved and free, and the memory is alive.
+        unsafe {
+            call!(
+                self.gpu.select()?,
+                hipMemMap(pointer(address), bytes as usize, 0, handle, 0)
+            )
+        }?;
+        MAPPING_ENDS.write().insert(address + bytes);
+        Ok(())
+    }
+
+    fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
+        // SAFETY: it is one whole mapping. HIP 6 would crash on anything else.
+        unsafe {
+            call!(
+                self.gpu.select()?,
+                hipMemUnmap(pointer(address), bytes as usize)
+            )
+        }?;
+        MAPPING_ENDS.write().remove(&(address + bytes));
+        Ok(())
+    }
+
+    fn set_access(&self, address: u64, bytes: u64, access: Access) -> Result<()> {
+        let flags = match access {
+            Access::None => hipMemAccessFlags::hipMemAccessFlagsProtNone,
+            Access::Read => hipMemAccessFlags::hipMemAccessFlagsProtRead,
+            Access::ReadWrite => hipMemAccessFlags::hipMemAccessFlagsProtReadWrite,
+        };
+        let access = hipMemAccessDesc {
+            location: location(self.gpu),
+            flags,
+        };
+        // SAFETY: it is one whole mapping, and HIP reads one structure.
+        unsafe {
+            call!(
+                self.gpu.select()?,
+                hipMemSetAccess(pointer(address), bytes as usize, &access, 1)
+            )
+        }
+    }
+
+    #[cfg(unix)]
+    fn import(&self, mut file: std::fs::File) -> Result<Box<dyn Physical>> {
+        use std::io::{Seek, SeekFrom};
+        use std::os::fd::AsRawFd;
+
+        let hip = self.gpu.select()?;
+        // HIP does not say how large the memory is, but the kernel does.
+        let bytes = file
+            .seek(SeekFrom::End(0))
+            .map_err(|_| Error::InvalidValue)?;
+        let mut descriptor = file.as_raw_fd();
+        let argument = if hip.version < (7, 1) {
+            (&raw mut descriptor).cast()
+        } else {
+            pointer(descriptor as u64)
+        };
+        // SAFETY: it writes one handle, and takes the descriptor in the way of its version.
+        let handle = unsafe { ask!(hip, hipMemImportFromShareableHandle(argument, FILE)) }?;
+        Ok(Box::new(HipPhysical { hip, handle, bytes }))
+    }
+}
+
+impl Physical for HipPhysical {
+    fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    #[cfg(unix)]
+    fn export(&self) -> Result<std::fs::File> {
+        use std::os::fd::{FromRawFd, RawFd};
+
+        let mut descriptor: RawFd = -1;
+        // SAFETY: HIP writes one new descriptor, which is then ours.
+        unsafe {
+            call!(
+                self.hip,
+                hipMemExportToShareableHandle((&raw mut descriptor).cast(), self.handle, FILE, 0)
+            )?;
+            Ok(std::fs::File::from_raw_fd(descriptor))
+        }
+    }
+}
+
+impl Drop for HipPhysical {
+    fn drop(&mut self) {
+        // SAFETY: this object owns the handle.
+        let _ = unsafe { call!(self.hip, hipMemRelease(self.handle)) };
+    }
+}
