@@ -1,0 +1,106 @@
+use crate::Family;
+use crate::wave::mode;
+
+/// The 64 bytes that tell the GPU how to start a kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Descriptor([u32; 16]);
+
+/// A value that a kernel asks to find in its first scalar registers, in the order they are given.
+#[derive(Clone, Copy)]
+pub(crate) enum UserValue {
+    ScratchBuffer,
+    Packet,
+    Queue,
+    Arguments,
+    DispatchId,
+    FlatScratch,
+    ScratchSize,
+}
+
+impl Descriptor {
+    pub const BYTES: usize = 64;
+
+    pub fn new(bytes: &[u8; Self::BYTES]) -> Self {
+        Self(std::array::from_fn(|i| {
+            u32::from_le_bytes(bytes.as_chunks().0[i])
+        }))
+    }
+
+    fn field(&self, word: usize, shift: u32, bits: u32) -> u32 {
+        self.0[word] >> shift & ((1 << bits) - 1)
+    }
+
+    pub fn lds_bytes(&self) -> u32 {
+        self.0[0]
+    }
+
+    pub fn scratch_bytes(&self) -> u32 {
+        self.0[1]
+    }
+
+    pub fn argument_bytes(&self) -> u32 {
+        self.0[2]
+    }
+
+    /// From the descriptor to the first instruction.
+    pub(crate) fn entry_offset(&self) -> u64 {
+        crate::wave::join(self.0[4], self.0[5])
+    }
+
+    pub(crate) fn mode(&self, family: Family) -> u32 {
+        let flag = |shift, flag| self.field(12, shift, 1) * flag;
+        self.field(12, 12, 8)
+            | match family {
+                // RDNA4 has dropped both switches.
+                Family::Rdna4 => mode::DX10_CLAMP,
+                _ => flag(21, mode::DX10_CLAMP) | flag(23, mode::IEEE),
+            }
+    }
+
+    pub(crate) fn user_sgprs(&self) -> u32 {
+        self.field(13, 1, 5)
+    }
+
+    pub(crate) fn wants_group_id(&self, axis: usize) -> bool {
+        self.field(13, 7 + axis as u32, 1) != 0
+    }
+
+    pub(crate) fn wants_group_info(&self) -> bool {
+        self.field(13, 10, 1) != 0
+    }
+
+    /// How many of a thread's coordinates it wants.
+    pub(crate) fn thread_axes(&self) -> usize {
+        self.field(13, 11, 2) as usize + 1
+    }
+
+    pub(crate) fn user_values(&self) -> impl Iterator<Item = UserValue> {
+        use UserValue::*;
+        let wanted = self.field(14, 0, 7);
+        [
+            ScratchBuffer,
+            Packet,
+            Queue,
+            Arguments,
+            DispatchId,
+            FlatScratch,
+            ScratchSize,
+        ]
+        .into_iter()
+        .filter(move |&value| wanted >> value as u32 & 1 != 0)
+    }
+
+    /// The words of the arguments that follow the user values in registers.
+    pub(crate) fn preloaded_arguments(&self) -> std::ops::Range<u32> {
+        let first = self.field(14, 23, 9);
+        first..first + self.field(14, 16, 7)
+    }
+
+    pub fn lanes(&self) -> u32 {
+        64 >> self.field(14, 10, 1)
+    }
+
+    pub fn dynamic_stack(&self) -> bool {
+        self.field(14, 11, 1) != 0
+    }
+}

@@ -1,0 +1,174 @@
+//! From an instruction's operands to host pointers.
+
+use crate::asm::{Operand, Place, Result};
+use crate::fault::Stop;
+use crate::group::Shared;
+use crate::isa::Flow;
+use crate::isa::scalar::Input;
+use crate::pages::ADDRESS_LIMIT;
+use crate::wave::{PRIVATE_APERTURE, ROW_LANES, SHARED_APERTURE, Wave, active, join};
+use crate::{Access, Fault, PAGE_BYTES, Rights};
+use std::ptr::null_mut;
+
+/// Null stands for an address past the end of LDS, which reads as zero and ignores writes.
+pub type Pointers = [*mut u8; ROW_LANES];
+pub const NOWHERE: Pointers = [null_mut(); ROW_LANES];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Space {
+    Global,
+    Flat,
+    Scratch,
+    Lds,
+}
+
+#[derive(Clone, Copy)]
+pub struct Address {
+    space: Space,
+    /// The first row and the number of rows of the part that differs between lanes.
+    vector: (usize, usize),
+    base: Input,
+    offset: i64,
+}
+
+impl Address {
+    pub fn new(space: Space, vector: Operand, base: Operand, offset: i64) -> Result<Self> {
+        Ok(Self {
+            space,
+            vector: match vector.place {
+                Place::Vector { row, count } => (row, count),
+                Place::Nothing => (0, 0),
+                _ => return Err("this address".into()),
+            },
+            base: Input::new(base, true)?,
+            offset,
+        })
+    }
+
+    pub fn count(&self, shared: &mut Shared) {
+        shared.counts.flat += u64::from(self.space == Space::Flat);
+    }
+
+    /// Sets the pointers of the given lanes of one half. Each is good for `bytes` bytes until the
+    /// wave's turn ends.
+    pub fn resolve(
+        &self,
+        wave: &mut Wave,
+        shared: &mut Shared,
+        (half, lanes): (usize, u32),
+        (bytes, access): (usize, Access),
+        pointers: &mut Pointers,
+    ) -> Flow {
+        let (base, offset) = (self.base.get(wave), self.offset as u64);
+        let (row, rows) = self.vector;
+        let file = wave.file(half);
+        if self.space == Space::Lds {
+            let memory = Window::new(&mut shared.lds, bytes);
+            *pointers = file[row].map(|address| memory.at(address.wrapping_add(offset as u32)));
+            return Ok(());
+        }
+        let addresses: [u64; ROW_LANES] = match rows {
+            0 => [base; ROW_LANES],
+            1 => file[row].map(|low| base.wrapping_add(low.into())),
+            _ => std::array::from_fn(|lane| join(file[row][lane], file[row + 1][lane])),
+        };
+        let mut global = Global::new(access, shared.gpu);
+        if self.space == Space::Global {
+            for lane in active(lanes) {
+                pointers[lane] = global.at(shared, addresses[lane].wrapping_add(offset), bytes)?;
+            }
+            return Ok(());
+        }
+        let lds = Window::new(&mut shared.lds, bytes);
+        let stride = wave.scratch_per_lane;
+        let scratch = wave.scratch.as_mut_ptr();
+        for lane in active(lanes) {
+            let address = addresses[lane].wrapping_add(offset);
+            // Hardware picks the aperture before it adds the offset.
+            let aperture = match self.space {
+                Space::Scratch => PRIVATE_APERTURE,
+                _ => addresses[lane] & !0xffff_ffff,
+            };
+            pointers[lane] = match aperture {
+                PRIVATE_APERTURE if address as u32 as usize + bytes <= stride => scratch
+                    .wrapping_add((half * ROW_LANES + lane) * stride + address as u32 as usize),
+                SHARED_APERTURE if !lds.at(address as u32).is_null() => lds.at(address as u32),
+                PRIVATE_APERTURE | SHARED_APERTURE => {
+                    return Err(Fault::Violation(aperture | address & 0xffff_ffff).into());
+                }
+                _ => global.at(shared, address, bytes)?,
+            };
+        }
+        Ok(())
+    }
+}
+
+/// LDS, as accesses of one size see it.
+struct Window {
+    start: *mut u8,
+    /// How many addresses leave room for an access.
+    addresses: u32,
+}
+
+impl Window {
+    fn new(memory: &mut Vec<u8>, bytes: usize) -> Self {
+        Self {
+            start: memory.as_mut_ptr(),
+            addresses: (memory.len() + 1).saturating_sub(bytes) as u32,
+        }
+    }
+
+    #[inline]
+    fn at(&self, address: u32) -> *mut u8 {
+        match address < self.addresses {
+            true => self.start.wrapping_add(address as usize),
+            false => null_mut(),
+        }
+    }
+}
+
+/// Checks addresses against the page table. Neighbouring lanes mostly share a page.
+pub struct Global {
+    access: Access,
+    needed: Rights,
+    /// The start of the last page that passed.
+    page: Option<u64>,
+}
+
+impl Global {
+    pub fn new(access: Access, gpu: usize) -> Self {
+        Self {
+            access,
+            needed: Rights::to(access, gpu),
+            page: None,
+        }
+    }
+
+    #[inline]
+    pub fn at(
+        &mut self,
+        shared: &Shared,
+        address: u64,
+        bytes: usize,
+    ) -> std::result::Result<*mut u8, Stop> {
+        let within = |page: u64| address.wrapping_sub(page) <= PAGE_BYTES - bytes as u64;
+        if !self.page.is_some_and(within) {
+            for address in [address, address.wrapping_add(bytes as u64 - 1)] {
+                if !shared.pages.rights(address).include(self.needed) {
+                    return Err(self.fault(address).into());
+                }
+            }
+            self.page = Some(address & !(PAGE_BYTES - 1));
+        }
+        Ok(address as *mut u8)
+    }
+
+    fn fault(&self, address: u64) -> Fault {
+        let access = self.access;
+        // The page tables cover both canonical halves of a 48-bit space.
+        match address < ADDRESS_LIMIT || address >= ADDRESS_LIMIT.wrapping_neg() {
+            true => Fault::Page { address, access },
+            false => Fault::Violation(address),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! An emulator of AMD GPUs. It runs the machine code of real code objects on host memory.
+//!
+//! LLVM's disassembler turns an instruction into text when a wave first reaches it, `asm` parses the
+//! text, and `isa` makes a closure of it. An opcode or modifier that `isa` does not know is a
+//! [`Fault`], never a guess. Device addresses are host addresses that the [`PageTable`] allows.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+pub mod asm;
+pub mod clock;
+mod code;
+mod descriptor;
+mod disassembler;
+mod dispatch;
+mod fault;
+mod float;
+mod group;
+mod isa;
+mod object;
+mod pages;
+mod target;
+mod wave;
+
+pub use code::Code;
+pub use descriptor::Descriptor;
+pub use disassembler::{Disassembler, LLVM_VARIABLE};
+pub use dispatch::{Counts, Dispatch};
+pub use fault::{Fault, FaultAt};
+pub use object::{CodeObject, LoadError, Resources, Symbol, SymbolKind};
+pub use pages::{Access, MAX_GPUS, PAGE_BYTES, PageTable, Rights};
+pub use target::{Family, Target};
+pub use wave::{PRIVATE_APERTURE, SHARED_APERTURE};

@@ -1,0 +1,111 @@
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+pub const PAGE_BYTES: u64 = 4096;
+pub const MAX_GPUS: usize = 4;
+pub(crate) const ADDRESS_LIMIT: u64 = 1 << 47;
+const LEAF_PAGES: u64 = 1 << 21;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read = 1,
+    Write = 2,
+}
+
+/// Which GPUs may read and write a page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rights(u8);
+
+impl Rights {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u8::MAX);
+
+    pub fn to(access: Access, gpu: usize) -> Self {
+        Self((access as u8) << (2 * gpu))
+    }
+
+    pub fn full(gpu: usize) -> Self {
+        Self::to(Access::Read, gpu).with(Self::to(Access::Write, gpu))
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn include(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+/// The pages of the process that GPUs may touch. Lookups take no lock.
+pub struct PageTable {
+    leaves: Box<[OnceLock<Box<[AtomicU8]>>]>,
+    users: RwLock<()>,
+}
+
+impl Default for PageTable {
+    fn default() -> Self {
+        let leaves = ADDRESS_LIMIT / PAGE_BYTES / LEAF_PAGES;
+        Self {
+            leaves: (0..leaves).map(|_| OnceLock::new()).collect(),
+            users: RwLock::new(()),
+        }
+    }
+}
+
+impl PageTable {
+    #[inline]
+    pub fn rights(&self, address: u64) -> Rights {
+        let page = address / PAGE_BYTES;
+        let leaf = self.leaves.get((page / LEAF_PAGES) as usize);
+        leaf.and_then(OnceLock::get).map_or(Rights::NONE, |leaf| {
+            Rights(leaf[(page % LEAF_PAGES) as usize].load(Relaxed))
+        })
+    }
+
+    /// The first address of the range whose page lacks the rights.
+    pub fn first_denied(&self, range: Range<u64>, needed: Rights) -> Option<u64> {
+        pages(&range)
+            .map(|page| (page * PAGE_BYTES).max(range.start))
+            .find(|&address| !self.rights(address).include(needed))
+    }
+
+    /// Changes the rights to every page that the range touches. Callers take turns.
+    ///
+    /// # Safety
+    /// A page must stay mapped, and hold no Rust value, until its rights are gone and
+    /// [`Self::pause`] has returned.
+    pub unsafe fn update(&self, range: Range<u64>, change: impl Fn(Rights) -> Rights) {
+        for page in pages(&(range.start..range.end.min(ADDRESS_LIMIT))) {
+            let leaf = self.leaves[(page / LEAF_PAGES) as usize].get_or_init(|| {
+                // SAFETY: zero is a valid `AtomicU8`.
+                unsafe { Box::new_zeroed_slice(LEAF_PAGES as usize).assume_init() }
+            });
+            let entry = &leaf[(page % LEAF_PAGES) as usize];
+            entry.store(change(Rights(entry.load(Relaxed))).0, Relaxed);
+        }
+    }
+
+    /// Held from a lookup to the last use of its page.
+    pub fn enter(&self) -> RwLockReadGuard<'_, ()> {
+        self.users.read()
+    }
+
+    /// Waits until no GPU is in the middle of an access, and keeps it so.
+    pub fn pause(&self) -> RwLockWriteGuard<'_, ()> {
+        self.users.write()
+    }
+}
+
+fn pages(range: &Range<u64>) -> Range<u64> {
+    match range.is_empty() {
+        true => 0..0,
+        false => range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES),
+    }
+}
