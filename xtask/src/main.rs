@@ -2,6 +2,7 @@
 
 mod dist;
 mod setup;
+mod sim;
 
 use clap::Parser;
 use std::process::ExitCode;
@@ -14,12 +15,15 @@ enum Verb {
     Dist,
     /// Install tool chains, and print where they are
     Setup(setup::Args),
+    /// Run a command, and its children, with a simulated device
+    Sim(sim::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Verb::parse() {
         Verb::Dist => dist::run(),
         Verb::Setup(args) => setup::run(args),
+        Verb::Sim(args) => sim::run(args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

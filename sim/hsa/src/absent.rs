@@ -1,0 +1,29 @@
+//! Functions that HIP imports for images and graphics, which the simulated GPUs say they lack.
+
+use crate::report::note;
+use crate::status::{Error, Status};
+
+macro_rules! absent {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> Status {
+            note(format_args!("{} is not simulated", stringify!($name)));
+            Err(Error::OTHER)
+        }
+    )*};
+}
+
+absent! {
+    hsa_amd_enable_logging
+    hsa_amd_image_create
+    hsa_amd_interop_map_buffer
+    hsa_amd_interop_unmap_buffer
+    hsa_ext_image_create
+    hsa_ext_image_create_with_layout
+    hsa_ext_image_data_get_info
+    hsa_ext_image_destroy
+    hsa_ext_image_export
+    hsa_ext_image_import
+    hsa_ext_sampler_create
+    hsa_ext_sampler_destroy
+}

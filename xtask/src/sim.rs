@@ -1,0 +1,29 @@
+//! Runs a command with a simulated device.
+
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+use sim_launch::{Simulator, TARGETS};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_parser = PossibleValuesParser::new(TARGETS))]
+    device: String,
+    /// How many such GPUs there are [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=4))]
+    gpus: Option<u32>,
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+/// The command takes this process's place, so its output, signals and exit status pass through.
+pub fn run(args: Args) -> Result<()> {
+    let mut simulator = Simulator::new(&args.device)?;
+    if let Some(count) = args.gpus {
+        simulator = simulator.with_gpus(count);
+    }
+    let (program, arguments) = args.command.split_first().context("no command")?;
+    let error = simulator.command(program).args(arguments).exec();
+    Err(error).with_context(|| format!("cannot start {}", program.display()))
+}
