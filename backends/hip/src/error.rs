@@ -8,9 +8,12 @@ use ptx_abi::services::Fault;
 /// Calls HIP and maps the result.
 macro_rules! call {
     ($hip:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        $hip.runtime
-            .$function($($argument),*)
-            .map_err(|code| $crate::error::map(stringify!($function), code))
+        match $crate::fault::check() {
+            Ok(()) => $hip.runtime
+                .$function($($argument),*)
+                .map_err(|code| $crate::error::map(stringify!($function), code)),
+            Err(fault) => Err(fault),
+        }
     };
 }
 
@@ -44,8 +47,9 @@ pub fn map(function: &'static str, code: Code) -> Error {
 }
 
 /// The answer of a query, for which "not ready" is no failure.
-pub fn is_ready(function: &'static str, status: Result<(), Code>) -> Result<bool> {
-    match status {
+pub fn is_ready(function: &'static str, query: impl FnOnce() -> Result<(), Code>) -> Result<bool> {
+    crate::fault::check()?;
+    match query() {
         Ok(()) => Ok(true),
         Err(Code::NotReady) => Ok(false),
         Err(code) => Err(map(function, code)),

@@ -1,5 +1,5 @@
 use crate::error::{ask, call, is_ready};
-use crate::{Gpu, Hip};
+use crate::{Gpu, Hip, fault};
 use backend_api::{Event, Result, downcast};
 use hip_runtime_sys::{hipEvent_t, hipEventDefault, hipEventDisableTiming};
 use std::time::Duration;
@@ -26,14 +26,13 @@ impl HipEvent {
 impl Event for HipEvent {
     fn is_complete(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        is_ready("hipEventQuery", unsafe {
+        is_ready("hipEventQuery", || unsafe {
             self.hip.runtime.hipEventQuery(self.handle)
         })
     }
 
     fn synchronize(&self) -> Result<()> {
-        // SAFETY: the event is alive.
-        unsafe { call!(self.hip, hipEventSynchronize(self.handle)) }
+        fault::poll(|_| self.is_complete())
     }
 
     fn since(&self, start: &dyn Event) -> Result<Duration> {

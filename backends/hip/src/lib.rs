@@ -3,6 +3,7 @@
 mod device;
 mod error;
 mod event;
+mod fault;
 mod fill;
 mod kernel;
 mod library;

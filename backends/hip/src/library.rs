@@ -1,5 +1,6 @@
 //! Finds and starts the HIP runtime, or says what is in the way.
 
+use crate::fault::Hsa;
 use backend_api::Unavailable;
 use hip_runtime_sys::{Runtime, hipErrorCode_t};
 use libloading::Library;
@@ -66,6 +67,7 @@ impl Hip {
 
     fn start() -> Result<Self, String> {
         let (path, library) = find()?;
+        let hsa = Hsa::below(&library);
         // SAFETY: only the version is asked for until it is known to fit.
         let runtime = unsafe { Runtime::new(library) };
         let (mut number, mut device_count) = (0, 0);
@@ -81,12 +83,15 @@ impl Hip {
         }
         // SAFETY: it writes one number.
         match unsafe { runtime.hipGetDeviceCount(&raw mut device_count) } {
-            Ok(()) if device_count > 0 => Ok(Self {
-                runtime,
-                version,
-                path,
-                device_count,
-            }),
+            Ok(()) if device_count > 0 => {
+                hsa.into_iter().for_each(Hsa::claim_page_faults);
+                Ok(Self {
+                    runtime,
+                    version,
+                    path,
+                    device_count,
+                })
+            }
             Ok(()) | Err(hipErrorCode_t::NoDevice) => Err(format!(
                 "HIP {major}.{minor} finds no AMD GPU; {}",
                 system::why_no_gpu()

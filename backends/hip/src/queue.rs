@@ -1,9 +1,9 @@
-use crate::Gpu;
 use crate::error::{ask, call, is_ready};
 use crate::event::HipEvent;
 use crate::kernel::HipKernel;
 use crate::memory::pointer;
 use crate::staging::Staging;
+use crate::{Gpu, fault};
 use backend_api::{
     Comparison, Event, Fill, HostFunction, Kernel, Launch, Queue, Result, Transfer, WaitValue,
     downcast,
@@ -107,14 +107,21 @@ impl Queue for HipQueue {
 
     fn is_idle(&self) -> Result<bool> {
         // SAFETY: the stream is alive.
-        is_ready("hipStreamQuery", unsafe {
+        is_ready("hipStreamQuery", || unsafe {
             self.gpu.hip.runtime.hipStreamQuery(self.stream)
         })
     }
 
     fn synchronize(&self) -> Result<()> {
-        // SAFETY: the stream is alive.
-        unsafe { call!(self.gpu.hip, hipStreamSynchronize(self.stream)) }
+        let mut end: Option<HipEvent> = None;
+        fault::poll(|waited| match &end {
+            Some(end) => end.is_complete(),
+            None if waited < fault::SPIN => self.is_idle(),
+            // Other threads may keep the stream busy for ever.
+            None => self
+                .record(end.insert(HipEvent::new(self.gpu, false)?))
+                .map(|()| false),
+        })
     }
 }
 

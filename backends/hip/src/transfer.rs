@@ -18,6 +18,11 @@ impl HipQueue {
             |side: Side, slice, row| side.address + slice * side.slice_pitch + row * side.row_pitch;
         let is_split =
             |side: Side| spans_mappings(side.address, row(side, slices - 1, rows - 1) + width);
+        let is_pageable = from.place == Place::Pageable || to.place == Place::Pageable;
+        // HIP would wait for the earlier work itself, and never return if that faulted.
+        if is_pageable {
+            self.synchronize()?;
+        }
         if [rows, slices] == [1, 1] || is_split(from) || is_split(to) {
             for (z, y) in (0..slices).flat_map(|z| (0..rows).map(move |y| (z, y))) {
                 self.copy_row(row(from, z, y), row(to, z, y), width)?;
@@ -26,7 +31,7 @@ impl HipQueue {
             self.copy_box(transfer)?;
         }
         // HIP 6 waits by itself for some of these, but does not promise to.
-        if from.place == Place::Pageable || to.place == Place::Pageable {
+        if is_pageable {
             self.synchronize()?;
         }
         Ok(())
