@@ -1,5 +1,6 @@
 //! `cargo xtask VERB`. Each verb is a module with its `Args` and a `run`.
 
+mod bench;
 mod dist;
 mod setup;
 mod sim;
@@ -11,6 +12,9 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Verb {
+    /// Compare our code with native code
+    #[command(subcommand)]
+    Bench(bench::Device),
     /// Make the release build in target/dist
     Dist,
     /// Install tool chains, and print where they are
@@ -21,6 +25,7 @@ enum Verb {
 
 fn main() -> ExitCode {
     let result = match Verb::parse() {
+        Verb::Bench(device) => bench::run(device),
         Verb::Dist => dist::run(),
         Verb::Setup(args) => setup::run(args),
         Verb::Sim(args) => sim::run(args),

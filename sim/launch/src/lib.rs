@@ -42,6 +42,7 @@ impl Simulator {
                 "ZLUDA_SIM_LLVM",
                 LLVM.prefix()?.join("lib/libLLVM.so.22.1").into(),
             ),
+            ("ZLUDA_HIP_LIBRARY", hip.join("libamdhip64.so.6").into()),
             ("ZLUDA_SIM_TARGET", target.into()),
         ];
         Ok(Self { variables })
@@ -50,6 +51,18 @@ impl Simulator {
     pub fn with_gpus(mut self, count: u32) -> Self {
         self.variables
             .push(("ZLUDA_SIM_GPUS", count.to_string().into()));
+        self
+    }
+
+    /// Puts a folder, such as our driver's, first on the library search path.
+    pub fn with_libraries(mut self, folder: &Path) -> Self {
+        for (_, search) in self
+            .variables
+            .iter_mut()
+            .filter(|(name, _)| *name == "LD_LIBRARY_PATH")
+        {
+            *search = OsString::from_iter([folder.as_os_str(), ":".as_ref(), search]);
+        }
         self
     }
 

@@ -79,7 +79,7 @@ pub fn code_object(source: &Path, target: &str) -> Result<PathBuf> {
 pub fn host_compiler() -> Command {
     let mut compiler = Command::new(std::env::var_os("CXX").unwrap_or_else(|| "c++".into()));
     compiler
-        .args(["-std=c++17", "-O1", "-ffp-contract=off", "-I"])
+        .args(["-std=c++17", "-O2", "-ffp-contract=off", "-I"])
         .arg(harness());
     compiler
 }

@@ -6,8 +6,9 @@ use xtask_tools::{CommandExt, root};
 
 #[test]
 fn native_kernels_pass_their_own_checks() -> anyhow::Result<()> {
-    let kernels = native::kernels_in(&root().join("bench/kernels"))?;
-    assert!(kernels.len() >= 12);
+    let mut kernels = native::kernels_in(&root().join("bench/kernels"))?;
+    kernels.extend(native::kernels_in(&root().join("bench/intrinsics"))?);
+    assert!(kernels.len() >= 14);
     for target in TARGETS {
         let simulator = Simulator::new(target)?;
         for kernel in &kernels {

@@ -1,0 +1,17 @@
+//! Compares our code with native code for the same device.
+
+mod amd;
+
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Device {
+    /// Compare with clang's native HIP build, on an AMD GPU or else on the simulator
+    Amd(amd::Args),
+}
+
+pub fn run(device: Device) -> Result<()> {
+    match device {
+        Device::Amd(args) => amd::run(args),
+    }
+}
