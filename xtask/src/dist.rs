@@ -28,8 +28,10 @@ pub fn run() -> Result<()> {
 pub fn build() -> Result<PathBuf> {
     let dist = target_dir().join("dist");
     let _lock = lock(&target_dir().join("dist.lock"))?;
-    let packages = PARTS.iter().flat_map(|part| ["--package", part.package]);
-    cargo().args(["build", "--release"]).args(packages).run()?;
+    cargo()
+        .args(["build", "--release"])
+        .args(package_options())
+        .run()?;
     for part in PARTS {
         let installed = dist.join(part.installed);
         install(&target_dir().join("release").join(part.built), &installed)?;
@@ -49,8 +51,13 @@ pub fn build() -> Result<PathBuf> {
     Ok(dist)
 }
 
+/// Tells cargo what is shipped.
+pub fn package_options() -> impl Iterator<Item = &'static str> {
+    PARTS.iter().flat_map(|part| ["--package", part.package])
+}
+
 /// `ld.lld` and the libraries that it loads from its prefix, LLVM among them, relative to that.
-fn llvm_files(prefix: &Path) -> Result<Vec<PathBuf>> {
+pub fn llvm_files(prefix: &Path) -> Result<Vec<PathBuf>> {
     let linker = PathBuf::from("bin/ld.lld");
     let mut ldd = std::process::Command::new("ldd");
     let listing = ldd

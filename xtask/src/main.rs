@@ -1,9 +1,17 @@
 //! `cargo xtask VERB`. Each verb is a module with its `Args` and a `run`.
 
 mod bench;
+mod conformance;
+mod demo;
 mod dist;
+mod fuzz;
+mod install;
+mod lint;
+mod package;
 mod setup;
 mod sim;
+mod steps;
+mod test;
 
 use clap::Parser;
 use std::process::ExitCode;
@@ -17,6 +25,20 @@ enum Verb {
     Bench(bench::Device),
     /// Make the release build in target/dist
     Dist,
+    /// Build the driver, and run a CUDA program on the best device present
+    Demo,
+    /// Run all tests, and the conformance kit on the CPU and on a simulated GPU
+    Test,
+    /// Run the conformance kit on one device
+    Conformance(conformance::Args),
+    /// Check formatting, lints, types and generated code
+    Lint,
+    /// Run a fuzz target
+    Fuzz(fuzz::Args),
+    /// Write the packages to target/package
+    Package(package::Args),
+    /// Install the release build for this user
+    Install(install::Args),
     /// Install tool chains, and print where they are
     Setup(setup::Args),
     /// Run a command, and its children, with a simulated device
@@ -27,6 +49,13 @@ fn main() -> ExitCode {
     let result = match Verb::parse() {
         Verb::Bench(device) => bench::run(device),
         Verb::Dist => dist::run(),
+        Verb::Demo => demo::run(),
+        Verb::Test => test::run(),
+        Verb::Conformance(args) => conformance::run(args),
+        Verb::Lint => lint::run(),
+        Verb::Fuzz(args) => fuzz::run(args),
+        Verb::Package(args) => package::run(args),
+        Verb::Install(args) => install::run(args),
         Verb::Setup(args) => setup::run(args),
         Verb::Sim(args) => sim::run(args),
     };

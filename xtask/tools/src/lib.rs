@@ -5,11 +5,13 @@
 
 mod conda;
 mod process;
+mod product;
 mod sets;
 mod setup;
 
 pub use conda::Toolset;
 pub use process::{CommandExt, cargo};
+pub use product::{dist, xtask};
 pub use sets::*;
 pub use setup::{lock, set_up};
 

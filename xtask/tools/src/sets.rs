@@ -2,7 +2,7 @@
 
 use crate::Toolset;
 
-pub const ALL: &[&Toolset] = &[&CUDA_13, &CUDA_12, &LLVM, &CLANG, &HIP, &PYTHON];
+pub const ALL: &[&Toolset] = &[&CUDA_13, &CUDA_12, &LLVM, &CLANG, &HIP, &PYTHON, &WINDOWS];
 
 pub const CUDA_13: Toolset = Toolset {
     name: "cuda-13.0",
@@ -51,4 +51,10 @@ pub const HIP: Toolset = Toolset {
 pub const PYTHON: Toolset = Toolset {
     name: "python",
     packages: &["python=3.11.17", "mypy=2.3.0", "ruff=0.16.9"],
+};
+
+/// Cross-builds for Windows. The standard library is built from source, so it needs this Rust.
+pub const WINDOWS: Toolset = Toolset {
+    name: "windows",
+    packages: &["gcc_impl_win-64=15.2.0", "rust-src=1.95.0"],
 };

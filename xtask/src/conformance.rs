@@ -1,0 +1,138 @@
+//! Runs the conformance kit, and holds its results against the list of known failures.
+
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+use xtask_tools::{CUDA_12, CUDA_13, PYTHON, root, target_dir, xtask};
+
+const KNOWN_FAILURES: &str = "tests/known-failures.txt";
+const REAL_DEVICES: [&str; 2] = ["cpu", "hip"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// `cpu`, `hip` for a real AMD GPU, or a simulated device such as gfx1100
+    #[arg(long, default_value = "cpu")]
+    pub device: String,
+    /// The toolkit that builds the programs
+    #[arg(long, default_value = "13.0", value_parser = ["13.0", "12.8"])]
+    pub cuda: String,
+    #[arg(long, default_value = "llvm", value_parser = ["llvm", "comgr"])]
+    pub codegen: String,
+    /// Such as `core` or `isa/cvt` [default: the whole kit]. The runner's own options may follow `--`
+    pub programs: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let list = fs::read_to_string(root().join(KNOWN_FAILURES)).context(KNOWN_FAILURES)?;
+    let known = known_failures(&list, &args.device)?;
+    let mut runner = runner(&args)?.stdout(Stdio::piped()).spawn()?;
+    let mut results = Vec::new();
+    let mut finished = false;
+    for line in BufReader::new(runner.stdout.take().context("no pipe")?).lines() {
+        let line = line?;
+        println!("{line}");
+        finished = line.starts_with("passed ");
+        if let Some((verdict @ ("ok   " | "FAIL "), rest)) = line.split_at_checked(5) {
+            let (program, _) = rest.split_once(" (").context("a result has no time")?;
+            results.push((program.to_owned(), verdict.starts_with("ok")));
+        }
+    }
+    let status = runner.wait()?;
+    ensure!(
+        finished,
+        "the conformance kit did not run to its end ({status})"
+    );
+    let surprises = surprises(&results, &known);
+    ensure!(
+        surprises.is_empty(),
+        "on {}:\n  {}",
+        args.device,
+        surprises.join("\n  ")
+    );
+    Ok(())
+}
+
+fn runner(args: &Args) -> Result<Command> {
+    let toolkit = if args.cuda == "13.0" {
+        CUDA_13
+    } else {
+        CUDA_12
+    };
+    let python = PYTHON.prefix()?.join("bin/python");
+    let mut command;
+    if REAL_DEVICES.contains(&args.device.as_str()) {
+        command = Command::new(python);
+        command.env("ZLUDA_BACKEND", &args.device);
+    } else {
+        command = xtask();
+        command.args(["sim", &args.device, "--"]).arg(python);
+    }
+    command.arg(root().join("tests/conformance/run"));
+    command.arg("--lib").arg(crate::dist::build()?.join("lib"));
+    command.arg("--cuda").arg(toolkit.prefix()?);
+    command
+        .args(&args.programs)
+        .env("ZLUDA_CODEGEN", &args.codegen);
+    if env::var_os("ZLUDA_CACHE_DIR").is_none() {
+        command.env("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache"));
+    }
+    Ok(command)
+}
+
+/// Each program that is known to fail on the device, with the reason.
+fn known_failures<'a>(list: &'a str, device: &str) -> Result<BTreeMap<&'a str, &'a str>> {
+    let mut known = BTreeMap::new();
+    for line in list
+        .lines()
+        .map(str::trim)
+        .filter(|l| !l.is_empty() && !l.starts_with('#'))
+    {
+        let parsed = line
+            .split_once(": ")
+            .and_then(|(case, reason)| Some((case.split_once(' ')?, reason)));
+        let ((devices, program), reason) = parsed.with_context(|| {
+            format!("{KNOWN_FAILURES}: {line:?} is not `DEVICES PROGRAM: REASON`")
+        })?;
+        if devices.split(',').any(|listed| listed == device) {
+            known.insert(program.trim(), reason);
+        }
+    }
+    Ok(known)
+}
+
+fn surprises(results: &[(String, bool)], known: &BTreeMap<&str, &str>) -> Vec<String> {
+    let mut surprises = Vec::new();
+    for (program, passed) in results {
+        match (passed, known.get(program.as_str())) {
+            (true, None) => {}
+            (true, Some(_)) => {
+                surprises.push(format!("{program} passes: take it out of {KNOWN_FAILURES}"))
+            }
+            (false, None) => surprises.push(format!("{program} fails")),
+            (false, Some(reason)) => println!("{program} is known to fail: {reason}"),
+        }
+    }
+    surprises
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_failures_and_new_passes_are_both_surprises() {
+        let list = "# why\ncpu,gfx1100 old: reason\ncpu mended: reason\ngfx1100 new: reason";
+        let results = [
+            ("old", false),
+            ("mended", true),
+            ("new", false),
+            ("fine", true),
+        ];
+        let results = results.map(|(program, passed)| (program.to_owned(), passed));
+        let found = surprises(&results, &known_failures(list, "cpu").unwrap());
+        assert!(matches!(&found[..], [a, b] if a.starts_with("mended passes") && b == "new fails"));
+        assert!(known_failures("cpu no/reason", "cpu").is_err());
+    }
+}

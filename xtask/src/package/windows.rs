@@ -1,0 +1,60 @@
+//! The Windows package, cross-built. It has no LLVM: AMD's driver brings comgr.
+
+use super::{VERSION, add_documents};
+use crate::dist;
+use anyhow::Result;
+use std::env;
+use std::path::{Path, PathBuf};
+use xtask_tools::{CommandExt, PYTHON, WINDOWS, cargo, target_dir};
+
+const TARGET: &str = "x86_64-pc-windows-gnu";
+
+/// What cargo builds, and its place in the package.
+const FILES: &[(&str, &str)] = &[
+    ("zluda.exe", "zluda.exe"),
+    ("cuda.dll", "nvcuda.dll"),
+    ("zluda_nvml.dll", "nvml.dll"),
+    ("zluda_dump.dll", "trace/nvcuda.dll"),
+];
+
+pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
+    let name = format!("zluda-{VERSION}-windows-x86_64");
+    let (built, folder) = (build()?, staging.join(&name));
+    for (from, to) in FILES {
+        dist::install(&built.join(from), &folder.join(to))?;
+    }
+    add_documents(&folder, TARGET)?;
+    let file = output.join(format!("{name}.zip"));
+    let mut zip = PYTHON.command("python")?;
+    zip.args(["-m", "zipfile", "--create"])
+        .arg(&file)
+        .arg(folder)
+        .run()?;
+    Ok(file)
+}
+
+fn build() -> Result<PathBuf> {
+    let prefix = WINDOWS.prefix()?;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(env::split_paths(&path).chain([prefix.join("bin")]))?;
+    // A folder of its own, since these settings would make cargo rebuild the Linux product.
+    let work = target_dir().join("windows");
+    let mut command = cargo();
+    command
+        .env("PATH", path)
+        .env("CARGO_TARGET_DIR", &work)
+        .env("RUSTC_BOOTSTRAP", "1");
+    command.env(
+        "__CARGO_TESTS_ONLY_SRC_ROOT",
+        prefix.join("lib/rustlib/src/rust/library"),
+    );
+    command.args([
+        "build",
+        "--release",
+        "-Zbuild-std=std,panic_unwind",
+        "--target",
+        TARGET,
+    ]);
+    command.args(dist::package_options()).run()?;
+    Ok(work.join(TARGET).join("release"))
+}
