@@ -23,6 +23,8 @@ pub fn lookup(name: &str) -> Option<Operation> {
         ("mul_dx9_zero", "f32") => Some(op(
             |a: f32, b: f32| if a == 0.0 || b == 0.0 { 0.0 } else { a * b },
         )),
+        ("mad" | "madak" | "madmk", "f16") => Some(op(unfused)),
+        ("mac", "f16") => Some(op(unfused).accumulating()),
         ("ldexp", "f16") => Some(ldexp::<Half, i16>()),
         ("ldexp", "f32") => Some(ldexp::<f32, i32>()),
         ("ldexp", "f64") => Some(ldexp::<f64, i32>()),
@@ -35,6 +37,12 @@ pub fn lookup(name: &str) -> Option<Operation> {
         (stem, "f64") => typed::<f64>(stem),
         _ => None,
     }
+}
+
+/// CDNA's older multiply-add rounds twice, and has no subnormals.
+fn unfused(a: Half, b: Half, c: Half) -> Half {
+    let product = Half::narrow(a.flushed().wide() * b.flushed().wide());
+    Half::narrow(product.flushed().wide() + c.flushed().wide()).flushed()
 }
 
 fn unary<F: Real>(f: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Operation {
