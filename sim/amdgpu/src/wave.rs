@@ -8,14 +8,17 @@ pub const PRIVATE_APERTURE: u64 = 2 << 48;
 pub type Row = [u32; ROW_LANES];
 pub const ROW_LANES: usize = 32;
 
-/// A file starts with rows in which operands are prepared: two for each source, and two for DPP.
+/// A file starts with pairs of rows for the emulator: one for each of four sources that need
+/// preparing, one for DPP, and one for each of two results that are not written at once.
 pub const STAGING: usize = 0;
 pub const PERMUTED: usize = 8;
-pub const VGPRS: usize = 10;
+pub const RESULTS: usize = 10;
+pub const VGPRS: usize = 14;
 pub const AGPRS: usize = VGPRS + 256;
 /// One more than the registers, so that the row after any register exists.
 pub const FILE_ROWS: usize = AGPRS + 256 + 1;
 pub type File = [Row; FILE_ROWS];
+const FILE_WORDS: usize = FILE_ROWS * ROW_LANES;
 
 /// Indices of the scalar registers that have names.
 pub mod sgpr {
@@ -50,7 +53,10 @@ pub enum State {
 
 pub struct Wave {
     pub sgprs: [u32; 257],
-    pub files: Vec<Row>,
+    /// The files, from `first_word` on. That aligns rows to cache lines, while an aligned type would
+    /// make the allocator touch every page.
+    words: Vec<u32>,
+    first_word: usize,
     /// 1 or 2.
     pub halves: usize,
     pub pc: u64,
@@ -71,7 +77,8 @@ impl Default for Wave {
     fn default() -> Self {
         Self {
             sgprs: [0; 257],
-            files: Vec::new(),
+            words: Vec::new(),
+            first_word: 0,
             halves: 1,
             pc: 0,
             mode: 0,
@@ -89,8 +96,10 @@ impl Wave {
     /// Makes room for a kernel. As on hardware, registers keep what their last user left.
     pub fn reset(&mut self, lanes: u32, scratch_per_lane: usize) {
         self.halves = lanes as usize / ROW_LANES;
-        if self.files.len() < self.halves * FILE_ROWS {
-            self.files = vec![[0; ROW_LANES]; self.halves * FILE_ROWS];
+        let words = self.halves * FILE_WORDS + ROW_LANES;
+        if self.words.len() < words {
+            self.words = vec![0; words];
+            self.first_word = self.words.as_ptr().align_offset(size_of::<Row>());
         }
         if self.scratch.len() < scratch_per_lane * lanes as usize {
             self.scratch = vec![0; scratch_per_lane * lanes as usize];
@@ -170,17 +179,23 @@ impl Wave {
 
     #[inline]
     pub fn file(&mut self, half: usize) -> &mut File {
-        &mut self.files.as_chunks_mut().0[half]
+        let words = &mut self.words[self.first_word + half * FILE_WORDS..][..FILE_WORDS];
+        &mut words.as_chunks_mut().0.as_chunks_mut().0[0]
+    }
+
+    #[inline]
+    fn row(&self, half: usize, row: usize) -> &Row {
+        &self.words[self.first_word..].as_chunks().0[half * FILE_ROWS + row]
     }
 
     #[inline]
     pub fn lane(&self, row: usize, lane: usize) -> u32 {
-        self.files[lane / ROW_LANES * FILE_ROWS + row][lane % ROW_LANES]
+        self.row(lane / ROW_LANES, row)[lane % ROW_LANES]
     }
 
     #[inline]
     pub fn set_lane(&mut self, row: usize, lane: usize, value: u32) {
-        self.files[lane / ROW_LANES * FILE_ROWS + row][lane % ROW_LANES] = value;
+        self.file(lane / ROW_LANES)[row][lane % ROW_LANES] = value;
     }
 
     /// A register across the whole wave.
@@ -190,7 +205,7 @@ impl Wave {
             .iter_mut()
             .enumerate()
         {
-            *values = self.files[half * FILE_ROWS + row];
+            *values = *self.row(half, row);
         }
         values
     }
@@ -223,9 +238,8 @@ pub fn merge(target: &mut Row, source: &Row, mask: u32) {
 /// The halves of a wave that have lanes in the mask, each with its part of it.
 #[inline]
 pub fn halves(mask: u64) -> impl Iterator<Item = (usize, u32)> {
-    (0..2)
-        .map(move |half| (half, (mask >> (32 * half)) as u32))
-        .filter(|&(_, mask)| mask != 0)
+    let occupied = u8::from(mask as u32 != 0) | u8::from(mask >> 32 != 0) << 1;
+    active(occupied).map(move |half| (half, (mask >> (32 * half)) as u32))
 }
 
 /// The indices of the set bits, lowest first.

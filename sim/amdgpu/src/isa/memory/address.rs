@@ -64,18 +64,42 @@ impl Address {
         let file = wave.file(half);
         if self.space == Space::Lds {
             let memory = Window::new(&mut shared.lds, bytes);
-            *pointers = file[row].map(|address| memory.at(address.wrapping_add(offset as u32)));
+            for (pointer, address) in pointers.iter_mut().zip(&file[row]) {
+                *pointer = memory.at(address.wrapping_add(offset as u32));
+            }
             return Ok(());
         }
-        let addresses: [u64; ROW_LANES] = match rows {
-            0 => [base; ROW_LANES],
-            1 => file[row].map(|low| base.wrapping_add(low.into())),
-            _ => std::array::from_fn(|lane| join(file[row][lane], file[row + 1][lane])),
-        };
+        let mut addresses = [base; ROW_LANES];
+        if rows != 0 {
+            let (low, high) = (
+                &file[row],
+                if rows == 2 {
+                    &file[row + 1]
+                } else {
+                    &[0; ROW_LANES]
+                },
+            );
+            for (lane, address) in addresses.iter_mut().enumerate() {
+                *address = base.wrapping_add(join(low[lane], high[lane]));
+            }
+        }
         let mut global = Global::new(access, shared.gpu);
         if self.space == Space::Global {
+            for (pointer, address) in pointers.iter_mut().zip(&addresses) {
+                *pointer = address.wrapping_add(offset) as *mut u8;
+            }
+            // Mostly all lanes fall in one page, and then one check is enough.
+            let first = pointers[lanes.trailing_zeros() as usize] as u64;
+            let differences = |bits, &pointer: &*mut u8| {
+                bits | (pointer as u64 ^ first)
+                    | ((pointer as u64).wrapping_add(bytes as u64 - 1) ^ first)
+            };
+            let lanes = match pointers.iter().fold(0, differences) < PAGE_BYTES {
+                true => lanes & lanes.wrapping_neg(),
+                false => lanes,
+            };
             for lane in active(lanes) {
-                pointers[lane] = global.at(shared, addresses[lane].wrapping_add(offset), bytes)?;
+                global.at(shared, pointers[lane] as u64, bytes)?;
             }
             return Ok(());
         }

@@ -1,9 +1,11 @@
 //! Executes an operation: prepares its operands, applies the floating-point mode, and writes back.
 
-use super::operation::{Class, Directed, Kind, MAX_SOURCES, Operation, Rows};
+use super::operation::{Directed, Kind, MAX_SOURCES, Operation};
 use crate::float::{Float, Half, rounding};
 use crate::isa::scalar::{Input, Output};
-use crate::wave::{File, ROW_LANES, Row, STAGING, Wave, active, halves, join, merge, mode};
+use crate::wave::{
+    File, RESULTS, ROW_LANES, Row, STAGING, VGPRS, Wave, active, halves, join, merge, mode,
+};
 use std::array::from_fn;
 
 /// Some of the bits of a word.
@@ -59,7 +61,7 @@ impl Source {
     }
 
     /// Returns the row that holds the operand, which is `staging` unless it can be used as it is.
-    #[inline]
+    #[inline(never)]
     fn stage(&self, wave: &mut Wave, half: usize, staging: usize, flush: bool) -> usize {
         let changed = flush || self.is_modified();
         let wide = self.kind.bits == 64;
@@ -86,6 +88,7 @@ impl Source {
         staging
     }
 
+    #[inline(never)]
     fn modify(&self, rows: &mut [Row], flush: bool) {
         if let Some(field) = self.field {
             update(&mut rows[0], |word| field.extract(word));
@@ -155,24 +158,66 @@ pub enum Target {
     Scalar(Output),
 }
 
-/// An operation bound to its operands.
-pub struct Alu {
-    pub operation: Operation,
-    pub sources: Vec<Source>,
-    pub target: Target,
-    /// The masks that receive the flags.
-    pub masks: Vec<u8>,
+/// What happens to a floating-point result on the way out.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Finish {
     pub scale: Option<f64>,
     pub clamp: bool,
 }
 
+/// An operation bound to its operands.
+pub struct Alu {
+    operation: Operation,
+    sources: Vec<Source>,
+    target: Target,
+    /// The masks that receive the flags.
+    masks: Vec<u8>,
+    finish: Finish,
+    /// In the usual mode, the row of each source, and the sources that must be put there first.
+    rows: [usize; MAX_SOURCES],
+    staged: Vec<(Source, usize)>,
+    /// Whether the result goes through `compute_slowly` even in the usual mode, and in the others.
+    slow: [bool; 2],
+}
+
 impl Alu {
+    pub fn new(
+        operation: Operation,
+        sources: Vec<Source>,
+        target: Target,
+        masks: Vec<u8>,
+        finish: Finish,
+    ) -> Self {
+        let (mut rows, mut staged) = ([0; MAX_SOURCES], Vec::new());
+        for (index, &source) in sources.iter().enumerate() {
+            rows[index] = match source.origin {
+                Origin::Vector(row) if !source.is_modified() => row,
+                _ => {
+                    staged.push((source, STAGING + 2 * index));
+                    STAGING + 2 * index
+                }
+            };
+        }
+        let gives_float = operation.value.is_some_and(Kind::is_float);
+        let has_floats = gives_float || sources.iter().any(|source| source.kind.is_float());
+        let slow = [gives_float && finish != Finish::default(), has_floats];
+        Self {
+            operation,
+            sources,
+            target,
+            masks,
+            finish,
+            rows,
+            staged,
+            slow,
+        }
+    }
+
+    #[inline(always)]
     pub fn run(&self, wave: &mut Wave, lanes: u64) {
         let mut flags = 0;
-        let result = &mut [[0; ROW_LANES]; 2];
         for (half, lanes) in halves(lanes) {
-            flags |= u64::from(self.compute(wave, half, lanes, result) & lanes) << (32 * half);
-            self.commit(wave, half, lanes, result);
+            flags |= u64::from(self.run_half(wave, half, lanes) & lanes) << (32 * half);
         }
         for &mask in &self.masks {
             wave.set_mask(mask, flags);
@@ -180,12 +225,41 @@ impl Alu {
     }
 
     /// Returns the flags.
+    #[inline(always)]
+    pub fn run_half(&self, wave: &mut Wave, half: usize, lanes: u32) -> u32 {
+        match self.target {
+            Target::Rows(row) if lanes == u32::MAX && !self.is_slow(wave) => {
+                self.compute(wave, half, lanes, row)
+            }
+            _ => {
+                let flags = self.compute(wave, half, lanes, RESULTS);
+                self.commit(wave, half, lanes, RESULTS);
+                flags
+            }
+        }
+    }
+
     #[inline]
-    pub fn compute(&self, wave: &mut Wave, half: usize, lanes: u32, result: &mut Rows) -> u32 {
+    fn is_slow(&self, wave: &Wave) -> bool {
+        self.slow[usize::from(wave.mode() & (mode::ROUND | mode::DENORM) != mode::PLAIN)]
+    }
+
+    /// Fills the rows from `result` on, and returns the flags.
+    #[inline(always)]
+    pub fn compute(&self, wave: &mut Wave, half: usize, lanes: u32, result: usize) -> u32 {
+        if self.is_slow(wave) {
+            return self.compute_slowly(wave, half, lanes, result);
+        }
+        for (source, row) in &self.staged {
+            source.stage(wave, half, *row, false);
+        }
+        (self.operation.kernel)(wave.file(half), &self.rows, result)
+    }
+
+    #[inline(never)]
+    fn compute_slowly(&self, wave: &mut Wave, half: usize, lanes: u32, result: usize) -> u32 {
         let mode = wave.mode();
-        let plain = mode & (mode::ROUND | mode::DENORM) == mode::PLAIN;
-        let flushes =
-            |kind: Kind, bit| !plain && kind.is_float() && mode_bits(mode >> 4, kind) & bit == 0;
+        let flushes = |kind: Kind, bit| kind.is_float() && mode_bits(mode >> 4, kind) & bit == 0;
         let mut rows = [0; MAX_SOURCES];
         for (index, (source, row)) in self.sources.iter().zip(&mut rows).enumerate() {
             let flush = flushes(source.kind, 1) && !self.operation.keeps_subnormals;
@@ -193,14 +267,11 @@ impl Alu {
         }
         let file = wave.file(half);
         let flags = (self.operation.kernel)(file, &rows, result);
-        if let Some(kind) = self.operation.value
-            && (!plain || self.clamp || self.scale.is_some())
-            && kind.class == Class::Float
-        {
+        if let Some(kind) = self.operation.value.filter(|kind| kind.is_float()) {
             if let Some(directed) = self.operation.directed {
                 self.round(directed, (file, &rows), (mode, kind), lanes, result);
             }
-            self.finish(result, kind, mode, flushes(kind, 2));
+            self.finish(&mut file[result..], kind, mode, flushes(kind, 2));
         }
         flags
     }
@@ -209,10 +280,10 @@ impl Alu {
     fn round(
         &self,
         directed: Directed,
-        (file, rows): (&File, &[usize; MAX_SOURCES]),
+        (file, rows): (&mut File, &[usize; MAX_SOURCES]),
         (mode, kind): (u32, Kind),
         lanes: u32,
-        result: &mut Rows,
+        result: usize,
     ) {
         // A conversion from `f64` follows that format's mode.
         let first = self.sources[0].kind;
@@ -228,15 +299,15 @@ impl Alu {
                     .map_or(0.0, |source| source.kind.real(bits))
             });
             let bits = directed(operands, rounding(field)).round(kind.bits, rounding(field));
-            (result[0][lane], result[1][lane]) = (bits as u32, (bits >> 32) as u32);
+            (file[result][lane], file[result + 1][lane]) = (bits as u32, (bits >> 32) as u32);
         }
     }
 
-    fn finish(&self, result: &mut Rows, kind: Kind, mode: u32, flush: bool) {
-        if let Some(scale) = self.scale {
+    fn finish(&self, result: &mut [Row], kind: Kind, mode: u32, flush: bool) {
+        if let Some(scale) = self.finish.scale {
             update_floats!(result, kind, |x| Float::narrow(Float::wide(x) * scale));
         }
-        if self.clamp {
+        if self.finish.clamp {
             let keeps_nan = mode & mode::DX10_CLAMP == 0;
             let clamp = |x: f64| {
                 if x > 0.0 || (keeps_nan && x.is_nan()) {
@@ -252,19 +323,21 @@ impl Alu {
         }
     }
 
-    #[inline]
-    pub fn commit(&self, wave: &mut Wave, half: usize, lanes: u32, result: &Rows) {
+    /// Writes back what `compute` left in the rows from `result` on.
+    #[inline(never)]
+    pub fn commit(&self, wave: &mut Wave, half: usize, lanes: u32, result: usize) {
+        let (own, registers) = wave.file(half).split_at_mut(VGPRS);
+        let result = &own[result..];
         match self.target {
             Target::Nothing => {}
             Target::Rows(row) => {
-                let file = wave.file(half);
-                merge(&mut file[row], &result[0], lanes);
+                merge(&mut registers[row - VGPRS], &result[0], lanes);
                 if self.operation.value.is_some_and(|kind| kind.bits == 64) {
-                    merge(&mut file[row + 1], &result[1], lanes);
+                    merge(&mut registers[row + 1 - VGPRS], &result[1], lanes);
                 }
             }
             Target::Part { row, field, keep } => {
-                let row = &mut wave.file(half)[row];
+                let row = &mut registers[row - VGPRS];
                 let kept = if keep {
                     !((u32::MAX >> (32 - field.bits)) << field.shift)
                 } else {
@@ -275,7 +348,10 @@ impl Alu {
                     from_fn(|lane| row[lane] & kept | low.extract(result[0][lane]) << field.shift);
                 merge(row, &words, lanes);
             }
-            Target::Scalar(output) => _ = output.set(wave, result[0][0].into()),
+            Target::Scalar(output) => {
+                let value = result[0][0];
+                output.set(wave, value.into());
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Ties an operation to the operands and modifiers of an instruction.
 
-use super::alu::{Alu, Field, Origin, Source, Target};
+use super::alu::{Alu, Field, Finish, Origin, Source, Target};
 use super::operation::{Class, Kind, Operation, Value};
 use crate::Family;
 use crate::asm::{Asm, Operand, Place, Result};
@@ -92,14 +92,7 @@ pub fn ordinary(
     };
     let divisor = asm.number("div")?.map(|n| 1.0 / n as f64);
     let scale = asm.number("mul")?.map(|n| n as f64).or(divisor);
-    let alu = Alu {
-        operation,
-        sources,
-        target,
-        masks,
-        scale,
-        clamp,
-    };
+    let alu = Alu::new(operation, sources, target, masks, Finish { scale, clamp });
     Ok((alu, dpp))
 }
 
@@ -158,21 +151,22 @@ pub fn packed(
             .zip(&operation.sources)
             .enumerate()
             .map(source);
-        Ok(Alu {
-            sources: sources.collect::<Result<_>>()?,
-            target: match operation.value.map(|kind| kind.bits) {
-                Some(16) => Target::Part {
-                    row,
-                    field: Field::half(high),
-                    keep: true,
-                },
-                _ => Target::Rows(row + part),
+        let sources = sources.collect::<Result<_>>()?;
+        let target = match operation.value.map(|kind| kind.bits) {
+            Some(16) => Target::Part {
+                row,
+                field: Field::half(high),
+                keep: true,
             },
+            _ => Target::Rows(row + part),
+        };
+        Ok(Alu::new(
             operation,
-            masks: Vec::new(),
-            scale: None,
-            clamp,
-        })
+            sources,
+            target,
+            Vec::new(),
+            Finish { scale: None, clamp },
+        ))
     };
     let [low, high] = operations;
     Ok([bind(false, low)?, bind(true, high)?])

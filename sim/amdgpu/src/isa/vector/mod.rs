@@ -14,7 +14,7 @@ use super::lanes::Dpp;
 use super::{Action, Flow, Machine, action, names, simple};
 use crate::Fault;
 use crate::asm::{Asm, Result};
-use crate::wave::{ROW_LANES, Wave, halves, sgpr};
+use crate::wave::{RESULTS, Wave, halves, sgpr};
 use alu::Alu;
 use operation::Operation;
 
@@ -86,12 +86,10 @@ fn unpacked(name: &str) -> String {
 fn pair([first, second]: [Alu; 2]) -> Action {
     Box::new(move |wave, _| {
         not_indexed(wave)?;
-        let [x, y] = &mut [[[0; ROW_LANES]; 2]; 2];
         for (half, lanes) in halves(wave.exec()) {
-            first.compute(wave, half, lanes, x);
-            second.compute(wave, half, lanes, y);
-            first.commit(wave, half, lanes, x);
-            second.commit(wave, half, lanes, y);
+            first.compute(wave, half, lanes, RESULTS + 2);
+            second.run_half(wave, half, lanes);
+            first.commit(wave, half, lanes, RESULTS + 2);
         }
         Ok(())
     })

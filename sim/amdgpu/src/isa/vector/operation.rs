@@ -120,10 +120,8 @@ impl<T: Value> Outcome for (T, bool) {
     }
 }
 
-/// Low words, then high words.
-pub type Rows = [Row; 2];
-/// Takes the first row of each source, fills the result, and returns the flags.
-type Kernel = Box<dyn Fn(&File, &[usize; MAX_SOURCES], &mut Rows) -> u32 + Send + Sync>;
+/// Takes the first row of each source and of the result, writes every lane, and returns the flags.
+type Kernel = Box<dyn Fn(&mut File, &[usize; MAX_SOURCES], usize) -> u32 + Send + Sync>;
 /// The unrounded result, for the modes other than to nearest.
 pub type Directed = fn([f64; MAX_SOURCES], Round) -> Exact;
 
@@ -185,18 +183,19 @@ macro_rules! lanewise {
             F: Fn($($source),*) -> R + Send + Sync + 'static,
         {
             fn compile(self) -> Operation {
-                let kernel = move |file: &File, rows: &[usize; MAX_SOURCES], out: &mut Rows| {
+                let kernel = move |file: &mut File, rows: &[usize; MAX_SOURCES], result: usize| {
                     let sources = [$(&file[rows[$index]..][..$source::KIND.rows()]),*];
-                    let mut flags = 0;
+                    let (mut low, mut high, mut flags) = ([0; ROW_LANES], [0; ROW_LANES], 0);
                     for lane in 0..ROW_LANES {
                         let (value, flag) = self($(read::<$source>(sources[$index], lane)),*).split();
-                        if let Some(kind) = R::VALUE {
-                            out[0][lane] = value as u32;
-                            if kind.bits == 64 {
-                                out[1][lane] = (value >> 32) as u32;
-                            }
-                        }
+                        (low[lane], high[lane]) = (value as u32, (value >> 32) as u32);
                         flags |= u32::from(R::FLAG && flag) << lane;
+                    }
+                    if let Some(kind) = R::VALUE {
+                        file[result] = low;
+                        if kind.bits == 64 {
+                            file[result + 1] = high;
+                        }
                     }
                     flags
                 };
