@@ -2,6 +2,7 @@
 //! the driver can launch a cached kernel without the compiler.
 #![forbid(unsafe_code)]
 
+pub mod cpu;
 mod error;
 mod kernel;
 pub mod services;

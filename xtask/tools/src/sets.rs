@@ -58,3 +58,20 @@ pub const WINDOWS: Toolset = Toolset {
     name: "windows",
     packages: &["gcc_impl_win-64=15.2.0", "rust-src=1.95.0"],
 };
+
+/// The two OpenCL runtimes that the CPU device is measured against.
+pub const POCL: Toolset = Toolset {
+    name: "pocl",
+    packages: &["pocl-cpu=7.1"],
+};
+
+pub const INTEL_OPENCL: Toolset = Toolset {
+    name: "intel-opencl",
+    packages: &["intel-opencl-rt=2026.2.0"],
+};
+
+/// What an OpenCL program is built with.
+pub const OPENCL_LOADER: Toolset = Toolset {
+    name: "opencl-loader",
+    packages: &["ocl-icd=2.3.4", "opencl-headers=2025.06.13"],
+};

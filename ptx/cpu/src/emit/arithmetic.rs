@@ -1,0 +1,98 @@
+//! The arithmetic that LLVM has no spelling for, or would do one lane at a time.
+
+use super::Emitter;
+use crate::isa::Isa;
+use ptx_ir::{Approximation, Op, Sign, Type, Value};
+use ptx_llvm::{Scalar, Ty, Val};
+
+fn float(ty: Ty, number: f64) -> Val {
+    let bits = if ty.scalar == Scalar::Float { (number as f32).to_bits().into() } else { number.to_bits() };
+    Val::constant(ty, bits)
+}
+
+impl Emitter<'_> {
+    pub(super) fn arithmetic(&mut self, value: Value, ty: Ty, args: &[Val]) -> Val {
+        let inst = &self.function[value];
+        let in_lanes = ty.lanes > 1;
+        match inst.op {
+            Op::FloatMin => self.w.overloaded("minimumnum", args),
+            Op::FloatMax => self.w.overloaded("maximumnum", args),
+            Op::Saturate => {
+                let positive = self.bound("fcmp ogt", &args[0], 0.0);
+                self.bound("fcmp olt", &positive, 1.0)
+            }
+            Op::Approximate(function) => self.approximate(function, &args[0]),
+            Op::FloatToInt(sign) if in_lanes && self.isa != Isa::Neon => self.float_to_int(&args[0], sign, inst.ty),
+            Op::Div(sign) | Op::Rem(sign) if in_lanes && inst.ty.bits() <= 32 && self.function.as_constant(inst.args[1]).is_none() => {
+                let quotient = self.quotient(&args[0], &args[1], sign);
+                if let Op::Div(_) = inst.op {
+                    return quotient;
+                }
+                let whole = self.w.binary("mul", &quotient, &args[1]);
+                self.w.binary("sub", &args[0], &whole)
+            }
+            op => ptx_llvm::arithmetic(&mut self.w, op, ty, args).unwrap_or_else(|| unreachable!("{op:?} was not expanded")),
+        }
+    }
+
+    pub(super) fn extend(&mut self, val: &Val, sign: Sign, to: Ty) -> Val {
+        self.w.cast(if sign == Sign::Signed { "sext" } else { "zext" }, val, val.ty.each(to))
+    }
+
+    /// The number if it passes the comparison with the limit, else the limit.
+    fn bound(&mut self, comparison: &str, number: &Val, limit: f64) -> Val {
+        let limit = float(number.ty, limit);
+        let passes = self.w.compare(comparison, number, &limit);
+        self.w.select(&passes, number, &limit)
+    }
+
+    fn float_to_int(&mut self, number: &Val, sign: Sign, to: Type) -> Val {
+        let ty = number.ty.each(to.into());
+        let (conversion, lowest, highest) = match sign {
+            Sign::Signed => ("fptosi", -(to.sign_bit() as f64), to.mask() >> 1),
+            Sign::Unsigned => ("fptoui", 0.0, to.mask()),
+        };
+        let raised = self.bound("fcmp ogt", number, lowest);
+        let converted = self.w.cast(conversion, &raised, ty);
+        let too_high = self.w.compare("fcmp oge", number, &float(number.ty, highest as f64 + 1.0));
+        let result = self.w.select(&too_high, &Val::constant(ty, highest), &converted);
+        if sign == Sign::Unsigned {
+            return result;
+        }
+        let is_number = self.w.compare("fcmp ord", number, number);
+        self.w.select(&is_number, &result, &Val::constant(ty, 0))
+    }
+
+    /// A double holds the quotient of 32-bit integers closely enough to truncate it exactly.
+    fn quotient(&mut self, a: &Val, b: &Val, sign: Sign) -> Val {
+        let (to_float, to_int) = if sign == Sign::Signed { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
+        let [x, y] = [a, b].map(|operand| self.w.cast(to_float, operand, a.ty.each(Ty::DOUBLE)));
+        let quotient = self.w.binary("fdiv", &x, &y);
+        self.w.cast(to_int, &quotient, a.ty)
+    }
+
+    /// A subnormal number becomes a zero of the same sign.
+    fn flush(&mut self, number: &Val) -> Val {
+        let bits = self.w.cast("bitcast", number, number.ty.each(Ty::I32));
+        let exponent = self.with("and", &bits, 0x7f80_0000);
+        let (tiny, sign) = (self.test("icmp eq", &exponent, 0), self.with("and", &bits, 1 << 31));
+        let flushed = self.w.select(&tiny, &sign, &bits);
+        self.w.cast("bitcast", &flushed, number.ty)
+    }
+
+    fn approximate(&mut self, function: Approximation, number: &Val) -> Val {
+        let (number, one) = (self.flush(number), float(number.ty, 1.0));
+        match function {
+            Approximation::Reciprocal => {
+                let reciprocal = self.w.binary("fdiv", &one, &number);
+                self.flush(&reciprocal)
+            }
+            Approximation::Sqrt => self.w.overloaded("sqrt", &[number]),
+            Approximation::ReciprocalSqrt => {
+                let root = self.w.overloaded("sqrt", &[number]);
+                self.w.binary("fdiv", &one, &root)
+            }
+            _ => unreachable!("{function:?} was not expanded"),
+        }
+    }
+}

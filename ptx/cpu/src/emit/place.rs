@@ -1,0 +1,173 @@
+//! Where in the host's memory the lanes of an access are.
+
+use super::{Emitter, POINTER};
+use crate::plan::{Group, Term};
+use ptx_ir::{Sign, Space, Type};
+use ptx_llvm::{Ty, Val};
+
+/// The part of an address that all lanes share, and what each adds to it.
+pub struct Place<'a> {
+    pub group: &'a Group,
+    /// What offsets count from, unless they are whole addresses.
+    origin: Option<Val>,
+    offset: Val,
+    /// Local memory spreads a thread's words apart by this factor, with the other lanes' between.
+    spread: i64,
+    /// The certain or likely bytes from one lane's address to the next.
+    pub stride: Option<i64>,
+}
+
+impl Place<'_> {
+    pub fn is_uniform(&self) -> bool {
+        self.group.address.varying.is_empty() && self.spread == 1
+    }
+
+    /// Whether only this thread of the host uses the memory, and it has padding around it.
+    pub fn is_private(&self) -> bool {
+        self.origin.is_some()
+    }
+
+    /// The bytes from the group's address to one member's.
+    pub fn member_offset(&self, index: usize) -> i64 {
+        self.group.members[index].offset.wrapping_mul(self.spread)
+    }
+}
+
+/// Lanes whose addresses are [`Place::stride`] apart.
+pub struct Row {
+    /// Of lane 0, which need not be active.
+    pub first: Val,
+    /// Whether the active lanes really are there.
+    pub holds: Val,
+}
+
+/// An address for each lane.
+pub struct Scatter {
+    base: Option<Val>,
+    /// The size of what `index` counts.
+    unit: i64,
+    pub index: Val,
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn place(&mut self, group: &'a Group) -> Place<'a> {
+        let (origin, spread) = match group.access.space {
+            Space::Shared => (Some(Self::parameter("shared", POINTER)), 1),
+            Space::Local => (Some(self.local_memory()), self.gang.lanes.into()),
+            _ => (None, 1),
+        };
+        let mut offset = Val::i64(0);
+        for term in &group.address.uniform {
+            let value = self.scalar(term.value);
+            offset = self.add_term(&offset, &value, term, spread);
+        }
+        let stride = match group.address.stride {
+            Some(stride) if spread > 1 => (stride == 0).then_some(4),
+            stride => stride,
+        };
+        Place { group, origin, offset, spread, stride }
+    }
+
+    fn add_term(&mut self, sum: &Val, value: &Val, term: &Term, spread: i64) -> Val {
+        let mut part = self.extend(value, term.sign, Ty::I64);
+        if term.scale.wrapping_mul(spread) != 1 {
+            part = self.with("mul", &part, term.scale.wrapping_mul(spread) as u64);
+        }
+        if *sum == Val::constant(sum.ty, 0) { part } else { self.w.binary("add", sum, &part) }
+    }
+
+    fn pointer(&mut self, origin: Option<&Val>, offset: &Val) -> Val {
+        match origin {
+            Some(origin) => self.w.offset(origin, offset),
+            None => self.w.cast("inttoptr", offset, offset.ty.each(POINTER)),
+        }
+    }
+
+    /// For a place that has a stride.
+    pub(super) fn row_at(&mut self, place: &Place<'_>) -> Row {
+        let (mut offset, mut holds) = (place.offset.clone(), Val::bool(true));
+        for term in &place.group.address.varying {
+            let shape = self.shape(term.value);
+            let stride = shape.stride().unwrap_or(0);
+            let first = if shape.is_scalar() {
+                self.scalar(term.value)
+            } else {
+                let actual = self.vector(term.value);
+                let first = self.w.extract(&actual, &Val::i32(0));
+                let expected = self.spaced(&first, stride);
+                let differs = self.w.compare("icmp ne", &actual, &expected);
+                let differs = self.w.cast("bitcast", &differs, self.mask_type());
+                let differs = self.both(&differs, &self.mask.clone());
+                let agrees = self.test("icmp eq", &differs, 0);
+                holds = self.both(&holds, &agrees);
+                first
+            };
+            // Offsets into private memory are small, so they never wrap.
+            if !place.is_private() {
+                let steady = self.does_not_wrap(&first, self.function[term.value].ty, term.sign, stride);
+                holds = self.both(&holds, &steady);
+            }
+            offset = self.add_term(&offset, &first, term, place.spread);
+        }
+        Row { first: self.pointer(place.origin.as_ref(), &offset), holds }
+    }
+
+    /// Whether numbers that start at `first` are still a stride apart when they are made wider.
+    fn does_not_wrap(&mut self, first: &Val, ty: Type, sign: Sign, stride: i64) -> Val {
+        if ty == Type::I64 || stride == 0 {
+            return Val::bool(true);
+        }
+        let reach = stride * i64::from(self.gang.lanes - 1);
+        let (mask, top) = (ty.mask() as i64, ty.sign_bit() as i64);
+        match (sign, reach > 0) {
+            _ if reach.abs() >= top => Val::bool(false),
+            (Sign::Signed, true) => self.test("icmp slt", first, (top - reach) as u64),
+            (Sign::Signed, false) => self.test("icmp sge", first, (-top - reach) as u64),
+            (Sign::Unsigned, true) => self.test("icmp ule", first, (mask - reach) as u64),
+            (Sign::Unsigned, false) => self.test("icmp uge", first, -reach as u64),
+        }
+    }
+
+    /// Indices have 32 bits where they can, since processors gather twice as many of those at once.
+    pub(super) fn scatter_at(&mut self, place: &Place<'_>) -> Scatter {
+        let terms = &place.group.address.varying[..];
+        if place.spread > 1 {
+            let mut index = self.spaced(&Val::i32(0), 4);
+            for term in terms {
+                let address = self.vector(term.value);
+                let words = self.with("mul", &address, place.spread as u64);
+                index = self.w.binary("add", &index, &words);
+            }
+            return Scatter { base: Some(self.pointer(place.origin.as_ref(), &place.offset)), unit: 1, index };
+        }
+        if let [term] = terms
+            && self.function[term.value].ty.bits() <= 32
+            && (1..=1 << 16).contains(&term.scale)
+        {
+            let value = self.vector(term.value);
+            let (mut index, mut offset) = (self.extend(&value, term.sign, Ty::I32), place.offset.clone());
+            if term.sign == Sign::Unsigned && value.ty == index.ty {
+                // Indices are signed, so count from the middle of the range.
+                index = self.with("xor", &index, 1 << 31);
+                offset = self.with("add", &offset, (term.scale as u64) << 31);
+            }
+            return Scatter { base: Some(self.pointer(place.origin.as_ref(), &offset)), unit: term.scale, index };
+        }
+        let mut index = self.splat(&place.offset);
+        for term in terms {
+            let value = self.vector(term.value);
+            index = self.add_term(&index, &value, term, 1);
+        }
+        Scatter { base: place.origin.clone(), unit: 1, index }
+    }
+
+    /// The pointers for all of a scatter's indices or for one, moved by some bytes.
+    pub(super) fn pointer_in(&mut self, scatter: &Scatter, index: &Val, bytes: i64) -> Val {
+        let Some(base) = &scatter.base else {
+            let address = self.with("add", index, bytes as u64);
+            return self.pointer(None, &address);
+        };
+        let base = self.at(base, bytes);
+        self.w.value(index.ty.each(POINTER), format_args!("getelementptr [{} x i8], {base}, {index}", scatter.unit))
+    }
+}

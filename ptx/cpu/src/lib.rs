@@ -1,0 +1,80 @@
+//! The emitter for processors. A block's threads run in *gangs*, one after another, and the threads
+//! of a gang are the lanes of vector registers.
+//!
+//! 1. `gang` chooses how many lanes a gang has.
+//! 2. `shape` finds the values that need no vector: the same in all lanes, or evenly spaced.
+//! 3. `prepare` rewrites the IR so that more values are like that, and fewer cases are left.
+//! 4. `plan` lines up the blocks for lanes that part ways, and decides where values are kept.
+//! 5. `emit` writes LLVM IR that is already vectorised.
+//!
+//! `ptx_abi::cpu` says how the result is called.
+#![forbid(unsafe_code)]
+
+mod emit;
+mod gang;
+mod isa;
+mod plan;
+mod prepare;
+mod shape;
+
+use gang::Gang;
+use isa::Isa;
+use ptx_abi::{CompileError, CpuTarget, ErrorKind};
+use ptx_ir::{Approximation, Inst, Kernel, Op};
+use ptx_llvm::{LlvmModule, ModuleWriter};
+
+/// The code is vectorised already, so LLVM only has to tidy it.
+const PIPELINE: &str = "function(sroa,early-cse,simplifycfg,instsimplify,early-cse<memssa>,\
+                        loop-mssa(licm),adce,simplifycfg,sink)";
+
+pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, CompileError> {
+    let isa = Isa::of(target)?;
+    let mut module = ModuleWriter::default();
+    for mut kernel in kernels {
+        refuse_waiting_callees(&kernel)?;
+        prepare::split_generic_accesses(&mut kernel);
+        let gang = Gang::choose(&kernel, isa);
+        let plans = kernel
+            .functions
+            .keys()
+            .map(|id| {
+                let function = &mut kernel.functions[id];
+                let shapes = prepare::function(function, &gang);
+                plan::Plan::new(function, shapes, &gang, id == Kernel::MAIN)
+            })
+            .collect();
+        emit::kernel(&mut module, &kernel, &plans, &gang, isa);
+    }
+    emit::attributes(&mut module);
+    Ok(LlvmModule {
+        text: module.finish(&target.triple),
+        triple: target.triple.clone(),
+        cpu: target.cpu.clone(),
+        features: isa.features(target),
+        pipeline: PIPELINE.to_owned(),
+    })
+}
+
+/// Whether [`emit`] takes an operation that has a portable expansion.
+pub fn is_native(_target: &CpuTarget, inst: &Inst) -> bool {
+    use Approximation::*;
+    matches!(
+        inst.op,
+        Op::Saturate | Op::Approximate(Reciprocal | Sqrt | ReciprocalSqrt)
+    )
+}
+
+/// Only the kernel's own function can be suspended.
+fn refuse_waiting_callees(kernel: &Kernel) -> Result<(), CompileError> {
+    let mut callees = kernel.functions.values().skip(1);
+    match callees.find(|callee| callee.contains(|op| op == Op::Barrier)) {
+        Some(callee) => Err(CompileError::new(
+            ErrorKind::Unsupported,
+            format!(
+                "the CPU back end does not support a barrier in the recursive function `{:.300}`",
+                callee.name
+            ),
+        )),
+        None => Ok(()),
+    }
+}

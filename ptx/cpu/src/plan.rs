@@ -1,0 +1,46 @@
+//! All that is decided about a function before any of its code is written.
+
+mod address;
+mod route;
+mod storage;
+
+pub use address::{Group, Term};
+pub use route::{Position, Route, Stop};
+pub use storage::{Holder, Storage};
+
+use crate::gang::Gang;
+use crate::shape::Shapes;
+use ptx_ir::{Function, Op, Slot, Table, Value};
+use rustc_hash::FxHashMap;
+
+pub struct Plan {
+    pub shapes: Shapes,
+    pub route: Route,
+    /// The values that are computed where they are used, not where they are defined.
+    pub deferred: Table<Value, bool>,
+    /// The accesses to memory, by the instruction at which each group is made.
+    pub groups: FxHashMap<Value, Group>,
+    pub storage: Storage,
+    pub uses: Table<Value, u32>,
+    /// The offsets in the function's frame.
+    pub slots: Table<Slot, u32>,
+    /// Whether lanes grow their stacks apart.
+    pub has_stack_top: bool,
+}
+
+impl Plan {
+    pub fn new(function: &Function, shapes: Shapes, gang: &Gang, is_main: bool) -> Self {
+        let route = Route::new(function, &shapes);
+        let deferred = address::deferred_values(function, &shapes);
+        Self {
+            groups: address::groups(function, &shapes, &deferred),
+            storage: Storage::new(function, &shapes, &route, &deferred, gang, is_main),
+            uses: function.use_counts(),
+            slots: function.frame().0,
+            has_stack_top: function.contains(|op| matches!(op, Op::Alloca(_) | Op::SaveStack)),
+            shapes,
+            route,
+            deferred,
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Which values a gang must keep while it waits for the other gangs, and where.
+//!
+//! Such a value is written to the gang's saved area when it is made, and read where it is used. All
+//! others become LLVM's own values.
+
+use super::{Position, Route, Stop};
+use crate::gang::Gang;
+use crate::prepare::is_suspension;
+use crate::shape::Shapes;
+use ptx_ir::{Block, Function, Layout, Op, Table, Type, Value, Variable};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// Something that holds data from one block to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Holder {
+    Value(Value),
+    /// What the lanes that wait at a block have passed for this parameter.
+    Incoming(Value),
+    Variable(Variable),
+    /// The lanes that wait at a position.
+    Mask(Position),
+    /// A result of the function.
+    Result(usize),
+    /// Each lane's first free local address.
+    StackTop,
+    /// The index of the gang in its block, and of the block along x.
+    Gang,
+    BlockX,
+}
+
+pub struct Storage {
+    /// Whether another block than its own uses the value.
+    pub escapes: Table<Value, bool>,
+    /// The offsets in the saved area.
+    pub saved: FxHashMap<Holder, u32>,
+    pub saved_bytes: u32,
+    /// The blocks that end by suspending the gang, in order.
+    pub suspensions: Vec<(Position, Op)>,
+}
+
+struct Life {
+    first: Position,
+    last: Position,
+    bytes: u32,
+}
+
+impl Storage {
+    pub fn new(function: &Function, shapes: &Shapes, route: &Route, deferred: &Table<Value, bool>, gang: &Gang, is_main: bool) -> Self {
+        let suspensions: Vec<_> = shapes
+            .loops
+            .order()
+            .iter()
+            .filter_map(|&block| Some((route.position(block), function[*function[block].insts.last()?].op)))
+            .filter(|&(_, op)| is_main && is_suspension(op))
+            .collect();
+        let mut lives = Lives {
+            function,
+            shapes,
+            route,
+            deferred,
+            lanes: gang.lanes,
+            escapes: Table::filled(function.values.len(), false),
+            lives: FxHashMap::default(),
+        };
+        shapes.loops.order().iter().for_each(|&block| lives.visit(block));
+        suspensions.iter().for_each(|&(position, _)| lives.note_waiting(position));
+        // A suspension comes after all else in its block.
+        let crosses = |life: &Life| {
+            let next = suspensions.partition_point(|&(position, _)| position < life.first);
+            suspensions.get(next).is_some_and(|&(position, _)| position < life.last)
+        };
+        lives.lives.retain(|_, life| crosses(life));
+        let (saved, saved_bytes) = assign_offsets(lives.lives);
+        Self { escapes: lives.escapes, saved, saved_bytes, suspensions }
+    }
+}
+
+/// The stretch of the route over which each holder matters.
+struct Lives<'a> {
+    function: &'a Function,
+    shapes: &'a Shapes,
+    route: &'a Route,
+    deferred: &'a Table<Value, bool>,
+    lanes: u32,
+    escapes: Table<Value, bool>,
+    lives: FxHashMap<Holder, Life>,
+}
+
+impl Lives<'_> {
+    fn visit(&mut self, block: Block) {
+        let function = self.function;
+        for &value in function[block].insts.iter().filter(|&&value| !self.deferred[value]) {
+            let inst = &function[value];
+            inst.args.iter().for_each(|&arg| self.note_use(arg, block));
+            match inst.op {
+                Op::Get(variable) | Op::Set(variable) => {
+                    let outermost = self.shapes.loops.enclosing(block).last();
+                    let first = self.route.position(outermost.unwrap_or(block));
+                    let last = outermost.map_or(first, |header| self.route.end_of_loop(header));
+                    let bytes = self.vector_bytes(function.variables[variable]);
+                    self.cover(Holder::Variable(variable), first, last, bytes);
+                }
+                Op::Alloca(_) | Op::SaveStack => self.cover(Holder::StackTop, 0, self.route.exit(), 4 * self.lanes),
+                _ => {}
+            }
+        }
+        function[block].end.uses().for_each(|value| self.note_use(value, block));
+    }
+
+    fn note_use(&mut self, value: Value, block: Block) {
+        let function = self.function;
+        if self.deferred[value] {
+            return function[value].args.iter().for_each(|&arg| self.note_use(arg, block));
+        }
+        let Some(home) = self.shapes.homes[value].filter(|&home| home != block) else { return };
+        self.escapes[value] = true;
+        let loops = &self.shapes.loops;
+        let around_use = loops.enclosing(block).take_while(|&header| !loops.contains(header, home)).last();
+        let last = around_use.map_or(self.route.position(block), |header| self.route.end_of_loop(header));
+        self.cover(Holder::Value(value), self.route.position(home), last, self.bytes(value));
+    }
+
+    /// Keeps what the lanes that wait elsewhere have left there, and the mask of those that go on.
+    fn note_waiting(&mut self, suspension: Position) {
+        let (function, route) = (self.function, self.route);
+        let node = &route.nodes[suspension];
+        let Stop::Block(block) = node.stop else { return };
+        let onward = function.successors(block).map(|to| route.target(block, to));
+        for position in node.waiting.iter().copied().chain(onward) {
+            if !route.nodes[position].waiting.is_empty() {
+                self.cover(Holder::Mask(position), 0, route.exit(), 4);
+            }
+            if let Stop::Block(to) | Stop::Enter(to) | Stop::Repeat(to) = route.nodes[position].stop {
+                for &param in &function[to].params {
+                    self.cover(Holder::Incoming(param), 0, route.exit(), self.bytes(param));
+                }
+            }
+        }
+    }
+
+    fn bytes(&self, value: Value) -> u32 {
+        let ty = self.function[value].ty;
+        if self.shapes[value].is_scalar() { ty.bytes().max(4) } else { self.vector_bytes(ty) }
+    }
+
+    fn vector_bytes(&self, ty: Type) -> u32 {
+        (ty.bits() * self.lanes).max(32) / 8
+    }
+
+    fn cover(&mut self, holder: Holder, first: Position, last: Position, bytes: u32) {
+        let life = self.lives.entry(holder).or_insert(Life { first, last, bytes });
+        (life.first, life.last) = (life.first.min(first), life.last.max(last));
+    }
+}
+
+/// Holders whose lives don't overlap share their bytes.
+fn assign_offsets(lives: FxHashMap<Holder, Life>) -> (FxHashMap<Holder, u32>, u32) {
+    let mut lives: Vec<_> = lives.into_iter().collect();
+    lives.sort_unstable_by_key(|(holder, life)| (life.first, Reverse(life.bytes), *holder));
+    let mut area = Layout::default();
+    let mut taken: FxHashMap<u32, BinaryHeap<Reverse<(Position, u32)>>> = FxHashMap::default();
+    let offsets = lives.into_iter().map(|(holder, life)| {
+        let same_size = taken.entry(life.bytes).or_default();
+        let offset = match same_size.peek() {
+            Some(&Reverse((last, offset))) if last < life.first => {
+                same_size.pop();
+                offset
+            }
+            _ => area.append(Layout { size: life.bytes, align: life.bytes.min(64) }),
+        };
+        same_size.push(Reverse((life.last, offset)));
+        (holder, offset)
+    });
+    (offsets.collect(), area.size.next_multiple_of(area.align))
+}

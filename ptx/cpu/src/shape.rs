@@ -1,0 +1,200 @@
+//! How each value differs between the lanes of a gang, and where lanes part ways.
+
+mod rules;
+
+use crate::gang::Gang;
+use ptx_ir::analysis::{Cfg, Dominators, Loops, parting};
+use ptx_ir::{Block, Function, Op, Table, Type, Value};
+use smallvec::SmallVec;
+use std::ops::Index;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// The analysis has not got there yet.
+    Unknown,
+    /// Lane n holds lane 0's value plus n strides, so a scalar stands for all. Lane 0's value is a
+    /// multiple of 2^`zeros`.
+    Spaced { stride: i64, zeros: u32 },
+    /// It needs a vector, whose lanes are probably this far apart: worth a test before a gather.
+    Likely(i64),
+    Varying,
+}
+
+impl Shape {
+    pub const UNIFORM: Self = Self::Spaced { stride: 0, zeros: 0 };
+
+    pub fn constant(bits: u64) -> Self {
+        Self::Spaced { stride: 0, zeros: bits.trailing_zeros() }
+    }
+
+    pub fn is_uniform(self) -> bool {
+        matches!(self, Self::Spaced { stride: 0, .. })
+    }
+
+    pub fn is_scalar(self) -> bool {
+        matches!(self, Self::Spaced { .. })
+    }
+
+    /// The certain or likely distance between lanes.
+    pub fn stride(self) -> Option<i64> {
+        match self {
+            Self::Spaced { stride, .. } | Self::Likely(stride) => Some(stride),
+            _ => None,
+        }
+    }
+
+    /// If counting from lane to lane never carries out of some low bits, how many they are.
+    pub fn span(self, lanes: u32, ty: Type) -> Option<u32> {
+        let Self::Spaced { stride, zeros } = self else { return None };
+        let reach = u64::try_from(stride).ok()?.checked_mul(u64::from(lanes - 1))?;
+        let bits = u64::BITS - reach.leading_zeros();
+        (bits <= zeros && bits < ty.bits()).then_some(bits)
+    }
+
+    /// What is left when lanes may get the value in different ways.
+    fn loosened(self) -> Self {
+        match self {
+            Self::Spaced { stride, .. } => Self::Likely(stride),
+            other => other,
+        }
+    }
+
+    /// What holds for both.
+    fn meet(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Unknown, known) | (known, Self::Unknown) => known,
+            (Self::Spaced { stride, zeros }, Self::Spaced { stride: same, zeros: more }) if stride == same => {
+                Self::Spaced { stride, zeros: zeros.min(more) }
+            }
+            _ => match (self.stride(), other.stride()) {
+                (Some(0), Some(stride)) | (Some(stride), Some(0)) => Self::Likely(stride),
+                (Some(stride), Some(same)) if stride == same => Self::Likely(stride),
+                _ => Self::Varying,
+            },
+        }
+    }
+}
+
+pub struct Shapes {
+    pub loops: Loops,
+    pub homes: Table<Value, Option<Block>>,
+    values: Table<Value, Shape>,
+    divergent: Table<Block, bool>,
+    joins: Table<Block, bool>,
+    divergent_loops: Table<Block, bool>,
+}
+
+impl Index<Value> for Shapes {
+    type Output = Shape;
+
+    fn index(&self, value: Value) -> &Shape {
+        &self.values[value]
+    }
+}
+
+impl Shapes {
+    pub fn new(function: &Function, gang: &Gang) -> Self {
+        let cfg = Cfg::new(function);
+        let flags = Table::filled(function.blocks.len(), false);
+        let values = function.values.values().map(|inst| match inst.op {
+            Op::Const(bits) => Shape::constant(bits),
+            Op::Undefined => Shape::constant(0),
+            _ if gang.lanes == 1 => Shape::UNIFORM,
+            _ => Shape::Unknown,
+        });
+        let mut shapes = Self {
+            loops: Loops::new(&cfg, &Dominators::new(&cfg)),
+            homes: function.homes(),
+            values: values.collect(),
+            divergent: flags.clone(),
+            joins: flags.clone(),
+            divergent_loops: flags,
+        };
+        if gang.lanes > 1 {
+            for &param in &function[Function::ENTRY].params {
+                shapes.values[param] = Shape::Varying;
+            }
+            while shapes.sweep(function, cfg.order(), gang) {}
+        }
+        shapes
+    }
+
+    /// Visits each block once, and says whether anything changed.
+    fn sweep(&mut self, function: &Function, order: &[Block], gang: &Gang) -> bool {
+        let mut changed = false;
+        for &block in order {
+            let data = &function[block];
+            for &value in &data.insts {
+                let args: SmallVec<[Shape; 4]> =
+                    function[value].args.iter().map(|&arg| self.seen_from(arg, block)).collect();
+                changed |= self.lower(value, rules::result(function, &function[value], &args, gang));
+            }
+            let varies = |&condition| !self.seen_from(condition, block).is_uniform();
+            if data.end.edges.len() > 1 && !self.divergent[block] && data.end.args.iter().any(varies) {
+                self.part(function, block);
+                changed = true;
+            }
+            for edge in &data.end.edges {
+                for (&arg, &param) in edge.args.iter().zip(&function[edge.target].params) {
+                    let shape = match self.seen_from(arg, block) {
+                        _ if self.leaves_divergent_loop(block, edge.target) => Shape::Varying,
+                        shape if self.joins[edge.target] => shape.loosened(),
+                        shape => shape,
+                    };
+                    changed |= self.lower(param, shape);
+                }
+            }
+        }
+        changed
+    }
+
+    fn lower(&mut self, value: Value, shape: Shape) -> bool {
+        let lowered = self.values[value].meet(shape);
+        std::mem::replace(&mut self.values[value], lowered) != lowered
+    }
+
+    fn part(&mut self, function: &Function, block: Block) {
+        self.divergent[block] = true;
+        let parted = parting(function, &self.loops, block);
+        for join in parted.joins {
+            self.joins[join] = true;
+        }
+        for header in parted.loops {
+            self.divergent_loops[header] = true;
+        }
+    }
+
+    fn seen_from(&self, value: Value, block: Block) -> Shape {
+        if self.is_left_behind(value, block) { Shape::Varying } else { self.values[value] }
+    }
+
+    /// Whether the lanes that use a value in this block got it in different turns of a loop.
+    pub fn is_left_behind(&self, value: Value, block: Block) -> bool {
+        self.homes[value].is_some_and(|home| self.leaves_divergent_loop(home, block))
+    }
+
+    fn leaves_divergent_loop(&self, from: Block, to: Block) -> bool {
+        self.loops
+            .enclosing(from)
+            .take_while(|&header| !self.loops.contains(header, to))
+            .any(|header| self.divergent_loops[header])
+    }
+
+    /// Whether lanes may take different edges out of the block.
+    pub fn is_divergent(&self, block: Block) -> bool {
+        self.divergent[block]
+    }
+
+    /// Whether lanes may come to the block together by different edges.
+    pub fn is_join(&self, block: Block) -> bool {
+        self.joins[block]
+    }
+
+    /// Takes in the values that were made since the analysis, which lie in `block`.
+    pub fn adopt_varying(&mut self, function: &Function, block: Block) {
+        while self.values.len() < function.values.len() {
+            self.values.push(Shape::Varying);
+            self.homes.push(Some(block));
+        }
+    }
+}
