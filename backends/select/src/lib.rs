@@ -13,11 +13,19 @@ pub struct Backend {
 }
 
 /// In order of preference.
-pub const BACKENDS: &[Backend] = &[Backend {
-    name: "hip",
-    last_resort: false,
-    open: backend_hip::open,
-}];
+pub const BACKENDS: &[Backend] = &[
+    Backend {
+        name: "hip",
+        last_resort: false,
+        open: backend_hip::open,
+    },
+    #[cfg(target_os = "linux")]
+    Backend {
+        name: "cpu",
+        last_resort: true,
+        open: backend_cpu::open,
+    },
+];
 
 pub struct Selection {
     pub backend: &'static str,

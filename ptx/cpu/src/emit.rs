@@ -28,7 +28,13 @@ const POINTER: Ty = Ty::pointer(0);
 const COMMON_PARAMETERS: &str = "ptr noalias readonly dereferenceable(80) %run, \
     ptr noalias readonly dereferenceable(32768) %arguments, ptr noalias %shared, ptr noalias %local";
 
-pub fn kernel(module: &mut ModuleWriter, kernel: &Kernel, plans: &Table<FunctionId, Plan>, gang: &Gang, isa: Isa) {
+pub fn kernel(
+    module: &mut ModuleWriter,
+    kernel: &Kernel,
+    plans: &Table<FunctionId, Plan>,
+    gang: &Gang,
+    isa: Isa,
+) {
     for (id, function) in kernel.functions.iter() {
         let mut emitter = Emitter {
             w: FunctionWriter::default(),
@@ -46,14 +52,29 @@ pub fn kernel(module: &mut ModuleWriter, kernel: &Kernel, plans: &Table<Function
             results: FxHashMap::default(),
             scheduler: None,
         };
-        let signature = if emitter.is_main { emitter.entry_point() } else { emitter.callee(id) };
+        let signature = if emitter.is_main {
+            emitter.entry_point()
+        } else {
+            emitter.callee(id)
+        };
         module.define(&signature, emitter.w);
     }
     let storage = &plans[Kernel::MAIN].storage;
     let frames = kernel.functions.values().map(|function| function.frame().1);
-    let local_bytes = frames.filter(|frame| frame.size > 0).fold(0u32, |sum, frame| sum.saturating_add(frame.size).saturating_add(frame.align.max(4)));
+    let local_bytes = frames
+        .filter(|frame| frame.size > 0)
+        .fold(0u32, |sum, frame| {
+            sum.saturating_add(frame.size)
+                .saturating_add(frame.align.max(4))
+        });
     let suspends = u32::from(!storage.suspensions.is_empty());
-    let needs = [VERSION, gang.lanes, suspends, storage.saved_bytes, local_bytes];
+    let needs = [
+        VERSION,
+        gang.lanes,
+        suspends,
+        storage.saved_bytes,
+        local_bytes,
+    ];
     module.line(&format!(
         "@{} = constant [5 x i32] [{}], align 4",
         quoted(&format!("{}{NEEDS_SUFFIX}", kernel.info.symbol)),
@@ -97,15 +118,21 @@ impl Emitter<'_> {
     }
 
     fn load(&mut self, ty: Ty, pointer: &Val, align: u32) -> Val {
-        self.w.value(ty, format_args!("load {ty}, {pointer}, align {align}"))
+        self.w
+            .value(ty, format_args!("load {ty}, {pointer}, align {align}"))
     }
 
     fn store(&mut self, value: &Val, pointer: &Val, align: u32) {
-        self.w.statement(format_args!("store {value}, {pointer}, align {align}"));
+        self.w
+            .statement(format_args!("store {value}, {pointer}, align {align}"));
     }
 
     fn at(&mut self, pointer: &Val, bytes: i64) -> Val {
-        if bytes == 0 { pointer.clone() } else { self.w.offset(pointer, &Val::i64(bytes as u64)) }
+        if bytes == 0 {
+            pointer.clone()
+        } else {
+            self.w.offset(pointer, &Val::i64(bytes as u64))
+        }
     }
 
     /// An operation whose second operand is a number.
@@ -130,7 +157,9 @@ impl Emitter<'_> {
     fn allocate(&mut self, ty: impl std::fmt::Display, align: u32) -> Val {
         let current = self.w.block();
         self.w.switch_to(FunctionWriter::ENTRY);
-        let pointer = self.w.value(POINTER, format_args!("alloca {ty}, align {align}"));
+        let pointer = self
+            .w
+            .value(POINTER, format_args!("alloca {ty}, align {align}"));
         self.w.switch_to(current);
         pointer
     }
@@ -144,7 +173,12 @@ impl Emitter<'_> {
     }
 
     /// Runs `usual` if the condition holds, as it mostly does, else `rare`. Both give the results.
-    fn choose(&mut self, condition: &Val, usual: impl FnOnce(&mut Self) -> Vec<Val>, rare: impl FnOnce(&mut Self) -> Vec<Val>) -> Vec<Val> {
+    fn choose(
+        &mut self,
+        condition: &Val,
+        usual: impl FnOnce(&mut Self) -> Vec<Val>,
+        rare: impl FnOnce(&mut Self) -> Vec<Val>,
+    ) -> Vec<Val> {
         if *condition == Val::bool(true) {
             return usual(self);
         }
@@ -152,18 +186,26 @@ impl Emitter<'_> {
             return rare(self);
         }
         let [first, second, after] = [(); 3].map(|()| self.w.add_block());
-        self.w.statement(format_args!("br {condition}, label {first}, label {second}, !prof !0"));
+        self.w.statement(format_args!(
+            "br {condition}, label {first}, label {second}, !prof !0"
+        ));
         let arms = [self.arm(first, after, usual), self.arm(second, after, rare)];
         self.w.switch_to(after);
         let merge = |(index, first): (usize, &Val)| {
             let phi = self.w.phi(after, first.ty);
-            arms.iter().for_each(|(values, from)| self.w.add_incoming(&phi, &values[index], *from));
+            arms.iter()
+                .for_each(|(values, from)| self.w.add_incoming(&phi, &values[index], *from));
             phi.value
         };
         arms[0].0.iter().enumerate().map(merge).collect()
     }
 
-    fn arm(&mut self, start: Label, after: Label, write: impl FnOnce(&mut Self) -> Vec<Val>) -> (Vec<Val>, Label) {
+    fn arm(
+        &mut self,
+        start: Label,
+        after: Label,
+        write: impl FnOnce(&mut Self) -> Vec<Val>,
+    ) -> (Vec<Val>, Label) {
         self.w.switch_to(start);
         let values = self.aside(write);
         self.w.jump(after);

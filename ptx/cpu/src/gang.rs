@@ -41,7 +41,9 @@ impl Gang {
             while lanes > isa.lanes() && size * (lanes / isa.lanes()) as usize > LARGE {
                 lanes /= 2;
             }
-            if let Some(forced) = std::env::var("LANES").ok().and_then(|v| v.parse().ok()) { lanes = forced; } // TUNING
+            if let Some(forced) = std::env::var("LANES").ok().and_then(|v| v.parse().ok()) {
+                lanes = forced;
+            } // TUNING
             Self::at_most(lanes, kernel.block, isa)
         };
         gang.compact = size * gang.lanes.div_ceil(isa.lanes()) as usize > LARGE;
@@ -53,19 +55,31 @@ impl Gang {
             Some((axis, row, rows)) if rows == 1 || row % WARP == 0 => Packing::Rows(axis),
             _ => Packing::Linear,
         };
-        Self { lanes: WARP, packing, block, compact: false }
+        Self {
+            lanes: WARP,
+            packing,
+            block,
+            compact: false,
+        }
     }
 
     /// The widest gang that leaves few lanes idle.
     fn at_most(lanes: u32, block: Option<[u32; 3]>, isa: Isa) -> Self {
-        let gang = |lanes, packing| Self { lanes, packing, block, compact: false };
+        let gang = |lanes, packing| Self {
+            lanes,
+            packing,
+            block,
+            compact: false,
+        };
         let Some((axis, row, rows)) = block.map(first_axis) else {
             return gang(lanes.min(16), Packing::Rows(0));
         };
         let widths = || std::iter::successors(Some(lanes), |&wide| (wide > 4).then_some(wide / 2));
         let fills = |threads: u32, lanes: u32| threads.next_multiple_of(lanes) * 3 <= threads * 4;
         match widths().find(|&lanes| fills(row, lanes)) {
-            Some(lanes) if lanes >= isa.lanes().min(8) || rows == 1 => gang(lanes, Packing::Rows(axis)),
+            Some(lanes) if lanes >= isa.lanes().min(8) || rows == 1 => {
+                gang(lanes, Packing::Rows(axis))
+            }
             _ => match widths().find(|&lanes| fills(row * rows, lanes)) {
                 Some(lanes) if lanes > 1 => gang(lanes, Packing::Linear),
                 _ => gang(1, Packing::Rows(axis)),
@@ -109,8 +123,8 @@ fn first_axis(block: [u32; 3]) -> (u8, u32, u32) {
 
 fn needs_warp(op: Op) -> bool {
     // Old code relies on lock step, and marks the shared memory that it does so with as volatile.
-    let lock_step = op.access().is_some_and(|access| {
-        access.order == Order::Volatile && access.space == Space::Shared
-    });
+    let lock_step = op
+        .access()
+        .is_some_and(|access| access.order == Order::Volatile && access.space == Space::Shared);
     lock_step || op == Op::LaneId || (op.is_convergent() && op != Op::Barrier)
 }

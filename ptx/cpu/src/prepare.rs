@@ -41,8 +41,17 @@ fn end_blocks_at_suspensions(function: &mut Function) {
 
 fn remove_dead_values(function: &mut Function) {
     let mut live = Table::filled(function.values.len(), false);
-    let mut work: Vec<Value> = function.blocks.values().flat_map(|block| block.end.uses()).collect();
-    work.extend(function.insts().filter(|(_, inst)| inst.op.has_effect()).map(|(value, _)| value));
+    let mut work: Vec<Value> = function
+        .blocks
+        .values()
+        .flat_map(|block| block.end.uses())
+        .collect();
+    work.extend(
+        function
+            .insts()
+            .filter(|(_, inst)| inst.op.has_effect())
+            .map(|(value, _)| value),
+    );
     while let Some(value) = work.pop() {
         if !std::mem::replace(&mut live[value], true) {
             work.extend(&function[value].args);
@@ -62,7 +71,9 @@ fn keep_values_left_behind(function: &mut Function, shapes: &mut Shapes) {
         let mut read = |function: &mut Function, value: &mut Value| {
             if shapes.is_left_behind(*value, block) {
                 let ty = function[*value].ty;
-                let variable = *kept.entry(*value).or_insert_with(|| function.variables.push(ty));
+                let variable = *kept
+                    .entry(*value)
+                    .or_insert_with(|| function.variables.push(ty));
                 *value = function.add_value(Op::Get(variable), ty, &[]);
                 reads.push(*value);
             }
@@ -81,10 +92,14 @@ fn keep_values_left_behind(function: &mut Function, shapes: &mut Shapes) {
     let mut kept: Vec<_> = kept.into_iter().collect();
     kept.sort_unstable();
     for (value, variable) in kept {
-        let Some(home) = shapes.homes[value] else { continue };
+        let Some(home) = shapes.homes[value] else {
+            continue;
+        };
         let write = function.add_value(Op::Set(variable), Type::Void, &[value]);
         let insts = &function[home].insts;
-        let suspends = insts.last().is_some_and(|&last| is_suspension(function[last].op));
+        let suspends = insts
+            .last()
+            .is_some_and(|&last| is_suspension(function[last].op));
         let at = insts.len() - usize::from(suspends);
         function[home].insts.insert(at, write);
         shapes.adopt_varying(function, home);

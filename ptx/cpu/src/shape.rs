@@ -14,17 +14,26 @@ pub enum Shape {
     Unknown,
     /// Lane n holds lane 0's value plus n strides, so a scalar stands for all. Lane 0's value is a
     /// multiple of 2^`zeros`.
-    Spaced { stride: i64, zeros: u32 },
+    Spaced {
+        stride: i64,
+        zeros: u32,
+    },
     /// It needs a vector, whose lanes are probably this far apart: worth a test before a gather.
     Likely(i64),
     Varying,
 }
 
 impl Shape {
-    pub const UNIFORM: Self = Self::Spaced { stride: 0, zeros: 0 };
+    pub const UNIFORM: Self = Self::Spaced {
+        stride: 0,
+        zeros: 0,
+    };
 
     pub fn constant(bits: u64) -> Self {
-        Self::Spaced { stride: 0, zeros: bits.trailing_zeros() }
+        Self::Spaced {
+            stride: 0,
+            zeros: bits.trailing_zeros(),
+        }
     }
 
     pub fn is_uniform(self) -> bool {
@@ -45,8 +54,12 @@ impl Shape {
 
     /// If counting from lane to lane never carries out of some low bits, how many they are.
     pub fn span(self, lanes: u32, ty: Type) -> Option<u32> {
-        let Self::Spaced { stride, zeros } = self else { return None };
-        let reach = u64::try_from(stride).ok()?.checked_mul(u64::from(lanes - 1))?;
+        let Self::Spaced { stride, zeros } = self else {
+            return None;
+        };
+        let reach = u64::try_from(stride)
+            .ok()?
+            .checked_mul(u64::from(lanes - 1))?;
         let bits = u64::BITS - reach.leading_zeros();
         (bits <= zeros && bits < ty.bits()).then_some(bits)
     }
@@ -63,9 +76,16 @@ impl Shape {
     fn meet(self, other: Self) -> Self {
         match (self, other) {
             (Self::Unknown, known) | (known, Self::Unknown) => known,
-            (Self::Spaced { stride, zeros }, Self::Spaced { stride: same, zeros: more }) if stride == same => {
-                Self::Spaced { stride, zeros: zeros.min(more) }
-            }
+            (
+                Self::Spaced { stride, zeros },
+                Self::Spaced {
+                    stride: same,
+                    zeros: more,
+                },
+            ) if stride == same => Self::Spaced {
+                stride,
+                zeros: zeros.min(more),
+            },
             _ => match (self.stride(), other.stride()) {
                 (Some(0), Some(stride)) | (Some(stride), Some(0)) => Self::Likely(stride),
                 (Some(stride), Some(same)) if stride == same => Self::Likely(stride),
@@ -125,12 +145,21 @@ impl Shapes {
         for &block in order {
             let data = &function[block];
             for &value in &data.insts {
-                let args: SmallVec<[Shape; 4]> =
-                    function[value].args.iter().map(|&arg| self.seen_from(arg, block)).collect();
-                changed |= self.lower(value, rules::result(function, &function[value], &args, gang));
+                let args: SmallVec<[Shape; 4]> = function[value]
+                    .args
+                    .iter()
+                    .map(|&arg| self.seen_from(arg, block))
+                    .collect();
+                changed |= self.lower(
+                    value,
+                    rules::result(function, &function[value], &args, gang),
+                );
             }
             let varies = |&condition| !self.seen_from(condition, block).is_uniform();
-            if data.end.edges.len() > 1 && !self.divergent[block] && data.end.args.iter().any(varies) {
+            if data.end.edges.len() > 1
+                && !self.divergent[block]
+                && data.end.args.iter().any(varies)
+            {
                 self.part(function, block);
                 changed = true;
             }
@@ -165,7 +194,11 @@ impl Shapes {
     }
 
     fn seen_from(&self, value: Value, block: Block) -> Shape {
-        if self.is_left_behind(value, block) { Shape::Varying } else { self.values[value] }
+        if self.is_left_behind(value, block) {
+            Shape::Varying
+        } else {
+            self.values[value]
+        }
     }
 
     /// Whether the lanes that use a value in this block got it in different turns of a loop.

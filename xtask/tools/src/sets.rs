@@ -2,7 +2,18 @@
 
 use crate::Toolset;
 
-pub const ALL: &[&Toolset] = &[&CUDA_13, &CUDA_12, &LLVM, &CLANG, &HIP, &PYTHON, &WINDOWS];
+pub const ALL: &[&Toolset] = &[
+    &CUDA_13,
+    &CUDA_12,
+    &LLVM,
+    &CLANG,
+    &HIP,
+    &PYTHON,
+    &WINDOWS,
+    &POCL,
+    &INTEL_OPENCL,
+    &OPENCL_LOADER,
+];
 
 pub const CUDA_13: Toolset = Toolset {
     name: "cuda-13.0",

@@ -6,7 +6,11 @@ use ptx_ir::{Approximation, Op, Sign, Type, Value};
 use ptx_llvm::{Scalar, Ty, Val};
 
 fn float(ty: Ty, number: f64) -> Val {
-    let bits = if ty.scalar == Scalar::Float { (number as f32).to_bits().into() } else { number.to_bits() };
+    let bits = if ty.scalar == Scalar::Float {
+        (number as f32).to_bits().into()
+    } else {
+        number.to_bits()
+    };
     Val::constant(ty, bits)
 }
 
@@ -22,8 +26,14 @@ impl Emitter<'_> {
                 self.bound("fcmp olt", &positive, 1.0)
             }
             Op::Approximate(function) => self.approximate(function, &args[0]),
-            Op::FloatToInt(sign) if in_lanes && self.isa != Isa::Neon => self.float_to_int(&args[0], sign, inst.ty),
-            Op::Div(sign) | Op::Rem(sign) if in_lanes && inst.ty.bits() <= 32 && self.function.as_constant(inst.args[1]).is_none() => {
+            Op::FloatToInt(sign) if in_lanes && self.isa != Isa::Neon => {
+                self.float_to_int(&args[0], sign, inst.ty)
+            }
+            Op::Div(sign) | Op::Rem(sign)
+                if in_lanes
+                    && inst.ty.bits() <= 32
+                    && self.function.as_constant(inst.args[1]).is_none() =>
+            {
                 let quotient = self.quotient(&args[0], &args[1], sign);
                 if let Op::Div(_) = inst.op {
                     return quotient;
@@ -31,12 +41,17 @@ impl Emitter<'_> {
                 let whole = self.w.binary("mul", &quotient, &args[1]);
                 self.w.binary("sub", &args[0], &whole)
             }
-            op => ptx_llvm::arithmetic(&mut self.w, op, ty, args).unwrap_or_else(|| unreachable!("{op:?} was not expanded")),
+            op => ptx_llvm::arithmetic(&mut self.w, op, ty, args)
+                .unwrap_or_else(|| unreachable!("{op:?} was not expanded")),
         }
     }
 
     pub(super) fn extend(&mut self, val: &Val, sign: Sign, to: Ty) -> Val {
-        self.w.cast(if sign == Sign::Signed { "sext" } else { "zext" }, val, val.ty.each(to))
+        self.w.cast(
+            if sign == Sign::Signed { "sext" } else { "zext" },
+            val,
+            val.ty.each(to),
+        )
     }
 
     /// The number if it passes the comparison with the limit, else the limit.
@@ -54,8 +69,12 @@ impl Emitter<'_> {
         };
         let raised = self.bound("fcmp ogt", number, lowest);
         let converted = self.w.cast(conversion, &raised, ty);
-        let too_high = self.w.compare("fcmp oge", number, &float(number.ty, highest as f64 + 1.0));
-        let result = self.w.select(&too_high, &Val::constant(ty, highest), &converted);
+        let too_high = self
+            .w
+            .compare("fcmp oge", number, &float(number.ty, highest as f64 + 1.0));
+        let result = self
+            .w
+            .select(&too_high, &Val::constant(ty, highest), &converted);
         if sign == Sign::Unsigned {
             return result;
         }
@@ -65,7 +84,11 @@ impl Emitter<'_> {
 
     /// A double holds the quotient of 32-bit integers closely enough to truncate it exactly.
     fn quotient(&mut self, a: &Val, b: &Val, sign: Sign) -> Val {
-        let (to_float, to_int) = if sign == Sign::Signed { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
+        let (to_float, to_int) = if sign == Sign::Signed {
+            ("sitofp", "fptosi")
+        } else {
+            ("uitofp", "fptoui")
+        };
         let [x, y] = [a, b].map(|operand| self.w.cast(to_float, operand, a.ty.each(Ty::DOUBLE)));
         let quotient = self.w.binary("fdiv", &x, &y);
         self.w.cast(to_int, &quotient, a.ty)
@@ -75,7 +98,10 @@ impl Emitter<'_> {
     fn flush(&mut self, number: &Val) -> Val {
         let bits = self.w.cast("bitcast", number, number.ty.each(Ty::I32));
         let exponent = self.with("and", &bits, 0x7f80_0000);
-        let (tiny, sign) = (self.test("icmp eq", &exponent, 0), self.with("and", &bits, 1 << 31));
+        let (tiny, sign) = (
+            self.test("icmp eq", &exponent, 0),
+            self.with("and", &bits, 1 << 31),
+        );
         let flushed = self.w.select(&tiny, &sign, &bits);
         self.w.cast("bitcast", &flushed, number.ty)
     }

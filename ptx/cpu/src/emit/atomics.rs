@@ -18,7 +18,9 @@ fn ordering(order: Order) -> &'static str {
 
 /// The name of the reduction that combines many operands into one, and its neutral element.
 fn reduction(op: Op, ty: Type) -> Option<(&'static str, u64)> {
-    let Op::Atomic(combine, _) = op else { return None };
+    let Op::Atomic(combine, _) = op else {
+        return None;
+    };
     Some(match combine {
         _ if ty.is_float() => return None,
         Combine::Add => ("add", 0),
@@ -38,10 +40,17 @@ impl Emitter<'_> {
     pub(super) fn atomic(&mut self, place: &Place<'_>) -> Vec<Val> {
         let value = place.group.members[0].inst;
         let inst = &self.function[value];
-        let operands: Vec<_> = inst.args[1..].iter().map(|&arg| self.narrowest(arg)).collect();
+        let operands: Vec<_> = inst.args[1..]
+            .iter()
+            .map(|&arg| self.narrowest(arg))
+            .collect();
         let used = self.plan.uses[value] > 0;
         let update = |this: &mut Self, pointer: &Val, operands: &[Val], private: bool| {
-            let old = if private { this.update_private(inst.op, pointer, operands) } else { this.update_locked(inst.op, pointer, operands) };
+            let old = if private {
+                this.update_private(inst.op, pointer, operands)
+            } else {
+                this.update_locked(inst.op, pointer, operands)
+            };
             Vec::from_iter(used.then_some(old))
         };
         let anywhere = |this: &mut Self| {
@@ -51,7 +60,11 @@ impl Emitter<'_> {
                 let pointer = this.pointer_in(&scatter, &scalars[0], place.member_offset(0));
                 update(this, &pointer, &scalars[1..], place.is_private())
             };
-            if place.is_private() { this.each_lane_unrolled(&inputs, &one) } else { this.each_lane(&inputs, &one) }
+            if place.is_private() {
+                this.each_lane_unrolled(&inputs, &one)
+            } else {
+                this.each_lane(&inputs, &one)
+            }
         };
         if place.stride != Some(0) {
             return anywhere(self);
@@ -59,7 +72,11 @@ impl Emitter<'_> {
         let row = self.row_at(place);
         let pointer = self.at(&row.first, place.member_offset(0));
         let together = |this: &mut Self| {
-            let in_turn = |this: &mut Self, cell: &Val| this.each_lane(&operands, &|this, scalars| update(this, cell, scalars, true));
+            let in_turn = |this: &mut Self, cell: &Val| {
+                this.each_lane(&operands, &|this, scalars| {
+                    update(this, cell, scalars, true)
+                })
+            };
             match reduction(inst.op, inst.ty) {
                 _ if this.gang.lanes == 1 => update(this, &pointer, &operands, place.is_private()),
                 Some((name, neutral)) if !used => {
@@ -75,11 +92,23 @@ impl Emitter<'_> {
     }
 
     /// Lets `update` work on a copy of a word, and puts the copy back if no one has been quicker.
-    fn update_copy(&mut self, pointer: &Val, ty: Type, order: Order, update: impl FnOnce(&mut Self, &Val) -> Vec<Val>) -> Vec<Val> {
+    fn update_copy(
+        &mut self,
+        pointer: &Val,
+        ty: Type,
+        order: Order,
+        update: impl FnOnce(&mut Self, &Val) -> Vec<Val>,
+    ) -> Vec<Val> {
         let word = Ty::int(ty.bits());
         let copy = self.allocate(word, 8);
         let again = self.continue_in_new_block();
-        let old = self.w.value(word, format_args!("load atomic {word}, {pointer} monotonic, align {}", ty.bytes()));
+        let old = self.w.value(
+            word,
+            format_args!(
+                "load atomic {word}, {pointer} monotonic, align {}",
+                ty.bytes()
+            ),
+        );
         self.store(&old, &copy, 8);
         let results = update(self, &copy);
         let new = self.load(word, &copy, 8);
@@ -97,14 +126,22 @@ impl Emitter<'_> {
             other => other,
         });
         let (ty, success) = (new.ty, ordering(order));
-        let pair = self.w.value(ty, format_args!("cmpxchg {pointer}, {expected}, {new} {success} {failure}"));
-        self.w.value(ty, format_args!("extractvalue {{ {ty}, i1 }} {}, 0", pair.name))
+        let pair = self.w.value(
+            ty,
+            format_args!("cmpxchg {pointer}, {expected}, {new} {success} {failure}"),
+        );
+        self.w.value(
+            ty,
+            format_args!("extractvalue {{ {ty}, i1 }} {}, 0", pair.name),
+        )
     }
 
     fn update_locked(&mut self, op: Op, pointer: &Val, operands: &[Val]) -> Val {
         let operand = &operands[0];
         let order = op.access().map_or(Order::Sequential, |access| access.order);
-        let Op::Atomic(combine, _) = op else { return self.compare_swap(pointer, operand, &operands[1], order) };
+        let Op::Atomic(combine, _) = op else {
+            return self.compare_swap(pointer, operand, &operands[1], order);
+        };
         let name = match combine {
             Combine::Exchange => "xchg",
             Combine::Add if matches!(operand.ty, Ty::FLOAT | Ty::DOUBLE) => "fadd",
@@ -119,7 +156,10 @@ impl Emitter<'_> {
             Combine::Increment => "uinc_wrap",
             Combine::Decrement => "udec_wrap",
         };
-        self.w.value(operand.ty, format_args!("atomicrmw {name} {pointer}, {operand} {}", ordering(order)))
+        self.w.value(
+            operand.ty,
+            format_args!("atomicrmw {name} {pointer}, {operand} {}", ordering(order)),
+        )
     }
 
     fn update_private(&mut self, op: Op, pointer: &Val, operands: &[Val]) -> Val {
@@ -127,9 +167,14 @@ impl Emitter<'_> {
         let old = self.load(operand.ty, pointer, 4);
         let new = match op {
             Op::Atomic(Combine::Exchange, _) => operand.clone(),
-            Op::Atomic(Combine::Add, _) if matches!(old.ty, Ty::FLOAT | Ty::DOUBLE) => self.w.binary("fadd", &old, operand),
+            Op::Atomic(Combine::Add, _) if matches!(old.ty, Ty::FLOAT | Ty::DOUBLE) => {
+                self.w.binary("fadd", &old, operand)
+            }
             Op::Atomic(Combine::Increment, _) => {
-                let (wraps, next) = (self.w.compare("icmp uge", &old, operand), self.with("add", &old, 1));
+                let (wraps, next) = (
+                    self.w.compare("icmp uge", &old, operand),
+                    self.with("add", &old, 1),
+                );
                 self.w.select(&wraps, &Val::constant(old.ty, 0), &next)
             }
             Op::Atomic(Combine::Decrement, _) => {
@@ -137,7 +182,9 @@ impl Emitter<'_> {
                 self.w.overloaded("umin", &[next, operand.clone()])
             }
             _ => match reduction(op, Type::I64) {
-                Some((name @ ("add" | "and" | "or" | "xor"), _)) => self.w.binary(name, &old, operand),
+                Some((name @ ("add" | "and" | "or" | "xor"), _)) => {
+                    self.w.binary(name, &old, operand)
+                }
                 Some((name, _)) => self.w.overloaded(name, &[old.clone(), operand.clone()]),
                 None => {
                     let equal = self.w.compare("icmp eq", &old, operand);

@@ -10,7 +10,10 @@ use std::mem::offset_of;
 
 impl Emitter<'_> {
     fn callee_name(&self, id: FunctionId) -> String {
-        quoted(&format!("{}.{}.{}", self.kernel.functions[id].name, id.0, self.kernel.info.symbol))
+        quoted(&format!(
+            "{}.{}.{}",
+            self.kernel.functions[id].name, id.0, self.kernel.info.symbol
+        ))
     }
 
     /// The bytes that each result has in a call's buffer.
@@ -25,9 +28,14 @@ impl Emitter<'_> {
         self.make_labels();
         self.write(Holder::Gang, &Self::parameter("gang", Ty::I64));
         self.write(Holder::BlockX, &Self::parameter("block", Ty::I32));
-        let mut parameters = format!("{COMMON_PARAMETERS}, ptr noalias %results, i64 %gang, i32 %block, i32 %frame, {} %mask", self.mask_type());
+        let mut parameters = format!(
+            "{COMMON_PARAMETERS}, ptr noalias %results, i64 %gang, i32 %block, i32 %frame, {} %mask",
+            self.mask_type()
+        );
         for &param in &self.function[Function::ENTRY].params {
-            let val = self.w.fresh(self.type_in(self.kept_form(param), self.function[param].ty));
+            let val = self
+                .w
+                .fresh(self.type_in(self.kept_form(param), self.function[param].ty));
             parameters += &format!(", {val}");
             self.write(Holder::Incoming(param), &val);
         }
@@ -39,8 +47,14 @@ impl Emitter<'_> {
         self.w.jump(self.labels[0]);
         self.body();
         for (index, &ty) in self.function.results.iter().enumerate() {
-            let result = self.read(Holder::Result(index), self.type_in(self.varying_form(ty), ty));
-            let pointer = self.at(&Self::parameter("results", POINTER), index as i64 * self.result_bytes());
+            let result = self.read(
+                Holder::Result(index),
+                self.type_in(self.varying_form(ty), ty),
+            );
+            let pointer = self.at(
+                &Self::parameter("results", POINTER),
+                index as i64 * self.result_bytes(),
+            );
             self.store(&result, &pointer, 16);
         }
         self.w.statement("ret void");
@@ -51,7 +65,13 @@ impl Emitter<'_> {
 
     pub(super) fn call(&mut self, value: Value, id: FunctionId) {
         let callee = &self.kernel.functions[id];
-        let results = self.allocate(format_args!("[{} x i8]", callee.results.len() as i64 * self.result_bytes()), 16);
+        let results = self.allocate(
+            format_args!(
+                "[{} x i8]",
+                callee.results.len() as i64 * self.result_bytes()
+            ),
+            16,
+        );
         let top = if self.plan.has_stack_top {
             let tops = self.stack_top();
             self.reduce("umax", &tops, 0)
@@ -70,13 +90,20 @@ impl Emitter<'_> {
             args.push(self.get(arg, self.varying_form(self.function[arg].ty)));
         }
         let args: Vec<_> = args.iter().map(Val::to_string).collect();
-        self.w.statement(format_args!("notail call void @{}(ptr %run, ptr %arguments, ptr %shared, {})", self.callee_name(id), args.join(", ")));
+        self.w.statement(format_args!(
+            "notail call void @{}(ptr %run, ptr %arguments, ptr %shared, {})",
+            self.callee_name(id),
+            args.join(", ")
+        ));
         self.results.insert(value, results);
     }
 
     pub(super) fn result(&mut self, value: Value, index: u16) -> Val {
         let inst = &self.function[value];
-        let pointer = self.at(&self.results[&inst.args[0]].clone(), i64::from(index) * self.result_bytes());
+        let pointer = self.at(
+            &self.results[&inst.args[0]].clone(),
+            i64::from(index) * self.result_bytes(),
+        );
         self.load(self.type_in(self.kept_form(value), inst.ty), &pointer, 16)
     }
 
@@ -99,7 +126,11 @@ impl Emitter<'_> {
     }
 
     fn in_frame(&mut self, offset: u32) -> Val {
-        if self.is_main { Val::i32(offset) } else { self.with("add", &Self::parameter("frame", Ty::I32), offset.into()) }
+        if self.is_main {
+            Val::i32(offset)
+        } else {
+            self.with("add", &Self::parameter("frame", Ty::I32), offset.into())
+        }
     }
 
     pub(super) fn slot_address(&mut self, slot: Slot) -> Val {
@@ -118,7 +149,11 @@ impl Emitter<'_> {
 
     fn check_stack(&mut self, top: &Val) {
         let (top, limit) = (self.w.cast("zext", top, Ty::I64), self.local_bytes());
-        let (fits, next, overflow) = (self.w.compare("icmp ule", &top, &limit), self.w.add_block(), self.w.add_block());
+        let (fits, next, overflow) = (
+            self.w.compare("icmp ule", &top, &limit),
+            self.w.add_block(),
+            self.w.add_block(),
+        );
         self.w.branch(&fits, next, overflow);
         self.w.switch_to(overflow);
         self.abort(Fault::StackOverflow);
@@ -138,7 +173,12 @@ impl Emitter<'_> {
     }
 
     pub(super) fn set_stack_top(&mut self, tops: &Val) {
-        self.write_lanes(Holder::StackTop, tops, self.varying_form(ptx_ir::Type::I32), &self.mask.clone());
+        self.write_lanes(
+            Holder::StackTop,
+            tops,
+            self.varying_form(ptx_ir::Type::I32),
+            &self.mask.clone(),
+        );
     }
 
     pub(super) fn alloca(&mut self, bytes: Value, align: u32) -> Val {

@@ -9,7 +9,13 @@ use std::collections::BTreeSet;
 
 impl Emitter<'_> {
     pub(super) fn make_labels(&mut self) {
-        self.labels = self.plan.route.nodes.iter().map(|_| self.w.add_block()).collect();
+        self.labels = self
+            .plan
+            .route
+            .nodes
+            .iter()
+            .map(|_| self.w.add_block())
+            .collect();
     }
 
     /// Writes every position, and leaves the exit open.
@@ -17,7 +23,11 @@ impl Emitter<'_> {
         for (here, node) in self.plan.route.nodes.iter().enumerate() {
             self.w.switch_to(self.labels[here]);
             self.known.forget_since(0);
-            self.mask = if node.waiting.is_empty() { self.entry_mask() } else { self.read(Holder::Mask(here), self.mask_type()) };
+            self.mask = if node.waiting.is_empty() {
+                self.entry_mask()
+            } else {
+                self.read(Holder::Mask(here), self.mask_type())
+            };
             if self.plan.route.is_guarded(here) {
                 let any = self.test("icmp ne", &self.mask.clone(), 0);
                 let (run, skip) = (self.w.add_block(), self.w.add_block());
@@ -30,7 +40,12 @@ impl Emitter<'_> {
                 Stop::Block(block) => self.block(here, block),
                 Stop::Enter(header) | Stop::Repeat(header) => {
                     let mut waiting = node.waiting.clone();
-                    self.send(self.plan.route.position(header), &self.mask.clone(), &[], &mut waiting);
+                    self.send(
+                        self.plan.route.position(header),
+                        &self.mask.clone(),
+                        &[],
+                        &mut waiting,
+                    );
                     self.go_on(here, waiting, false);
                 }
                 Stop::Exit => {}
@@ -45,17 +60,32 @@ impl Emitter<'_> {
             let incoming = self.read(Holder::Incoming(param), ty);
             self.define(param, incoming);
         }
-        for &value in data.insts.iter().filter(|&&value| !self.plan.deferred[value]) {
+        for &value in data
+            .insts
+            .iter()
+            .filter(|&&value| !self.plan.deferred[value])
+        {
             self.instruction(value);
         }
         let end = &data.end;
-        let (mask, mut waiting) = (self.mask.clone(), self.plan.route.nodes[here].waiting.clone());
+        let (mask, mut waiting) = (
+            self.mask.clone(),
+            self.plan.route.nodes[here].waiting.clone(),
+        );
         match end.kind {
             EndKind::Abort(fault) => self.abort(fault),
             EndKind::Missing => self.w.statement("unreachable"),
             EndKind::Return | EndKind::Exit => {
                 let results = end.args.iter().enumerate();
-                let results: Vec<_> = results.map(|(index, &result)| (Holder::Result(index), result, self.varying_form(self.function[result].ty))).collect();
+                let results: Vec<_> = results
+                    .map(|(index, &result)| {
+                        (
+                            Holder::Result(index),
+                            result,
+                            self.varying_form(self.function[result].ty),
+                        )
+                    })
+                    .collect();
                 self.send(self.plan.route.exit(), &mask, &results, &mut waiting);
                 self.go_on(here, waiting, false);
             }
@@ -111,16 +141,33 @@ impl Emitter<'_> {
 
     fn take(&mut self, from: Block, edge: &Edge, lanes: &Val, waiting: &mut BTreeSet<Position>) {
         let params = self.function[edge.target].params.iter().zip(&edge.args);
-        let cargo: Vec<_> = params.map(|(&param, &arg)| (Holder::Incoming(param), arg, self.kept_form(param))).collect();
-        self.send(self.plan.route.target(from, edge.target), lanes, &cargo, waiting);
+        let cargo: Vec<_> = params
+            .map(|(&param, &arg)| (Holder::Incoming(param), arg, self.kept_form(param)))
+            .collect();
+        self.send(
+            self.plan.route.target(from, edge.target),
+            lanes,
+            &cargo,
+            waiting,
+        );
     }
 
     /// Adds lanes, with the values that they pass, to those that wait at a position.
-    fn send(&mut self, to: Position, lanes: &Val, cargo: &[(Holder, Value, Form)], waiting: &mut BTreeSet<Position>) {
+    fn send(
+        &mut self,
+        to: Position,
+        lanes: &Val,
+        cargo: &[(Holder, Value, Form)],
+        waiting: &mut BTreeSet<Position>,
+    ) {
         let first = waiting.insert(to);
         for &(holder, value, form) in cargo {
             let val = self.get(value, form);
-            if first { self.write(holder, &val) } else { self.write_lanes(holder, &val, form, lanes) }
+            if first {
+                self.write(holder, &val)
+            } else {
+                self.write_lanes(holder, &val, form, lanes)
+            }
         }
         let all = if first {
             lanes.clone()
@@ -134,7 +181,9 @@ impl Emitter<'_> {
     /// Goes to the first position where lanes may wait. `finished` says that the block here has run.
     fn go_on(&mut self, here: Position, mut waiting: BTreeSet<Position>, finished: bool) {
         let route = &self.plan.route;
-        let Some(next) = waiting.pop_first() else { return self.w.statement("unreachable") };
+        let Some(next) = waiting.pop_first() else {
+            return self.w.statement("unreachable");
+        };
         // On other ways to the next position, lanes may be left at places where ours leaves none.
         for &vacant in route.nodes[next].waiting.difference(&waiting) {
             self.write(Holder::Mask(vacant), &Val::constant(self.mask_type(), 0));

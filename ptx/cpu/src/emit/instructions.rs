@@ -59,7 +59,10 @@ impl Emitter<'_> {
             Op::BlockSize(axis) => self.block_size(axis),
             Op::GridSize(axis) => self.grid_size(axis),
             Op::LaneId => Val::i32(0),
-            Op::Arguments => self.w.cast("ptrtoint", &Self::parameter("arguments", POINTER), Ty::I64),
+            Op::Arguments => {
+                self.w
+                    .cast("ptrtoint", &Self::parameter("arguments", POINTER), Ty::I64)
+            }
             Op::Window(space) => Val::i64(window(space)),
             Op::Clock | Op::Time => self.time(),
             // Only parameters are deferred, so only they come this way.
@@ -72,7 +75,10 @@ impl Emitter<'_> {
             Op::Alloca(align) => self.alloca(inst.args[0], align),
             Op::SaveStack => self.stack_top(),
             Op::Result(index) => self.result(value, index),
-            Op::Get(variable) => self.read(Holder::Variable(variable), self.type_in(self.kept_form(value), inst.ty)),
+            Op::Get(variable) => self.read(
+                Holder::Variable(variable),
+                self.type_in(self.kept_form(value), inst.ty),
+            ),
             Op::Ballot => self.ballot(inst.args[0]),
             Op::WaveAll => self.wave_all(inst.args[0]),
             Op::Shuffle => self.warp_shuffle(inst.args[0], inst.args[1]),
@@ -90,10 +96,16 @@ impl Emitter<'_> {
 
     fn working_form(&self, value: Value) -> Form {
         let inst = &self.function[value];
-        let in_vector = |&arg: &Value| self.shape(arg).is_uniform() || self.known.get(arg, Form::Vector).is_some();
+        let in_vector = |&arg: &Value| {
+            self.shape(arg).is_uniform() || self.known.get(arg, Form::Vector).is_some()
+        };
         match inst.op {
             _ if self.shape(value).is_scalar() => Form::Scalar,
-            Op::And | Op::Or | Op::Xor if inst.ty == Type::I1 && !inst.args.iter().all(in_vector) => Form::Bits,
+            Op::And | Op::Or | Op::Xor
+                if inst.ty == Type::I1 && !inst.args.iter().all(in_vector) =>
+            {
+                Form::Bits
+            }
             _ => Form::Vector,
         }
     }
@@ -101,7 +113,9 @@ impl Emitter<'_> {
     /// Consecutive numbers are compared with a uniform bound by counting, without any vector.
     fn lanes_below_bound(&mut self, value: Value) -> Option<Val> {
         let inst = &self.function[value];
-        let (Op::Less(sign), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
+        let (Op::Less(sign), &[a, b]) = (inst.op, &inst.args[..]) else {
+            return None;
+        };
         let counts = |number: Value| {
             let shape = self.shape(number);
             shape.stride() == Some(1) && shape.span(self.gang.lanes, Type::I32).is_some()
@@ -109,11 +123,12 @@ impl Emitter<'_> {
         if self.function[a].ty != Type::I32 || self.shape(value).is_scalar() {
             return None;
         }
-        let (number, bound, inverted) = match (self.shape(a).is_uniform(), self.shape(b).is_uniform()) {
-            (false, true) if counts(a) => (a, b, false),
-            (true, false) if counts(b) => (b, a, true),
-            _ => return None,
-        };
+        let (number, bound, inverted) =
+            match (self.shape(a).is_uniform(), self.shape(b).is_uniform()) {
+                (false, true) if counts(a) => (a, b, false),
+                (true, false) if counts(b) => (b, a, true),
+                _ => return None,
+            };
         let [first, bound] = [number, bound].map(|operand| {
             let scalar = self.scalar(operand);
             self.extend(&scalar, sign, Ty::I64)
@@ -122,6 +137,10 @@ impl Emitter<'_> {
         let count = self.w.binary("sub", &bound, &first);
         let count = self.w.overloaded("smax", &[count, Val::i64(0)]);
         let below = self.lowest_lanes(&count);
-        Some(if inverted { self.with("xor", &below, u64::MAX) } else { below })
+        Some(if inverted {
+            self.with("xor", &below, u64::MAX)
+        } else {
+            below
+        })
     }
 }

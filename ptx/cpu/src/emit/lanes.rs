@@ -45,7 +45,11 @@ impl Emitter<'_> {
         if self.gang.lanes == 1 || scalar.ty.lanes > 1 {
             return scalar.clone();
         }
-        let first = self.w.insert(&poison(scalar.ty.with_lanes(self.gang.lanes)), scalar, &Val::i32(0));
+        let first = self.w.insert(
+            &poison(scalar.ty.with_lanes(self.gang.lanes)),
+            scalar,
+            &Val::i32(0),
+        );
         self.shuffle(&first, &poison(first.ty), (0..self.gang.lanes).map(|_| 0))
     }
 
@@ -59,23 +63,41 @@ impl Emitter<'_> {
         self.w.binary("add", &same, &Val::vector(first.ty, steps))
     }
 
-    pub(super) fn shuffle(&mut self, a: &Val, b: &Val, picks: impl IntoIterator<Item = u32>) -> Val {
+    pub(super) fn shuffle(
+        &mut self,
+        a: &Val,
+        b: &Val,
+        picks: impl IntoIterator<Item = u32>,
+    ) -> Val {
         let picks = Val::vector(Ty::I32, picks.into_iter().map(u64::from));
-        self.w.value(a.ty.with_lanes(picks.ty.lanes), format_args!("shufflevector {a}, {b}, {picks}"))
+        self.w.value(
+            a.ty.with_lanes(picks.ty.lanes),
+            format_args!("shufflevector {a}, {b}, {picks}"),
+        )
     }
 
     /// Vectors of one type, end to end. Zeros fill the result up to a power of two of them.
     pub(super) fn concatenate(&mut self, mut parts: Vec<Val>) -> Val {
-        parts.resize(parts.len().next_power_of_two(), Val::constant(parts[0].ty, 0));
+        parts.resize(
+            parts.len().next_power_of_two(),
+            Val::constant(parts[0].ty, 0),
+        );
         while parts.len() > 1 {
-            parts = parts.chunks(2).map(|pair| self.shuffle(&pair[0], &pair[1], 0..2 * pair[0].ty.lanes)).collect();
+            parts = parts
+                .chunks(2)
+                .map(|pair| self.shuffle(&pair[0], &pair[1], 0..2 * pair[0].ty.lanes))
+                .collect();
         }
         parts.remove(0)
     }
 
     /// A vector's element, or the scalar that stands for all.
     pub(super) fn lane(&mut self, val: &Val, lane: &Val) -> Val {
-        if val.ty.lanes == 1 { val.clone() } else { self.w.extract(val, lane) }
+        if val.ty.lanes == 1 {
+            val.clone()
+        } else {
+            self.w.extract(val, lane)
+        }
     }
 
     /// The index of a mask's lowest lane.
@@ -90,8 +112,14 @@ impl Emitter<'_> {
             return vector.clone();
         }
         let active = self.active_lanes();
-        let counted = self.w.select(&active, vector, &Val::constant(vector.ty, neutral));
-        self.w.intrinsic(&format!("vector.reduce.{name}.{}", vector.ty.suffix()), vector.ty.with_lanes(1), &[counted])
+        let counted = self
+            .w
+            .select(&active, vector, &Val::constant(vector.ty, neutral));
+        self.w.intrinsic(
+            &format!("vector.reduce.{name}.{}", vector.ty.suffix()),
+            vector.ty.with_lanes(1),
+            &[counted],
+        )
     }
 
     /// Memory for one vector. It is good until the next request for the same type and index.
@@ -107,11 +135,18 @@ impl Emitter<'_> {
     pub(super) fn element(&mut self, ty: Ty, array: &Val, index: &Val) -> Val {
         let ty = ty.with_lanes(1);
         let pointers = POINTER.with_lanes(index.ty.lanes);
-        self.w.value(pointers, format_args!("getelementptr {ty}, {array}, {index}"))
+        self.w.value(
+            pointers,
+            format_args!("getelementptr {ty}, {array}, {index}"),
+        )
     }
 
     /// Runs `body` for each active lane in order, with that lane's inputs, and gathers its results.
-    pub(super) fn each_lane(&mut self, inputs: &[Val], body: &dyn Fn(&mut Self, &[Val]) -> Vec<Val>) -> Vec<Val> {
+    pub(super) fn each_lane(
+        &mut self,
+        inputs: &[Val],
+        body: &dyn Fn(&mut Self, &[Val]) -> Vec<Val>,
+    ) -> Vec<Val> {
         if self.gang.lanes == 1 {
             return body(self, inputs);
         }
@@ -155,26 +190,48 @@ impl Emitter<'_> {
         let (more, after) = (self.test("icmp ne", &rest, 0), self.w.add_block());
         self.w.branch(&more, start, after);
         self.w.switch_to(after);
-        outputs.iter().map(|(ty, array)| self.load(*ty, array, 32)).collect()
+        outputs
+            .iter()
+            .map(|(ty, array)| self.load(*ty, array, 32))
+            .collect()
     }
 
     /// Like [`each_lane`](Self::each_lane), but without a loop if all lanes are active.
-    pub(super) fn each_lane_unrolled(&mut self, inputs: &[Val], body: &dyn Fn(&mut Self, &[Val]) -> Vec<Val>) -> Vec<Val> {
+    pub(super) fn each_lane_unrolled(
+        &mut self,
+        inputs: &[Val],
+        body: &dyn Fn(&mut Self, &[Val]) -> Vec<Val>,
+    ) -> Vec<Val> {
         if self.gang.compact || self.gang.lanes == 1 {
             return self.each_lane(inputs, body);
         }
         let full = self.is_full();
-        self.choose(&full, |this| this.every_lane(inputs, |this, _, scalars| body(this, scalars)), |this| this.each_lane(inputs, body))
+        self.choose(
+            &full,
+            |this| this.every_lane(inputs, |this, _, scalars| body(this, scalars)),
+            |this| this.each_lane(inputs, body),
+        )
     }
 
     /// Straight code for all lanes, active or not.
-    pub(super) fn every_lane(&mut self, inputs: &[Val], body: impl Fn(&mut Self, u32, &[Val]) -> Vec<Val>) -> Vec<Val> {
+    pub(super) fn every_lane(
+        &mut self,
+        inputs: &[Val],
+        body: impl Fn(&mut Self, u32, &[Val]) -> Vec<Val>,
+    ) -> Vec<Val> {
         let mut vectors: Vec<Val> = Vec::new();
         for lane in 0..self.gang.lanes {
-            let scalars: Vec<_> = inputs.iter().map(|input| self.lane(input, &Val::i32(lane))).collect();
+            let scalars: Vec<_> = inputs
+                .iter()
+                .map(|input| self.lane(input, &Val::i32(lane)))
+                .collect();
             let results = body(self, lane, &scalars);
             if lane == 0 {
-                vectors.extend(results.iter().map(|result| poison(result.ty.with_lanes(self.gang.lanes))));
+                vectors.extend(
+                    results
+                        .iter()
+                        .map(|result| poison(result.ty.with_lanes(self.gang.lanes))),
+                );
             }
             for (vector, result) in vectors.iter_mut().zip(&results) {
                 *vector = self.w.insert(vector, result, &Val::i32(lane));

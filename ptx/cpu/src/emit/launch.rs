@@ -11,7 +11,11 @@ use std::mem::offset_of;
 
 /// Generic addresses in these windows are never used as the host's, and no host has memory there.
 pub fn window(space: Space) -> u64 {
-    if space == Space::Shared { 0x7f7f_ff00 << 32 } else { 0x7f7f_ff01 << 32 }
+    if space == Space::Shared {
+        0x7f7f_ff00 << 32
+    } else {
+        0x7f7f_ff01 << 32
+    }
 }
 
 impl Emitter<'_> {
@@ -36,7 +40,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn block_id(&mut self, axis: u8) -> Val {
-        if axis == 0 { self.read(Holder::BlockX, Ty::I32) } else { self.along(offset_of!(Run, first), axis) }
+        if axis == 0 {
+            self.read(Holder::BlockX, Ty::I32)
+        } else {
+            self.along(offset_of!(Run, first), axis)
+        }
     }
 
     /// The product of the block's sizes from this axis on.
@@ -68,7 +76,13 @@ impl Emitter<'_> {
 
     /// The quotient and remainder of numbers below 1024 by a scalar of at most 1024.
     fn divide(&mut self, number: &Val, divisor: &Val) -> (Val, Val) {
-        let fit = |this: &mut Self, val: &Val| if number.ty.lanes > 1 { this.splat(val) } else { val.clone() };
+        let fit = |this: &mut Self, val: &Val| {
+            if number.ty.lanes > 1 {
+                this.splat(val)
+            } else {
+                val.clone()
+            }
+        };
         let divisors = fit(self, divisor);
         let quotient = if self.gang.block.is_some() {
             self.w.binary("udiv", number, &divisors)
@@ -90,18 +104,29 @@ impl Emitter<'_> {
         let gang = self.w.cast("trunc", &gang, Ty::I32);
         let (row, index) = match (self.gang.packing, self.gang.block) {
             (Packing::Linear, _) => (Val::i32(0), gang),
-            (Packing::Rows(axis), Some(block)) if block[usize::from(axis) + 1..].iter().all(|&size| size == 1) => (Val::i32(0), gang),
+            (Packing::Rows(axis), Some(block))
+                if block[usize::from(axis) + 1..].iter().all(|&size| size == 1) =>
+            {
+                (Val::i32(0), gang)
+            }
             _ => {
                 let (_, gangs) = self.row();
                 self.divide(&gang, &gangs)
             }
         };
-        (row, self.with("mul nuw nsw", &index, self.gang.lanes.into()))
+        (
+            row,
+            self.with("mul nuw nsw", &index, self.gang.lanes.into()),
+        )
     }
 
     /// In the form that `Gang::thread_id` promises.
     pub(super) fn thread_id(&mut self, axis: u8) -> Val {
-        if self.gang.block.is_some_and(|block| block[usize::from(axis)] == 1) {
+        if self
+            .gang
+            .block
+            .is_some_and(|block| block[usize::from(axis)] == 1)
+        {
             return Val::i32(0);
         }
         let (row, first) = self.gang_place();
@@ -136,7 +161,13 @@ impl Emitter<'_> {
 
     /// A mask of this many lanes, or of all if there are fewer.
     pub(super) fn lowest_lanes(&mut self, count: &Val) -> Val {
-        let count = self.w.overloaded("umin", &[count.clone(), Val::constant(count.ty, self.gang.lanes.into())]);
+        let count = self.w.overloaded(
+            "umin",
+            &[
+                count.clone(),
+                Val::constant(count.ty, self.gang.lanes.into()),
+            ],
+        );
         let count = self.w.cast("zext", &count, Ty::I64);
         let above = self.w.binary("shl", &Val::i64(u64::MAX), &count);
         let below = self.with("xor", &above, u64::MAX);
@@ -145,7 +176,10 @@ impl Emitter<'_> {
 
     fn service(&mut self, offset: usize, ty: Ty, args: &str) -> Val {
         let function = self.run_field(offset, POINTER);
-        self.w.value(ty, format_args!("call {ty} {}({args}) cold nounwind", function.name))
+        self.w.value(
+            ty,
+            format_args!("call {ty} {}({args}) cold nounwind", function.name),
+        )
     }
 
     pub(super) fn relax(&mut self) {
@@ -158,7 +192,11 @@ impl Emitter<'_> {
 
     /// Ends the current block.
     pub(super) fn abort(&mut self, fault: Fault) {
-        self.service(offset_of!(Run, abort), Ty::VOID, &Val::i32(fault as u32).to_string());
+        self.service(
+            offset_of!(Run, abort),
+            Ty::VOID,
+            &Val::i32(fault as u32).to_string(),
+        );
         self.w.statement("unreachable");
     }
 }

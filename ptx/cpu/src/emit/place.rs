@@ -65,7 +65,13 @@ impl<'a> Emitter<'a> {
             Some(stride) if spread > 1 => (stride == 0).then_some(4),
             stride => stride,
         };
-        Place { group, origin, offset, spread, stride }
+        Place {
+            group,
+            origin,
+            offset,
+            spread,
+            stride,
+        }
     }
 
     fn add_term(&mut self, sum: &Val, value: &Val, term: &Term, spread: i64) -> Val {
@@ -73,7 +79,11 @@ impl<'a> Emitter<'a> {
         if term.scale.wrapping_mul(spread) != 1 {
             part = self.with("mul", &part, term.scale.wrapping_mul(spread) as u64);
         }
-        if *sum == Val::constant(sum.ty, 0) { part } else { self.w.binary("add", sum, &part) }
+        if *sum == Val::constant(sum.ty, 0) {
+            part
+        } else {
+            self.w.binary("add", sum, &part)
+        }
     }
 
     fn pointer(&mut self, origin: Option<&Val>, offset: &Val) -> Val {
@@ -104,12 +114,16 @@ impl<'a> Emitter<'a> {
             };
             // Offsets into private memory are small, so they never wrap.
             if !place.is_private() {
-                let steady = self.does_not_wrap(&first, self.function[term.value].ty, term.sign, stride);
+                let steady =
+                    self.does_not_wrap(&first, self.function[term.value].ty, term.sign, stride);
                 holds = self.both(&holds, &steady);
             }
             offset = self.add_term(&offset, &first, term, place.spread);
         }
-        Row { first: self.pointer(place.origin.as_ref(), &offset), holds }
+        Row {
+            first: self.pointer(place.origin.as_ref(), &offset),
+            holds,
+        }
     }
 
     /// Whether numbers that start at `first` are still a stride apart when they are made wider.
@@ -138,27 +152,42 @@ impl<'a> Emitter<'a> {
                 let words = self.with("mul", &address, place.spread as u64);
                 index = self.w.binary("add", &index, &words);
             }
-            return Scatter { base: Some(self.pointer(place.origin.as_ref(), &place.offset)), unit: 1, index };
+            return Scatter {
+                base: Some(self.pointer(place.origin.as_ref(), &place.offset)),
+                unit: 1,
+                index,
+            };
         }
         if let [term] = terms
             && self.function[term.value].ty.bits() <= 32
             && (1..=1 << 16).contains(&term.scale)
         {
             let value = self.vector(term.value);
-            let (mut index, mut offset) = (self.extend(&value, term.sign, Ty::I32), place.offset.clone());
+            let (mut index, mut offset) = (
+                self.extend(&value, term.sign, Ty::I32),
+                place.offset.clone(),
+            );
             if term.sign == Sign::Unsigned && value.ty == index.ty {
                 // Indices are signed, so count from the middle of the range.
                 index = self.with("xor", &index, 1 << 31);
                 offset = self.with("add", &offset, (term.scale as u64) << 31);
             }
-            return Scatter { base: Some(self.pointer(place.origin.as_ref(), &offset)), unit: term.scale, index };
+            return Scatter {
+                base: Some(self.pointer(place.origin.as_ref(), &offset)),
+                unit: term.scale,
+                index,
+            };
         }
         let mut index = self.splat(&place.offset);
         for term in terms {
             let value = self.vector(term.value);
             index = self.add_term(&index, &value, term, 1);
         }
-        Scatter { base: place.origin.clone(), unit: 1, index }
+        Scatter {
+            base: place.origin.clone(),
+            unit: 1,
+            index,
+        }
     }
 
     /// The pointers for all of a scatter's indices or for one, moved by some bytes.
@@ -168,6 +197,9 @@ impl<'a> Emitter<'a> {
             return self.pointer(None, &address);
         };
         let base = self.at(base, bytes);
-        self.w.value(index.ty.each(POINTER), format_args!("getelementptr [{} x i8], {base}, {index}", scatter.unit))
+        self.w.value(
+            index.ty.each(POINTER),
+            format_args!("getelementptr [{} x i8], {base}, {index}", scatter.unit),
+        )
     }
 }

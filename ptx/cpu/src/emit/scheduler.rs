@@ -56,7 +56,10 @@ impl Emitter<'_> {
         self.w.statement("ret void");
         self.w.switch_to(FunctionWriter::ENTRY);
         self.w.jump(begin);
-        format!("void @{}({COMMON_PARAMETERS}, ptr noalias %saved) #0", quoted(&self.kernel.info.symbol))
+        format!(
+            "void @{}({COMMON_PARAMETERS}, ptr noalias %saved) #0",
+            quoted(&self.kernel.info.symbol)
+        )
     }
 
     fn start_gang(&mut self) {
@@ -90,8 +93,11 @@ impl Emitter<'_> {
 
     fn take_turns(&mut self, gangs: &Val) {
         let suspensions = &self.plan.storage.suspensions;
-        let resumes: Vec<_> = (0..=suspensions.len()).map(|_| self.w.add_block()).collect();
-        let [dispatch, pass, held, round_over, relax, settled, done] = [(); 7].map(|()| self.w.add_block());
+        let resumes: Vec<_> = (0..=suspensions.len())
+            .map(|_| self.w.add_block())
+            .collect();
+        let [dispatch, pass, held, round_over, relax, settled, done] =
+            [(); 7].map(|()| self.w.add_block());
         let [at_barrier, yielded, barrier_open] = [(); 3].map(|()| self.allocate(Ty::I1, 1));
         let fill = self.continue_in_new_block();
         self.set_state(STARTING);
@@ -142,23 +148,39 @@ impl Emitter<'_> {
 
         self.w.switch_to(resumes[0]);
         self.start_gang();
-        self.scheduler = Some(Scheduler { resumes, dispatch, at_barrier, yielded });
+        self.scheduler = Some(Scheduler {
+            resumes,
+            dispatch,
+            at_barrier,
+            yielded,
+        });
         self.body();
         self.end_turn(ENDED, self.plan.route.exit());
         self.w.switch_to(done);
     }
 
     fn has_yield(&self) -> bool {
-        self.plan.storage.suspensions.iter().any(|&(_, op)| op == Op::Yield)
+        self.plan
+            .storage
+            .suspensions
+            .iter()
+            .any(|&(_, op)| op == Op::Yield)
     }
 
     /// If the block here ends in a suspension, writes it, and goes on where the gang resumes.
     pub(super) fn suspend_if_due(&mut self, here: Position) {
         let suspensions = &self.plan.storage.suspensions;
-        let (Ok(index), Some(scheduler)) = (suspensions.binary_search_by_key(&here, |&(position, _)| position), &self.scheduler) else {
+        let (Ok(index), Some(scheduler)) = (
+            suspensions.binary_search_by_key(&here, |&(position, _)| position),
+            &self.scheduler,
+        ) else {
             return;
         };
-        let flag = if suspensions[index].1 == Op::Barrier { &scheduler.at_barrier } else { &scheduler.yielded };
+        let flag = if suspensions[index].1 == Op::Barrier {
+            &scheduler.at_barrier
+        } else {
+            &scheduler.yielded
+        };
         let (flag, resume) = (flag.clone(), scheduler.resumes[index + 1]);
         self.store(&Val::bool(true), &flag, 1);
         self.end_turn(STARTING + 1 + index as u32, here);
@@ -170,11 +192,19 @@ impl Emitter<'_> {
         self.next_gang();
         let pointer = self.state();
         let next = self.load(Ty::I32, &pointer, 4);
-        let Some(scheduler) = &self.scheduler else { return };
+        let Some(scheduler) = &self.scheduler else {
+            return;
+        };
         let dispatch = scheduler.dispatch;
         let origins = self.likely_origins(here).into_iter();
-        for (origin, resume) in origins.map(|origin| (origin, scheduler.resumes[origin])).collect::<Vec<_>>() {
-            let (same, other) = (self.test("icmp eq", &next, u64::from(STARTING) + origin as u64), self.w.add_block());
+        for (origin, resume) in origins
+            .map(|origin| (origin, scheduler.resumes[origin]))
+            .collect::<Vec<_>>()
+        {
+            let (same, other) = (
+                self.test("icmp eq", &next, u64::from(STARTING) + origin as u64),
+                self.w.add_block(),
+            );
             self.w.branch(&same, resume, other);
             self.w.switch_to(other);
         }

@@ -60,7 +60,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn kept_form(&self, value: Value) -> Form {
-        if self.shape(value).is_scalar() { Form::Scalar } else { self.varying_form(self.function[value].ty) }
+        if self.shape(value).is_scalar() {
+            Form::Scalar
+        } else {
+            self.varying_form(self.function[value].ty)
+        }
     }
 
     pub(super) fn type_in(&self, form: Form, ty: Type) -> Ty {
@@ -81,11 +85,19 @@ impl Emitter<'_> {
 
     /// The scalar of a uniform value, else the vector.
     pub(super) fn narrowest(&mut self, value: Value) -> Val {
-        if self.shape(value).is_uniform() { self.scalar(value) } else { self.vector(value) }
+        if self.shape(value).is_uniform() {
+            self.scalar(value)
+        } else {
+            self.vector(value)
+        }
     }
 
     pub(super) fn get(&mut self, value: Value, form: Form) -> Val {
-        let form = if self.gang.lanes == 1 { Form::Scalar } else { form };
+        let form = if self.gang.lanes == 1 {
+            Form::Scalar
+        } else {
+            form
+        };
         let inst = &self.function[value];
         let ty = self.type_in(form, inst.ty);
         match inst.op {
@@ -100,7 +112,9 @@ impl Emitter<'_> {
         }
         let kept = self.kept_form(value);
         let val = match (form, kept) {
-            (Form::Bits, Form::Bits) if let Some(lanes) = self.known.get(value, Form::Vector) => self.w.cast("bitcast", &lanes, ty),
+            (Form::Bits, Form::Bits) if let Some(lanes) = self.known.get(value, Form::Vector) => {
+                self.w.cast("bitcast", &lanes, ty)
+            }
             _ if form == kept && self.plan.deferred[value] => self.compute(value),
             _ if form == kept => self.read(Holder::Value(value), ty),
             (Form::Bits, _) => {
@@ -125,7 +139,9 @@ impl Emitter<'_> {
         let kept = self.kept_form(value);
         match kept {
             _ if val.ty.lanes > 1 => self.known.insert(value, Form::Vector, val),
-            _ if val.ty == self.type_in(kept, self.function[value].ty) => self.known.insert(value, kept, val),
+            _ if val.ty == self.type_in(kept, self.function[value].ty) => {
+                self.known.insert(value, kept, val)
+            }
             _ => {
                 let lanes = self.splat(&val);
                 self.known.insert(value, Form::Vector, lanes);
@@ -179,7 +195,9 @@ impl Emitter<'_> {
         if let Some(&offset) = self.plan.storage.saved.get(&holder) {
             let gang = self.read(Holder::Gang, Ty::I64);
             let start = self.with("mul", &gang, self.plan.storage.saved_bytes.into());
-            let area = self.w.offset(&Self::parameter("saved", super::POINTER), &start);
+            let area = self
+                .w
+                .offset(&Self::parameter("saved", super::POINTER), &start);
             return self.at(&area, (Needs::STATES_BYTES + offset).into());
         }
         if let Some(pointer) = self.holders.get(&holder) {

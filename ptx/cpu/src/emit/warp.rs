@@ -56,7 +56,11 @@ impl Emitter<'_> {
             _ => {}
         }
         let from = self.function[*inst.args.first()?].ty;
-        let args: Vec<_> = inst.args.iter().map(|&arg| self.constant_lanes(arg, budget)).collect::<Option<_>>()?;
+        let args: Vec<_> = inst
+            .args
+            .iter()
+            .map(|&arg| self.constant_lanes(arg, budget))
+            .collect::<Option<_>>()?;
         let mut results = [0; _];
         for (lane, result) in results.iter_mut().enumerate() {
             let operands: Vec<_> = args.iter().map(|arg| arg[lane]).collect();

@@ -15,7 +15,10 @@ const MOST_FIELDS: i64 = 8;
 pub fn deferred_values(function: &Function, shapes: &Shapes) -> Table<Value, bool> {
     let mut wanted = Table::filled(function.values.len(), false);
     let mut work = Vec::new();
-    for (_, inst) in function.insts().filter(|(_, inst)| inst.op.access().is_some()) {
+    for (_, inst) in function
+        .insts()
+        .filter(|(_, inst)| inst.op.access().is_some())
+    {
         let (base, _) = function.split_offset(inst.args[0]);
         wanted[inst.args[0]] |= base != inst.args[0];
         work.extend([base]);
@@ -28,11 +31,23 @@ pub fn deferred_values(function: &Function, shapes: &Shapes) -> Table<Value, boo
         }
     }
     let mut sizes = Table::filled(function.values.len(), 0);
-    for &value in shapes.loops.order().iter().flat_map(|&block| &function[block].insts) {
-        let size = 1 + function[value].args.iter().map(|&arg| sizes[arg]).sum::<u32>();
+    for &value in shapes
+        .loops
+        .order()
+        .iter()
+        .flat_map(|&block| &function[block].insts)
+    {
+        let size = 1 + function[value]
+            .args
+            .iter()
+            .map(|&arg| sizes[arg])
+            .sum::<u32>();
         // An access reads the base of its address, so the last step is always deferred.
         let last_step = wanted[value] && function.split_offset(value).0 != value;
-        if last_step || is_launch_constant(function, value) || (wanted[value] && size <= DEFERRED_SIZE) {
+        if last_step
+            || is_launch_constant(function, value)
+            || (wanted[value] && size <= DEFERRED_SIZE)
+        {
             sizes[value] = size;
         }
     }
@@ -43,8 +58,12 @@ fn is_launch_constant(function: &Function, value: Value) -> bool {
     use Op::*;
     let inst = &function[value];
     match inst.op {
-        Load(access) => access.space == Space::Constant && function[function.split_offset(inst.args[0]).0].op == Arguments,
-        ThreadId(_) | BlockId(_) | BlockSize(_) | GridSize(_) | LaneId | Arguments | Window(_) | SlotAddress(_) => true,
+        Load(access) => {
+            access.space == Space::Constant
+                && function[function.split_offset(inst.args[0]).0].op == Arguments
+        }
+        ThreadId(_) | BlockId(_) | BlockSize(_) | GridSize(_) | LaneId | Arguments | Window(_)
+        | SlotAddress(_) => true,
         _ => false,
     }
 }
@@ -78,26 +97,46 @@ pub struct Address {
 }
 
 impl Address {
-    fn new(function: &Function, shapes: &Shapes, deferred: &Table<Value, bool>, value: Value) -> Self {
-        let mut address = Self { stride: Some(0), ..Self::default() };
-        let mut work = vec![Term { value, sign: Sign::Signed, scale: 1 }];
+    fn new(
+        function: &Function,
+        shapes: &Shapes,
+        deferred: &Table<Value, bool>,
+        value: Value,
+    ) -> Self {
+        let mut address = Self {
+            stride: Some(0),
+            ..Self::default()
+        };
+        let mut work = vec![Term {
+            value,
+            sign: Sign::Signed,
+            scale: 1,
+        }];
         while let Some(term) = work.pop() {
             let inst = &function[term.value];
             if deferred[term.value] && is_linear(function, shapes, term.value) {
-                let operand = |index: usize, factor: i64| Term { value: inst.args[index], scale: term.scale.wrapping_mul(factor), ..term };
+                let operand = |index: usize, factor: i64| Term {
+                    value: inst.args[index],
+                    scale: term.scale.wrapping_mul(factor),
+                    ..term
+                };
                 let constant = || function.as_constant(inst.args[1]).unwrap_or(0) as i64;
                 match inst.op {
                     Op::Add => work.extend([operand(0, 1), operand(1, 1)]),
                     Op::Sub => work.extend([operand(0, 1), operand(1, -1)]),
                     Op::Mul => work.push(operand(0, constant())),
-                    Op::Extend(sign) => work.push(Term { sign, ..operand(0, 1) }),
+                    Op::Extend(sign) => work.push(Term {
+                        sign,
+                        ..operand(0, 1)
+                    }),
                     _ => work.push(operand(0, 1 << (constant() & 63))),
                 }
             } else if shapes[term.value].is_uniform() {
                 address.uniform.push(term);
             } else {
                 let strides = address.stride.zip(shapes[term.value].stride());
-                address.stride = strides.map(|(sum, stride)| sum.wrapping_add(stride.wrapping_mul(term.scale)));
+                address.stride =
+                    strides.map(|(sum, stride)| sum.wrapping_add(stride.wrapping_mul(term.scale)));
                 address.varying.push(term);
             }
         }
@@ -126,7 +165,8 @@ impl Group {
     /// If each lane has a small structure of its own, next to its neighbour's: how many fields.
     pub fn fields(&self) -> Option<i64> {
         let (stride, size) = (self.address.stride?, i64::from(self.ty.bytes()));
-        (stride % size == 0 && (1..=MOST_FIELDS).contains(&(stride / size))).then_some(stride / size)
+        (stride % size == 0 && (1..=MOST_FIELDS).contains(&(stride / size)))
+            .then_some(stride / size)
     }
 
     fn takes(&self, offset: i64) -> bool {
@@ -144,12 +184,20 @@ impl Group {
 }
 
 /// Loads are made at the first of their group, and stores at the last.
-pub fn groups(function: &Function, shapes: &Shapes, deferred: &Table<Value, bool>) -> FxHashMap<Value, Group> {
+pub fn groups(
+    function: &Function,
+    shapes: &Shapes,
+    deferred: &Table<Value, bool>,
+) -> FxHashMap<Value, Group> {
     let mut groups: FxHashMap<Value, Group> = FxHashMap::default();
     for &block in shapes.loops.order() {
         let mut loads: FxHashMap<(Value, Space, Type), Value> = FxHashMap::default();
         let mut stores = FxHashMap::default();
-        for &value in function[block].insts.iter().filter(|&&value| !deferred[value]) {
+        for &value in function[block]
+            .insts
+            .iter()
+            .filter(|&&value| !deferred[value])
+        {
             let inst = &function[value];
             if inst.op.has_effect() {
                 loads.clear();
@@ -161,7 +209,10 @@ pub fn groups(function: &Function, shapes: &Shapes, deferred: &Table<Value, bool
                 continue;
             };
             let (base, offset) = function.split_offset(inst.args[0]);
-            let ty = inst.args.get(1).map_or(inst.ty, |&operand| function[operand].ty);
+            let ty = inst
+                .args
+                .get(1)
+                .map_or(inst.ty, |&operand| function[operand].ty);
             let key = (base, access.space, ty);
             let plain = access.order == Order::Plain && access.space != Space::Local;
             let last_store = std::mem::take(&mut stores).remove(&key);
@@ -171,15 +222,27 @@ pub fn groups(function: &Function, shapes: &Shapes, deferred: &Table<Value, bool
                 _ => None,
             };
             let open = open.filter(|leader| groups[leader].takes(offset));
-            let mut group = open.and_then(|leader| groups.remove(&leader)).unwrap_or_else(|| Group {
-                access,
-                ty,
-                address: Address::new(function, shapes, deferred, base),
-                members: SmallVec::new(),
-            });
-            let at = group.members.partition_point(|member| member.offset < offset);
-            group.members.insert(at, Member { inst: value, offset });
-            let leader = open.filter(|_| matches!(inst.op, Op::Load(_))).unwrap_or(value);
+            let mut group = open
+                .and_then(|leader| groups.remove(&leader))
+                .unwrap_or_else(|| Group {
+                    access,
+                    ty,
+                    address: Address::new(function, shapes, deferred, base),
+                    members: SmallVec::new(),
+                });
+            let at = group
+                .members
+                .partition_point(|member| member.offset < offset);
+            group.members.insert(
+                at,
+                Member {
+                    inst: value,
+                    offset,
+                },
+            );
+            let leader = open
+                .filter(|_| matches!(inst.op, Op::Load(_)))
+                .unwrap_or(value);
             groups.insert(leader, group);
             match inst.op {
                 Op::Load(_) if plain => loads.insert(key, leader),

@@ -60,14 +60,25 @@ impl Route {
             }
             positions[block] = stops.len();
             stops.push(Stop::Block(block));
-            for header in loops.enclosing(block).take_while(|&header| loops.blocks(header).last() == Some(&block)) {
+            for header in loops
+                .enclosing(block)
+                .take_while(|&header| loops.blocks(header).last() == Some(&block))
+            {
                 repeats[header] = Some(stops.len());
                 stops.push(Stop::Repeat(header));
             }
         }
         stops.push(Stop::Exit);
-        let nodes = stops.into_iter().map(|stop| Node { stop, waiting: BTreeSet::new(), may_be_empty: false });
-        Self { nodes: nodes.collect(), positions, repeats }
+        let nodes = stops.into_iter().map(|stop| Node {
+            stop,
+            waiting: BTreeSet::new(),
+            may_be_empty: false,
+        });
+        Self {
+            nodes: nodes.collect(),
+            positions,
+            repeats,
+        }
     }
 
     /// Tells the nodes that may follow what waits, and says whether an earlier one learnt anything.
@@ -84,11 +95,16 @@ impl Route {
                 return news && self.positions[header] < here;
             }
             Stop::Block(block) => {
-                let targets: Vec<_> = function.successors(block).map(|to| self.target(block, to)).collect();
+                let targets: Vec<_> = function
+                    .successors(block)
+                    .map(|to| self.target(block, to))
+                    .collect();
                 match function[block].end.kind {
                     EndKind::Return | EndKind::Exit => self.go_on(here, &[self.exit()], true),
                     _ if shapes.is_divergent(block) => self.go_on(here, &targets, false),
-                    _ => targets.iter().for_each(|&target| self.go_on(here, &[target], true)),
+                    _ => targets
+                        .iter()
+                        .for_each(|&target| self.go_on(here, &[target], true)),
                 }
             }
             Stop::Exit => {}

@@ -47,12 +47,24 @@ struct Life {
 }
 
 impl Storage {
-    pub fn new(function: &Function, shapes: &Shapes, route: &Route, deferred: &Table<Value, bool>, gang: &Gang, is_main: bool) -> Self {
+    pub fn new(
+        function: &Function,
+        shapes: &Shapes,
+        route: &Route,
+        deferred: &Table<Value, bool>,
+        gang: &Gang,
+        is_main: bool,
+    ) -> Self {
         let suspensions: Vec<_> = shapes
             .loops
             .order()
             .iter()
-            .filter_map(|&block| Some((route.position(block), function[*function[block].insts.last()?].op)))
+            .filter_map(|&block| {
+                Some((
+                    route.position(block),
+                    function[*function[block].insts.last()?].op,
+                ))
+            })
             .filter(|&(_, op)| is_main && is_suspension(op))
             .collect();
         let mut lives = Lives {
@@ -64,16 +76,29 @@ impl Storage {
             escapes: Table::filled(function.values.len(), false),
             lives: FxHashMap::default(),
         };
-        shapes.loops.order().iter().for_each(|&block| lives.visit(block));
-        suspensions.iter().for_each(|&(position, _)| lives.note_waiting(position));
+        shapes
+            .loops
+            .order()
+            .iter()
+            .for_each(|&block| lives.visit(block));
+        suspensions
+            .iter()
+            .for_each(|&(position, _)| lives.note_waiting(position));
         // A suspension comes after all else in its block.
         let crosses = |life: &Life| {
             let next = suspensions.partition_point(|&(position, _)| position < life.first);
-            suspensions.get(next).is_some_and(|&(position, _)| position < life.last)
+            suspensions
+                .get(next)
+                .is_some_and(|&(position, _)| position < life.last)
         };
         lives.lives.retain(|_, life| crosses(life));
         let (saved, saved_bytes) = assign_offsets(lives.lives);
-        Self { escapes: lives.escapes, saved, saved_bytes, suspensions }
+        Self {
+            escapes: lives.escapes,
+            saved,
+            saved_bytes,
+            suspensions,
+        }
     }
 }
 
@@ -91,7 +116,11 @@ struct Lives<'a> {
 impl Lives<'_> {
     fn visit(&mut self, block: Block) {
         let function = self.function;
-        for &value in function[block].insts.iter().filter(|&&value| !self.deferred[value]) {
+        for &value in function[block]
+            .insts
+            .iter()
+            .filter(|&&value| !self.deferred[value])
+        {
             let inst = &function[value];
             inst.args.iter().for_each(|&arg| self.note_use(arg, block));
             match inst.op {
@@ -102,37 +131,60 @@ impl Lives<'_> {
                     let bytes = self.vector_bytes(function.variables[variable]);
                     self.cover(Holder::Variable(variable), first, last, bytes);
                 }
-                Op::Alloca(_) | Op::SaveStack => self.cover(Holder::StackTop, 0, self.route.exit(), 4 * self.lanes),
+                Op::Alloca(_) | Op::SaveStack => {
+                    self.cover(Holder::StackTop, 0, self.route.exit(), 4 * self.lanes)
+                }
                 _ => {}
             }
         }
-        function[block].end.uses().for_each(|value| self.note_use(value, block));
+        function[block]
+            .end
+            .uses()
+            .for_each(|value| self.note_use(value, block));
     }
 
     fn note_use(&mut self, value: Value, block: Block) {
         let function = self.function;
         if self.deferred[value] {
-            return function[value].args.iter().for_each(|&arg| self.note_use(arg, block));
+            return function[value]
+                .args
+                .iter()
+                .for_each(|&arg| self.note_use(arg, block));
         }
-        let Some(home) = self.shapes.homes[value].filter(|&home| home != block) else { return };
+        let Some(home) = self.shapes.homes[value].filter(|&home| home != block) else {
+            return;
+        };
         self.escapes[value] = true;
         let loops = &self.shapes.loops;
-        let around_use = loops.enclosing(block).take_while(|&header| !loops.contains(header, home)).last();
-        let last = around_use.map_or(self.route.position(block), |header| self.route.end_of_loop(header));
-        self.cover(Holder::Value(value), self.route.position(home), last, self.bytes(value));
+        let around_use = loops
+            .enclosing(block)
+            .take_while(|&header| !loops.contains(header, home))
+            .last();
+        let last = around_use.map_or(self.route.position(block), |header| {
+            self.route.end_of_loop(header)
+        });
+        self.cover(
+            Holder::Value(value),
+            self.route.position(home),
+            last,
+            self.bytes(value),
+        );
     }
 
     /// Keeps what the lanes that wait elsewhere have left there, and the mask of those that go on.
     fn note_waiting(&mut self, suspension: Position) {
         let (function, route) = (self.function, self.route);
         let node = &route.nodes[suspension];
-        let Stop::Block(block) = node.stop else { return };
+        let Stop::Block(block) = node.stop else {
+            return;
+        };
         let onward = function.successors(block).map(|to| route.target(block, to));
         for position in node.waiting.iter().copied().chain(onward) {
             if !route.nodes[position].waiting.is_empty() {
                 self.cover(Holder::Mask(position), 0, route.exit(), 4);
             }
-            if let Stop::Block(to) | Stop::Enter(to) | Stop::Repeat(to) = route.nodes[position].stop {
+            if let Stop::Block(to) | Stop::Enter(to) | Stop::Repeat(to) = route.nodes[position].stop
+            {
                 for &param in &function[to].params {
                     self.cover(Holder::Incoming(param), 0, route.exit(), self.bytes(param));
                 }
@@ -142,7 +194,11 @@ impl Lives<'_> {
 
     fn bytes(&self, value: Value) -> u32 {
         let ty = self.function[value].ty;
-        if self.shapes[value].is_scalar() { ty.bytes().max(4) } else { self.vector_bytes(ty) }
+        if self.shapes[value].is_scalar() {
+            ty.bytes().max(4)
+        } else {
+            self.vector_bytes(ty)
+        }
     }
 
     fn vector_bytes(&self, ty: Type) -> u32 {
@@ -150,7 +206,10 @@ impl Lives<'_> {
     }
 
     fn cover(&mut self, holder: Holder, first: Position, last: Position, bytes: u32) {
-        let life = self.lives.entry(holder).or_insert(Life { first, last, bytes });
+        let life = self
+            .lives
+            .entry(holder)
+            .or_insert(Life { first, last, bytes });
         (life.first, life.last) = (life.first.min(first), life.last.max(last));
     }
 }
@@ -168,7 +227,10 @@ fn assign_offsets(lives: FxHashMap<Holder, Life>) -> (FxHashMap<Holder, u32>, u3
                 same_size.pop();
                 offset
             }
-            _ => area.append(Layout { size: life.bytes, align: life.bytes.min(64) }),
+            _ => area.append(Layout {
+                size: life.bytes,
+                align: life.bytes.min(64),
+            }),
         };
         same_size.push(Reverse((life.last, offset)));
         (holder, offset)

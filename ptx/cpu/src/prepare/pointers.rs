@@ -7,7 +7,12 @@ use ptx_ir::{Block, Function, Inst, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub fn separate_steps(function: &mut Function, shapes: &Shapes) {
-    let mut pass = Pass { function, shapes, known: shapes.homes.len(), sums: FxHashMap::default() };
+    let mut pass = Pass {
+        function,
+        shapes,
+        known: shapes.homes.len(),
+        sums: FxHashMap::default(),
+    };
     for &block in shapes.loops.order() {
         if shapes.loops.is_header(block) && !shapes.is_join(block) {
             pass.separate_parameters(block);
@@ -27,11 +32,14 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn is_pointer(&self, value: Value) -> bool {
-        (value.0 as usize) < self.known && self.function[value].ty == Type::I64 && !self.shapes[value].is_scalar()
+        (value.0 as usize) < self.known
+            && self.function[value].ty == Type::I64
+            && !self.shapes[value].is_scalar()
     }
 
     fn is_uniform(&self, value: Value, block: Block) -> bool {
-        value.0 as usize >= self.known || (self.shapes[value].is_uniform() && !self.shapes.is_left_behind(value, block))
+        value.0 as usize >= self.known
+            || (self.shapes[value].is_uniform() && !self.shapes.is_left_behind(value, block))
     }
 
     /// A sum's other operand and its uniform one.
@@ -58,24 +66,46 @@ impl Pass<'_> {
     fn separate_parameters(&mut self, header: Block) {
         let loops = &self.shapes.loops;
         let edges_in = |blocks: &[Block]| -> Vec<(Block, usize)> {
-            let edges = blocks.iter().flat_map(|&from| self.function.successors(from).enumerate().map(move |(edge, to)| (from, edge, to)));
-            edges.filter(|&(_, _, to)| to == header).map(|(from, edge, _)| (from, edge)).collect()
+            let edges = blocks.iter().flat_map(|&from| {
+                self.function
+                    .successors(from)
+                    .enumerate()
+                    .map(move |(edge, to)| (from, edge, to))
+            });
+            edges
+                .filter(|&(_, _, to)| to == header)
+                .map(|(from, edge, _)| (from, edge))
+                .collect()
         };
-        if !self.function[header].params.iter().any(|&param| self.is_pointer(param)) {
+        if !self.function[header]
+            .params
+            .iter()
+            .any(|&param| self.is_pointer(param))
+        {
             return;
         }
-        let [(entry, entry_edge)] = edges_in(&loops.order()[..loops.position(header) as usize])[..] else { return };
+        let [(entry, entry_edge)] = edges_in(&loops.order()[..loops.position(header) as usize])[..]
+        else {
+            return;
+        };
         let latches = edges_in(loops.blocks(header));
         for index in 0..self.function[header].params.len() {
             let pointer = self.function[header].params[index];
             let steps: Option<Vec<_>> = latches
                 .iter()
-                .map(|&(latch, edge)| self.steps(pointer, self.function[latch].end.edges[edge].args[index]))
+                .map(|&(latch, edge)| {
+                    self.steps(pointer, self.function[latch].end.edges[edge].args[index])
+                })
                 .collect();
-            let Some(steps) = steps.filter(|_| self.is_pointer(pointer)) else { continue };
+            let Some(steps) = steps.filter(|_| self.is_pointer(pointer)) else {
+                continue;
+            };
             let distance = self.function.add_value(Op::Parameter, Type::I64, &[]);
             let zero = self.function.constant(Type::I64, 0);
-            let first = std::mem::replace(&mut self.function[entry].end.edges[entry_edge].args[index], zero);
+            let first = std::mem::replace(
+                &mut self.function[entry].end.edges[entry_edge].args[index],
+                zero,
+            );
             self.function[header].params[index] = distance;
             self.function[pointer] = sum(first, distance);
             self.function[header].insts.insert(0, pointer);
@@ -93,12 +123,20 @@ impl Pass<'_> {
     /// Turns `(pointer + a) + b` into `pointer + (a + b)`, so that unrolled loops have no long chains.
     fn gather_steps(&mut self, block: Block) {
         for value in std::mem::take(&mut self.function[block].insts) {
-            if let Some((mut from, mut step)) = self.as_step(value).filter(|_| self.is_pointer(value)) {
-                let earlier = self.sums.get(&from).copied().filter(|_| !self.shapes.is_left_behind(from, block));
+            if let Some((mut from, mut step)) =
+                self.as_step(value).filter(|_| self.is_pointer(value))
+            {
+                let earlier = self
+                    .sums
+                    .get(&from)
+                    .copied()
+                    .filter(|_| !self.shapes.is_left_behind(from, block));
                 if let Some((first, distance)) = earlier {
                     // Accesses at constant offsets from one value are combined later.
                     let constant = self.function.as_constant(step).is_some();
-                    step = self.function.add_value(Op::Add, Type::I64, &[distance, step]);
+                    step = self
+                        .function
+                        .add_value(Op::Add, Type::I64, &[distance, step]);
                     from = first;
                     self.function[block].insts.push(step);
                     if !constant {
@@ -113,5 +151,9 @@ impl Pass<'_> {
 }
 
 fn sum(pointer: Value, distance: Value) -> Inst {
-    Inst { op: Op::Add, ty: Type::I64, args: [pointer, distance][..].into() }
+    Inst {
+        op: Op::Add,
+        ty: Type::I64,
+        args: [pointer, distance][..].into(),
+    }
 }

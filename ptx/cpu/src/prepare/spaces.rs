@@ -9,14 +9,21 @@ use rustc_hash::FxHashMap;
 pub fn split_generic_accesses(kernel: &mut Kernel) {
     let windows: Vec<Space> = [Space::Shared, Space::Local]
         .into_iter()
-        .filter(|&space| kernel.functions.values().any(|function| function.contains(|op| op == Op::Window(space))))
+        .filter(|&space| {
+            kernel
+                .functions
+                .values()
+                .any(|function| function.contains(|op| op == Op::Window(space)))
+        })
         .collect();
     for function in kernel.functions.values_mut() {
         for block in function.blocks.keys() {
             for at in (0..function[block].insts.len()).rev() {
                 let value = function[block].insts[at];
                 match function[value].op.access_mut() {
-                    Some(access) if access.space == Space::Generic && windows.is_empty() => access.space = Space::Global,
+                    Some(access) if access.space == Space::Generic && windows.is_empty() => {
+                        access.space = Space::Global
+                    }
                     Some(access) if access.space == Space::Generic => {
                         let rest = function.split_block(block, at + 1);
                         function[block].insts.pop();
@@ -39,14 +46,22 @@ fn choose_space(builder: &Builder, value: Value, windows: &[Space], rest: ptx_ir
     let has_result = inst.ty != Type::Void;
     let access_in = |space: Space| {
         let mut op = inst.op;
-        op.access_mut().into_iter().for_each(|access| access.space = space);
+        op.access_mut()
+            .into_iter()
+            .for_each(|access| access.space = space);
         let mut args: Vec<_> = inst.args.iter().map(|&arg| builder.expr(arg)).collect();
         args[0] = address.to(space.address_type());
         let result = builder.op(op, inst.ty, &args).value;
-        builder.end(End::jump(Edge { target: rest, args: has_result.then_some(result).into_iter().collect() }));
+        builder.end(End::jump(Edge {
+            target: rest,
+            args: has_result.then_some(result).into_iter().collect(),
+        }));
     };
     let atomic = matches!(inst.op, Op::Atomic(..) | Op::CompareSwap(_));
-    for &space in windows.iter().filter(|&&space| space != Space::Local || !atomic) {
+    for &space in windows
+        .iter()
+        .filter(|&&space| space != Space::Local || !atomic)
+    {
         let (inside, outside) = (builder.add_block(), builder.add_block());
         let window = builder.op(Op::Window(space), Type::I64, &[]);
         builder.branch(address.high().equals(window.high()), inside, outside);
@@ -57,14 +72,21 @@ fn choose_space(builder: &Builder, value: Value, windows: &[Space], rest: ptx_ir
     access_in(Space::Global);
     if has_result {
         let mut function = builder.function_mut();
-        function[value] = Inst { op: Op::Parameter, ty: inst.ty, args: Default::default() };
+        function[value] = Inst {
+            op: Op::Parameter,
+            ty: inst.ty,
+            args: Default::default(),
+        };
         function[rest].params.push(value);
     }
 }
 
 /// Leaves only plain accesses of 4 bytes to local memory.
 pub fn access_local_words(function: &mut Function) {
-    let is_local = |op: Op| op.access().is_some_and(|access| access.space == Space::Local);
+    let is_local = |op: Op| {
+        op.access()
+            .is_some_and(|access| access.space == Space::Local)
+    };
     if !function.contains(is_local) {
         return;
     }
@@ -119,7 +141,8 @@ fn store<'a>(address: Expr<'a>, value: Expr<'a>, access: Access) {
         4 => builder.store(Space::Local, address, value),
         ..4 => {
             let (word, shift) = word_of(address, access);
-            let others = builder.load(Space::Local, Type::I32, word) & !(word.like(value.ty().mask()) << shift);
+            let others = builder.load(Space::Local, Type::I32, word)
+                & !(word.like(value.ty().mask()) << shift);
             builder.store(Space::Local, word, others | value.to(Type::I32) << shift);
         }
         bytes => {

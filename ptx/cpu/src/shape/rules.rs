@@ -11,11 +11,17 @@ pub fn result(function: &Function, inst: &Inst, args: &[Shape], gang: &Gang) -> 
     use Op::*;
     match inst.op {
         ThreadId(axis) => return gang.thread_id(axis),
-        LaneId => return Spaced { stride: 1, zeros: 32 },
+        LaneId => {
+            return Spaced {
+                stride: 1,
+                zeros: 32,
+            };
+        }
         Ballot | WaveAll => return Shape::UNIFORM,
         Shuffle if args.iter().any(|arg| arg.is_uniform()) => return Shape::UNIFORM,
         Load(access) if access.space == Space::Local => return Varying,
-        Shuffle | Atomic(..) | CompareSwap(_) | Alloca(_) | SaveStack | Call(_) | Result(_) | Get(_) => {
+        Shuffle | Atomic(..) | CompareSwap(_) | Alloca(_) | SaveStack | Call(_) | Result(_)
+        | Get(_) => {
             return Varying;
         }
         _ => {}
@@ -37,7 +43,10 @@ pub fn result(function: &Function, inst: &Inst, args: &[Shape], gang: &Gang) -> 
         _ => Varying,
     };
     match shape {
-        Spaced { stride, zeros } => Spaced { stride: operation.wrap(stride), zeros: zeros.min(64) },
+        Spaced { stride, zeros } => Spaced {
+            stride: operation.wrap(stride),
+            zeros: zeros.min(64),
+        },
         Likely(stride) => Likely(operation.wrap(stride)),
         other => other,
     }
@@ -87,7 +96,9 @@ impl Operation<'_> {
         match self.op {
             Truncate => return spaced(stride, zeros),
             Extend(_) => return self.span(0).and(spaced(stride, zeros)),
-            Select => return Some(self.args[1].meet(self.args[2])).filter(|shape| shape.is_scalar()),
+            Select => {
+                return Some(self.args[1].meet(self.args[2])).filter(|shape| shape.is_scalar());
+            }
             _ => {}
         }
         let (other, other_zeros) = self.spaced(1)?;
@@ -96,14 +107,20 @@ impl Operation<'_> {
             Add => spaced(stride.wrapping_add(other), common),
             Sub => spaced(stride.wrapping_sub(other), common),
             Mul if stride == 0 && other == 0 => spaced(0, zeros + other_zeros),
-            Mul => spaced(stride.wrapping_mul(self.constants[1]? as i64), zeros + other_zeros),
+            Mul => spaced(
+                stride.wrapping_mul(self.constants[1]? as i64),
+                zeros + other_zeros,
+            ),
             Shl if stride == 0 && other == 0 => spaced(0, zeros + self.count().unwrap_or(0)),
             Shl => spaced(stride << self.count()?, zeros + self.count()?),
             Shr(_) => {
                 let (count, span) = (self.count()?, self.span(0)?);
                 let kept = count >= span || stride.trailing_zeros() >= count;
                 let stride = if count >= span { 0 } else { stride >> count };
-                kept.then_some(Spaced { stride, zeros: zeros.saturating_sub(count) })
+                kept.then_some(Spaced {
+                    stride,
+                    zeros: zeros.saturating_sub(count),
+                })
             }
             And if other == 0 => {
                 let (moving, zeros) = (self.moving_bits()?, zeros.max(other_zeros));
@@ -117,9 +134,15 @@ impl Operation<'_> {
             }
             Or | Xor if other == 0 => {
                 let touched = self.constants[1].unwrap_or(u64::MAX.unbounded_shl(other_zeros));
-                (touched & self.moving_bits()? == 0).then_some(Spaced { stride, zeros: common })
+                (touched & self.moving_bits()? == 0).then_some(Spaced {
+                    stride,
+                    zeros: common,
+                })
             }
-            Or | Xor if stride == 0 => (self.span(1)? <= zeros).then_some(Spaced { stride: other, zeros: common }),
+            Or | Xor if stride == 0 => (self.span(1)? <= zeros).then_some(Spaced {
+                stride: other,
+                zeros: common,
+            }),
             Equal => (stride == other).then_some(Shape::UNIFORM),
             // A bound that falls between gangs.
             Less(_) if other == 0 => (self.span(0)? <= other_zeros).then_some(Shape::UNIFORM),
@@ -139,7 +162,9 @@ impl Operation<'_> {
             Select => return either(1, 2),
             _ if self.args.iter().all(|arg| arg.stride() == Some(0)) => return Some(0),
             Truncate | Extend(_) | Abs => return stride(0),
-            Min(_) | Max(_) | Or | Xor if self.constants[1].is_none_or(|bits| bits & 3 == 0) => return either(0, 1),
+            Min(_) | Max(_) | Or | Xor if self.constants[1].is_none_or(|bits| bits & 3 == 0) => {
+                return either(0, 1);
+            }
             _ => {}
         }
         let (a, b) = (stride(0)?, stride(1)?);

@@ -1,0 +1,105 @@
+use crate::event::CpuEvent;
+use crate::host;
+use crate::kernel::{BLOCKS_PER_CORE, CpuKernel, SHARED_BYTES, THREADS_PER_CORE};
+use crate::memory::{Allocation, Budget, Imported, Registered};
+use crate::pool::Pool;
+use crate::queue::CpuQueue;
+use crate::virtual_memory::AddressSpace;
+use backend_api::{
+    Abilities, Device, DeviceInfo, Event, IpcHandle, Kernel, Limits, Memory, MemoryKind,
+    MemoryUsage, PciAddress, Queue, Result, Unavailable, VirtualMemory,
+};
+use ptx_abi::{CompiledKernel, Target};
+use std::sync::Arc;
+
+struct Cpu {
+    info: DeviceInfo,
+    pool: Arc<Pool>,
+    budget: Arc<Budget>,
+    addresses: AddressSpace,
+}
+
+pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
+    let (cores, (total_memory, free)) = (host::cores(), host::memory());
+    let info = DeviceInfo {
+        name: host::entry("/proc/cpuinfo", "model name").unwrap_or_else(|| "CPU".into()),
+        uuid: *b"zluda-cpu-device",
+        pci: PciAddress::default(),
+        target: Target::Cpu(host::target()?),
+        total_memory,
+        multiprocessors: cores as u32,
+        // `Clock` counts nanoseconds.
+        clock_khz: 1_000_000,
+        memory_clock_khz: 1_600_000,
+        memory_bus_bits: 128,
+        l2_cache_bytes: (host::number("/proc/cpuinfo", "cache size").unwrap_or(1024.0) * 1024.0)
+            as u32,
+        limits: Limits {
+            shared_bytes_per_block: SHARED_BYTES - 1024,
+            shared_bytes_per_multiprocessor: SHARED_BYTES,
+            threads_per_multiprocessor: THREADS_PER_CORE,
+            blocks_per_multiprocessor: BLOCKS_PER_CORE,
+            threads_per_grid_axis: u64::MAX,
+            highest_priority: 5,
+        },
+        abilities: Abilities {
+            specialise_on_block: true,
+            integrated: true,
+            managed_memory: true,
+            concurrent_managed_access: true,
+            pageable_memory_access: true,
+            registered_memory_keeps_address: true,
+            cooperative_launch: true,
+            ipc_memory: true,
+            wait_value: true,
+        },
+    };
+    let budget = Budget::new(free);
+    Ok(vec![Arc::new(Cpu {
+        info,
+        pool: Pool::new(cores),
+        addresses: AddressSpace(budget.clone()),
+        budget,
+    })])
+}
+
+impl Device for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn memory_usage(&self) -> Result<MemoryUsage> {
+        Ok(MemoryUsage {
+            free: self.budget.left(),
+            total: self.info.total_memory,
+        })
+    }
+
+    fn allocate(&self, _kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Allocation::new(bytes, &self.budget)?))
+    }
+
+    fn register(&self, host_address: u64, bytes: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Registered::new(host_address, bytes)?))
+    }
+
+    fn create_queue(&self, priority: u32) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CpuQueue::new(self.pool.clone(), priority)))
+    }
+
+    fn create_event(&self, _timed: bool) -> Result<Box<dyn Event>> {
+        Ok(Box::new(CpuEvent::default()))
+    }
+
+    fn load(&self, kernel: &CompiledKernel) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(CpuKernel::load(kernel)?))
+    }
+
+    fn import(&self, handle: &IpcHandle) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Imported::new(handle)?))
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        Some(&self.addresses)
+    }
+}

@@ -1,0 +1,112 @@
+//! Loads a kernel with the system's dynamic linker, so that debuggers and profilers know its name.
+
+use crate::host;
+use crate::mapping::memory_file;
+use backend_api::{Error, Kernel, KernelResources, Result};
+use libloading::Library;
+use ptx_abi::cpu::{Entry, NEEDS_SUFFIX, Needs, VERSION};
+use ptx_abi::{CompiledKernel, KernelInfo};
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::sync::{Arc, LazyLock};
+
+/// A core poses as a multiprocessor of compute capability 8.6, which programs size their grids by.
+pub const THREADS_PER_CORE: u32 = 1536;
+pub const BLOCKS_PER_CORE: u32 = 16;
+pub const SHARED_BYTES: u32 = 100 << 10;
+
+pub struct CpuKernel(pub Arc<Code>);
+
+pub struct Code {
+    pub entry: Entry,
+    pub needs: Needs,
+    pub info: KernelInfo,
+    _library: Library,
+    /// The linker knows a library by its path, so a descriptor in that path must not be reused.
+    _file: Option<File>,
+}
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("cannot load a kernel: {error}"))
+}
+
+impl CpuKernel {
+    pub fn load(kernel: &CompiledKernel) -> Result<Self> {
+        // The temporary folder may be missing, full or closed to programs.
+        let (library, file) = open_from_disk(&kernel.code)
+            .map(|library| (library, None))
+            .or_else(|_| open_from_memory(&kernel.code))?;
+        let symbol = &kernel.info.symbol;
+        // SAFETY: the emitter gives these symbols these types, and the version comes first in any.
+        let (entry, needs) = unsafe {
+            let needs = *library
+                .get::<*const Needs>(format!("{symbol}{NEEDS_SUFFIX}").as_bytes())
+                .map_err(failed)?;
+            if (*needs).version != VERSION {
+                return Err(failed("it was compiled by another version"));
+            }
+            (
+                *library.get::<Entry>(symbol.as_bytes()).map_err(failed)?,
+                *needs,
+            )
+        };
+        Ok(Self(Arc::new(Code {
+            entry,
+            needs,
+            info: kernel.info.clone(),
+            _library: library,
+            _file: file,
+        })))
+    }
+}
+
+/// Debuggers and profilers read a library's file, `perf` even after the program has ended.
+static KEEP_FILES: LazyLock<bool> = LazyLock::new(|| {
+    let is_set =
+        |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
+    let traced = host::number("/proc/self/status", "TracerPid").is_some_and(|tracer| tracer > 0.0);
+    traced || is_set("PERF_BUILDID_DIR") || is_set("ZLUDA_KEEP_KERNELS")
+});
+
+fn open_from_disk(code: &[u8]) -> Result<Library> {
+    let mut file = tempfile::Builder::new()
+        .prefix("zluda-kernel-")
+        .suffix(".so")
+        .rand_bytes(12)
+        .tempfile()
+        .map_err(failed)?;
+    file.write_all(code).map_err(failed)?;
+    // SAFETY: a compiled kernel has no code that runs when it is loaded or unloaded.
+    let library = unsafe { Library::new(file.path()) }.map_err(failed)?;
+    file.disable_cleanup(*KEEP_FILES);
+    Ok(library)
+}
+
+fn open_from_memory(code: &[u8]) -> Result<(Library, Option<File>)> {
+    let mut file = memory_file(c"zluda-kernel", 0)?;
+    file.write_all(code).map_err(failed)?;
+    // Not `self`, which to a debugger is the debugger.
+    let process = std::fs::canonicalize("/proc/self").map_err(failed)?;
+    // SAFETY: as above.
+    let library = unsafe { Library::new(process.join(format!("fd/{}", file.as_raw_fd()))) }
+        .map_err(failed)?;
+    Ok((library, Some(file)))
+}
+
+impl Kernel for CpuKernel {
+    fn resources(&self) -> KernelResources {
+        KernelResources {
+            registers: 32,
+            local_bytes: self.0.info.local_bytes,
+            max_threads: 1024,
+        }
+    }
+
+    fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32 {
+        let by_threads = THREADS_PER_CORE / threads.max(1).next_multiple_of(32);
+        BLOCKS_PER_CORE
+            .min(by_threads)
+            .min(SHARED_BYTES / shared_bytes.max(1))
+    }
+}
