@@ -1,6 +1,7 @@
 //! Compares our code with native code for the same device.
 
 mod amd;
+mod cpu;
 
 use anyhow::Result;
 
@@ -8,10 +9,13 @@ use anyhow::Result;
 pub enum Device {
     /// Compare with clang's native HIP build, on an AMD GPU or else on the simulator
     Amd(amd::Args),
+    /// Compare the CPU device with PoCL and Intel's OpenCL runtime
+    Cpu(cpu::Args),
 }
 
 pub fn run(device: Device) -> Result<()> {
     match device {
         Device::Amd(args) => amd::run(args),
+        Device::Cpu(args) => cpu::run(args),
     }
 }
