@@ -41,9 +41,6 @@ impl Gang {
             while lanes > isa.lanes() && size * (lanes / isa.lanes()) as usize > LARGE {
                 lanes /= 2;
             }
-            if let Some(forced) = std::env::var("LANES").ok().and_then(|v| v.parse().ok()) {
-                lanes = forced;
-            } // TUNING
             Self::at_most(lanes, kernel.block, isa)
         };
         gang.compact = size * gang.lanes.div_ceil(isa.lanes()) as usize > LARGE;

@@ -234,10 +234,7 @@ impl<'a> Emitter<'a> {
             (0..group.members.len()).map(gather).collect()
         };
         // With a stride, this is only the fallback.
-        if self.gang.compact
-            || place.stride.is_some()
-            || (gathers && group.members.len() == 1 && std::env::var("NOGATHER").is_err())
-        {
+        if self.gang.compact || place.stride.is_some() || (gathers && group.members.len() == 1) {
             return general(self);
         }
         let apart = |this: &mut Self| {
