@@ -270,7 +270,7 @@ impl<'a> Writer<'a, '_> {
 
     fn local_or_generic(&mut self) {
         let [to, from] = [(); 2].map(|()| self.random.pick(&TYPES));
-        let mut address = |ty: Type| self.operand() * ty.bytes() & 31;
+        let mut address = |ty: Type| (self.operand() * ty.bytes()) & 31;
         let (write_at, read_at) = (address(to), address(from));
         self.b.store(Space::Local, write_at, self.register().to(to));
         let value = if self.random.below(3) == 0 {
@@ -287,7 +287,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn count(&mut self) {
-        let address = self.memory + (self.operand() * 4 & 63).to(Type::I64) + INPUT_BYTES;
+        let address = self.memory + ((self.operand() * 4) & 63).to(Type::I64) + INPUT_BYTES;
         let add = Op::Atomic(Combine::Add, Access::plain(Space::Global, Type::I32));
         self.b.op(add, Type::I32, &[address, self.register()]);
     }
