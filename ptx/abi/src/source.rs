@@ -58,6 +58,8 @@ pub struct VariableSource {
     /// `None` for an array without a size, such as dynamic shared memory.
     pub size: Option<u64>,
     pub align: u32,
+    /// The size of one element of an array.
+    pub element_bytes: u32,
 }
 
 /// Where a module-level variable lives.

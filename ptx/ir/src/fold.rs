@@ -58,6 +58,7 @@ fn unary(op: Op, ty: Type, x: Expr<'_>) -> Option<Expr<'_>> {
         (Op::Extend(outer), Op::Extend(inner)) if outer == inner || inner == Sign::Unsigned => {
             x.arg(0).resize(ty, inner)
         }
+        (Op::Flush, Op::Negate | Op::FloatAbs) => x.arg(0).unary(Op::Flush).unary(x.op()),
         (
             Op::Flush,
             Op::Flush | Op::Approximate(_) | Op::IntToFloat(_) | Op::HalfToFloat | Op::Round(_),

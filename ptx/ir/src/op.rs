@@ -106,7 +106,7 @@ pub enum Arithmetic {
 }
 
 /// Functions of an `F32`, within the error that PTX allows its `.approx.ftz` instructions. Subnormal
-/// operands and results become zero.
+/// operands and results become zero. The two reciprocals also take an `F64`, to 20 bits or more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Approximation {
     Reciprocal,
@@ -167,6 +167,8 @@ pub struct Access {
     pub align: u8,
     pub order: Order,
     pub scope: Scope,
+    /// Whether a loop may repeat it to wait for another thread.
+    pub may_poll: bool,
 }
 
 impl Access {
@@ -181,6 +183,7 @@ impl Access {
             align,
             order,
             scope,
+            may_poll: false,
         }
     }
 }
@@ -207,6 +210,8 @@ pub enum Combine {
 pub enum Collective {
     /// `(mask)`: orders their memory accesses.
     Sync,
+    /// `(mask)`: the same, where all of them arrive through this one instruction.
+    Converge,
     /// `(mask, I1)`: the lanes of the mask for which it holds.
     Ballot,
     /// `(mask, value, lane)`.

@@ -105,10 +105,10 @@ fn well_typed(kernel: &Kernel, function: &Function, inst: &Inst) -> bool {
         FloatToHalf => args == [F32] && ty == I16,
         Float(arithmetic, _) | Fusable(arithmetic) => ty.is_float() && alike(arity(arithmetic)),
         Half(arithmetic) => matches!(ty, I16 | I32) && alike(arity(arithmetic)),
-        Negate | FloatAbs | Round(_) => ty.is_float() && alike(1),
+        Negate | FloatAbs | Round(_) | Approximate(_) => ty.is_float() && alike(1),
         CopySign | FloatMin | FloatMax => ty.is_float() && alike(2),
         Compare(_) => ty == I1 && first.is_float() && args == [first, first],
-        Approximate(_) | Saturate | Flush => ty == F32 && alike(1),
+        Saturate | Flush => ty == F32 && alike(1),
         PermuteBytes | DotBytes(..) => ty == I32 && alike(3),
         ThreadId(_) | BlockId(_) | BlockSize(_) | GridSize(_) | LaneId | SlotAddress(_)
         | SharedAddress(_) | SaveStack => ty == I32 && args.is_empty(),

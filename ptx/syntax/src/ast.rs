@@ -183,7 +183,7 @@ pub struct Instruction<'a> {
     pub at: usize,
     pub guard: Option<Name<'a>>,
     pub opcode: &'a str,
-    pub modifiers: SmallVec<[&'a str; 4]>,
+    pub modifiers: Vec<&'a str>,
     pub operands: Vec<Operand<'a>>,
 }
 

@@ -1,11 +1,18 @@
 //! The statements of a function.
 
-use crate::ast::{Function, Instruction, Name, Operand, Statement};
+use crate::ast::{Function, Header, Instruction, Name, Operand, Statement};
 use crate::declaration::storage;
 use crate::lexer::Token;
 use crate::parser::Parser;
 use crate::{Error, Result};
 use ptx_abi::ErrorKind;
+
+/// Parses a definition up to its body.
+pub fn parse_header(text: &str) -> Result<Header<'_>> {
+    let mut parser = Parser::new(text, 0)?;
+    parser.linkage()?;
+    parser.header()
+}
 
 /// Parses a whole definition, as [`ptx_abi::FunctionSource::text`] holds it.
 pub fn parse_function(text: &str) -> Result<Function<'_>> {

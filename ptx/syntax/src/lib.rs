@@ -17,7 +17,7 @@ mod program;
 mod slice;
 mod unit;
 
-pub use body::parse_function;
+pub use body::{parse_function, parse_header};
 pub use error::{Error, Result};
 pub use initializer::{Initializer, Relocation};
 pub use program::{Kernel, Program, SYSTEM_CALLS, Variable};

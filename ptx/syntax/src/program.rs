@@ -38,7 +38,7 @@ pub struct Variable {
     pub size: u64,
     pub align: u32,
     pub managed: bool,
-    entry: Place,
+    pub(crate) entry: Place,
 }
 
 /// A unit, and an index into its functions or variables.

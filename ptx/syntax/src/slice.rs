@@ -233,6 +233,8 @@ impl Program {
                 space: variable.space,
                 size: Some(variable.size).filter(|&size| size > 0),
                 align: variable.align,
+                element_bytes: self.units[variable.entry.0].variables[variable.entry.1]
+                    .element_bytes,
             }
         };
         Ok(KernelSource {

@@ -42,6 +42,7 @@ pub struct VariableEntry {
     pub space: StateSpace,
     pub size: u64,
     pub align: u32,
+    pub element_bytes: u32,
     pub managed: bool,
     /// The offsets of its declaration's directives, and of its name, if it has an initialiser.
     pub initialized: Option<(usize, usize)>,
@@ -247,6 +248,7 @@ impl Unit {
                 linkage,
                 space,
                 size,
+                element_bytes: declaration.element_bytes() as u32,
                 align,
                 managed,
                 initialized,

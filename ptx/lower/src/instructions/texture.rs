@@ -1,0 +1,253 @@
+//! Texture instructions. They work out coordinates, and leave the rest to the system's sampler.
+
+use super::half::to_nearest;
+use crate::kernel::Callee;
+use crate::operand::{Fit, pack};
+use crate::statement::Statement;
+use crate::system::{Image, Routine, Sampler};
+use ptx_abi::texture::{flag, offset};
+use ptx_ir::{Approximation, Expr, Op, Sign, Type};
+use ptx_numeric::Format;
+use ptx_syntax::Result;
+use ptx_syntax::ast::{DataType, Operand};
+
+#[derive(Clone, Copy)]
+pub struct Geometry {
+    pub dimensions: usize,
+    pub layered: bool,
+    pub cube: bool,
+}
+
+/// The operands in brackets, taken apart.
+pub struct Lookup<'a> {
+    pub image: Image<'a>,
+    pub geometry: Geometry,
+    pub layer: Expr<'a>,
+    pub coordinates: Vec<Expr<'a>>,
+}
+
+pub fn lookup<'a>(s: &Statement<'a, '_>, index: usize, ty: DataType) -> Result<Lookup<'a>> {
+    if s.one_of(&["2dms", "a2dms"]).is_some() {
+        return Err(s.unsupported("a multi-sample texture"));
+    }
+    let name = s.needs_one_of(&["1d", "2d", "3d", "a1d", "a2d", "cube", "acube"])?;
+    let (layered, cube) = (name.starts_with('a'), name.ends_with("cube"));
+    let dimensions = if name.contains('1') {
+        1
+    } else if name.contains('2') {
+        2
+    } else {
+        3
+    };
+    let (object, list) = match s.operand(index)? {
+        Operand::Address(parts) if let [object, Operand::List(list)] = &parts[..] => {
+            (object, &list[..])
+        }
+        Operand::Address(parts) if let [object, _] = &parts[..] => (object, &parts[1..]),
+        _ => return Err(s.unknown("an operand other than `[object, coordinates]`")),
+    };
+    let first = usize::from(layered);
+    s.require(list.len() >= first + dimensions, "a coordinate is missing")?;
+    let coordinates = list[first..][..dimensions]
+        .iter()
+        .map(|item| s.read(item, ty, Fit::Exact))
+        .collect::<Result<_>>()?;
+    let layer = if layered {
+        s.read(&list[0], DataType::U32, Fit::Exact)?
+    } else {
+        s.b.i32(0)
+    };
+    let image = Image(s.read(object, DataType::B64, Fit::Exact)?);
+    Ok(Lookup {
+        image,
+        geometry: Geometry {
+            dimensions,
+            layered,
+            cube,
+        },
+        layer,
+        coordinates,
+    })
+}
+
+/// The face that a direction points at, and a function that takes any vector to that face's plane.
+fn cube_face<'a>(
+    direction: &[Expr<'a>],
+) -> (Expr<'a>, impl Fn(&[Expr<'a>]) -> [Expr<'a>; 2] + use<'a>) {
+    let [x, y, z] = [0, 1, 2].map(|axis| direction[axis]);
+    let on_z = !z.abs().below(x.abs()) & !z.abs().below(y.abs());
+    let on_y = !on_z & !y.abs().below(x.abs());
+    let major = on_z.select(z, on_y.select(y, x));
+    let (negative, scale) = (major.is_negative(), major.like(0.5) / major.abs());
+    let face =
+        on_z.select(x.builder.i32(4), on_y.select(x.builder.i32(2), 0)) + negative.to(Type::I32);
+    let project = move |v: &[Expr<'a>]| {
+        let signed = |value: Expr<'a>| negative.select(-value, value);
+        [
+            on_z.select(signed(v[0]), on_y.select(v[0], signed(-v[2]))) * scale,
+            on_y.select(signed(v[2]), -v[1]) * scale,
+        ]
+    };
+    (face, project)
+}
+
+/// A vector with one element for each dimension, which may be padded.
+fn per_dimension<'a>(
+    s: &Statement<'a, '_>,
+    index: usize,
+    dimensions: usize,
+    ty: DataType,
+) -> Result<Vec<Expr<'a>>> {
+    let operand = s.operand(index)?;
+    let length = if let Operand::List(items) = operand {
+        items.len().max(dimensions)
+    } else {
+        dimensions
+    };
+    Ok(s.read_vector(operand, length, ty, Fit::Exact)?[..dimensions].to_vec())
+}
+
+/// The mipmap level at which a step of either gradient is one texel.
+fn level_of<'a>(image: Image<'a>, gradients: &[Vec<Expr<'a>>]) -> Expr<'a> {
+    let b = image.0.builder;
+    let length = |gradient: &Vec<Expr<'a>>| {
+        gradient
+            .iter()
+            .zip(0..)
+            .fold(b.float(Type::F32, 0.0), |sum, (&step, axis)| {
+                let size = image
+                    .size(b.i32(0), axis)
+                    .convert(Op::IntToFloat(Sign::Unsigned), Type::F32);
+                let texels = image
+                    .has(flag::NORMALIZED_COORDINATES)
+                    .select(step * size, step);
+                texels.fma(texels, sum)
+            })
+    };
+    length(&gradients[0])
+        .binary(Op::FloatMax, length(&gradients[1]))
+        .approximate(Approximation::Log2)
+        * 0.5
+}
+
+pub fn sample(s: &Statement<'_, '_>) -> Result<()> {
+    let b = s.b;
+    let gather = if s.opcode() == "tld4" {
+        s.choice(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)])
+    } else {
+        None
+    };
+    s.require(
+        gather.is_some() == (s.opcode() == "tld4"),
+        "it needs a component",
+    )?;
+    let (mipmap, length) = (s.one_of(&["base", "level", "grad"]), s.vector_length());
+    let (to, from) = (s.ty("u32 s32 f32 f16 f16x2")?, s.ty("s32 f32")?);
+    s.require(length * to.count as usize == 4, "it gives four values")?;
+    let Lookup {
+        image,
+        geometry,
+        mut layer,
+        mut coordinates,
+    } = lookup(s, 1, from)?;
+    let gradient = |index| per_dimension(s, index, geometry.dimensions, DataType::F32);
+    let mut gradients = if mipmap == Some("grad") {
+        vec![gradient(2)?, gradient(3)?]
+    } else {
+        Vec::new()
+    };
+    if geometry.cube {
+        s.require(from == DataType::F32, "a cube map takes float coordinates")?;
+        let (face, project) = cube_face(&coordinates);
+        coordinates = project(&coordinates)
+            .map(|coordinate| coordinate + 0.5)
+            .to_vec();
+        gradients
+            .iter_mut()
+            .for_each(|gradient| *gradient = project(gradient).to_vec());
+        layer = layer.min(image.size(b.i32(0), 2) / 6 - 1, Sign::Unsigned) * 6 + face;
+    }
+    let (level, next) = match mipmap {
+        Some("grad") => (level_of(image, &gradients), 4),
+        Some("level") if from == DataType::S32 => (
+            s.source(2, from)?
+                .convert(Op::IntToFloat(Sign::Signed), Type::F32),
+            3,
+        ),
+        Some("level") => (s.source(2, from)?, 3),
+        _ => (b.float(Type::F32, 0.0), 2),
+    };
+    let dimensions = coordinates.len();
+    let has_offsets = matches!(s.syntax.operands.get(next), Some(Operand::List(_)));
+    let offsets = if has_offsets {
+        per_dimension(s, next, dimensions, DataType::S32)?
+    } else {
+        vec![b.i32(0); dimensions]
+    };
+    if s.operand_count() > next + usize::from(has_offsets) {
+        return Err(s.unsupported("a depth comparison"));
+    }
+    let sampler = Sampler {
+        dimensions: dimensions as u32,
+        integer_coordinates: from == DataType::S32,
+        float_result: !to.is_integer(),
+        mipmapped: matches!(mipmap, Some("level" | "grad")),
+        cube: geometry.cube,
+        gather,
+    };
+    let callee = s
+        .function
+        .context
+        .function_id(Callee::System(Routine::Sample(sampler)));
+    let call = b.effect(
+        Op::Call(callee),
+        &[vec![image.0, layer, level], coordinates, offsets].concat(),
+    );
+    let channel = |index| call.result(index, Type::I32);
+    let channels = [0, 1, 2, 3].map(|index| {
+        if to.bits == 16 {
+            to_nearest(Format::F16, channel(index).cast(Type::F32))
+        } else {
+            channel(index)
+        }
+    });
+    let (values, resident) = s.destinations()?;
+    s.put(resident, b.bool(true))?;
+    s.write_vector(
+        values,
+        &channels
+            .chunks(to.count as usize)
+            .map(pack)
+            .collect::<Vec<_>>(),
+        to,
+        Fit::Exact,
+    )
+}
+
+pub fn query(s: &Statement<'_, '_>) -> Result<()> {
+    s.ty("b32")?;
+    let image = Image(
+        s.location(s.operand(1)?)
+            .and_then(|_| match s.operand(1)? {
+                Operand::Address(parts) => s.read(&parts[0], DataType::B64, Fit::Exact),
+                other => s.read(other, DataType::B64, Fit::Exact),
+            })?,
+    );
+    let last = image.word(offset::LEVEL_COUNT) - 1;
+    let level = if s.flag("level") {
+        s.source(2, DataType::U32)?.min(last, Sign::Unsigned)
+    } else {
+        s.b.i32(0)
+    };
+    let asked = s.take(Some).ok_or_else(|| s.missing("a property"))?;
+    s.result(match asked {
+        "width" => image.size(level, 0),
+        "height" => image.size(level, 1),
+        "depth" | "array_size" => image.size(level, 2),
+        "num_mipmap_levels" => last + 1,
+        "num_samples" => s.b.i32(1),
+        "normalized_coords" => image.has(flag::NORMALIZED_COORDINATES).to(Type::I32),
+        "filter_mode" => image.has(flag::LINEAR_FILTER).to(Type::I32),
+        _ => return Err(s.unsupported(format!("the property `.{asked}`"))),
+    })
+}

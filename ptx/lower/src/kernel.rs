@@ -1,0 +1,196 @@
+//! Lowers a kernel, and each function as a call to it is found.
+
+use crate::function::lower_function;
+use crate::{limits, system};
+use ptx_abi::{CompileError, ErrorKind, KernelSource, StateSpace, Symbol};
+use ptx_ir::{Function, FunctionId, Kernel, Layout, SharedId};
+use ptx_syntax::{Program, Unit, ast, parse_function, parse_header};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::RefCell;
+use std::sync::Arc;
+
+const MAX_BLOCK_THREADS: u32 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// An index into the source's functions.
+    Source(u32),
+    System(system::Routine),
+}
+
+/// What the functions of one kernel share.
+pub struct Context<'a> {
+    pub source: &'a KernelSource,
+    pub symbols: Vec<FxHashMap<&'a str, Symbol>>,
+    headers: Vec<Option<ast::Header<'a>>>,
+    pub state: RefCell<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub kernel: Kernel,
+    callees: Vec<Callee>,
+    ids: FxHashMap<Callee, FunctionId>,
+    shared: FxHashMap<u32, SharedId>,
+    constants: FxHashSet<u32>,
+}
+
+impl<'a> Context<'a> {
+    fn new(source: &'a KernelSource) -> Self {
+        let symbols = source.units.iter().map(|unit| {
+            unit.symbols
+                .iter()
+                .map(|(name, symbol)| (&**name, *symbol))
+                .collect()
+        });
+        let headers = source
+            .functions
+            .iter()
+            .map(|function| parse_header(&function.text).ok())
+            .collect();
+        Self {
+            source,
+            symbols: symbols.collect(),
+            headers,
+            state: RefCell::default(),
+        }
+    }
+
+    /// The function's id, which also asks for it to be lowered.
+    pub fn function_id(&self, callee: Callee) -> FunctionId {
+        let State { callees, ids, .. } = &mut *self.state.borrow_mut();
+        *ids.entry(callee).or_insert_with(|| {
+            callees.push(callee);
+            FunctionId(callees.len() as u32 - 1)
+        })
+    }
+
+    /// `None` if it can't be read; lowering the function then reports why.
+    pub fn header(&self, function: u32) -> Option<&ast::Header<'a>> {
+        self.headers[function as usize].as_ref()
+    }
+
+    pub fn add_shared(&self, layout: Layout) -> SharedId {
+        self.state.borrow_mut().kernel.shared.push(layout)
+    }
+
+    /// The array for one of the source's variables in shared memory.
+    pub fn shared_variable(&self, index: u32) -> SharedId {
+        let State { kernel, shared, .. } = &mut *self.state.borrow_mut();
+        let variable = &self.source.variables[index as usize];
+        *shared.entry(index).or_insert_with(|| {
+            kernel
+                .shared
+                .push(layout(variable.size.unwrap_or(0), variable.align))
+        })
+    }
+
+    /// Counts a variable towards the kernel's constant memory.
+    pub fn note_use(&self, index: u32) {
+        let State {
+            kernel, constants, ..
+        } = &mut *self.state.borrow_mut();
+        let variable = &self.source.variables[index as usize];
+        if variable.space == StateSpace::Const && constants.insert(index) {
+            kernel.info.const_bytes = kernel
+                .info
+                .const_bytes
+                .saturating_add(layout(variable.size.unwrap_or(0), 1).size);
+        }
+    }
+
+    fn lower_source(&self, index: u32) -> Result<Function, CompileError> {
+        let function = &self.source.functions[index as usize];
+        parse_function(&function.text)
+            .and_then(|syntax| lower_function(self, function.unit, &syntax))
+            .map_err(|error| error.locate(&function.text, function.line))
+    }
+
+    /// Gives the bytes of the shared variables that have been met.
+    fn static_shared(&self) -> Result<u32, CompileError> {
+        let mut total = Layout::default();
+        let state = self.state.borrow();
+        state
+            .kernel
+            .shared
+            .values()
+            .filter(|array| array.size > 0)
+            .for_each(|&array| _ = total.append(array));
+        if total.size > limits::STATIC_SHARED_BYTES {
+            let message = format!(
+                "it declares {} bytes of shared memory, of {} at most",
+                total.size,
+                limits::STATIC_SHARED_BYTES
+            );
+            return Err(CompileError::new(ErrorKind::Invalid, message));
+        }
+        Ok(total.size)
+    }
+}
+
+pub fn layout(size: u64, align: u32) -> Layout {
+    Layout {
+        size: size.try_into().unwrap_or(u32::MAX),
+        align,
+    }
+}
+
+pub fn lower(source: &KernelSource) -> Result<Kernel, CompileError> {
+    lower_all(source).map_err(|error| error.in_kernel(source.name()))
+}
+
+fn lower_all(source: &KernelSource) -> Result<Kernel, CompileError> {
+    let context = Context::new(source);
+    context.function_id(Callee::Source(0));
+    let mut functions = Vec::new();
+    while let Some(callee) = { context.state.borrow().callees.get(functions.len()).copied() } {
+        functions.push(match callee {
+            Callee::Source(index) => context.lower_source(index)?,
+            Callee::System(routine) => routine.build(&mut context.state.borrow_mut().kernel.info),
+        });
+    }
+    let static_shared_bytes = context.static_shared()?;
+    let bounds = context
+        .header(0)
+        .map(|header| header.bounds)
+        .unwrap_or_default();
+    if bounds.cluster.is_some_and(|cluster| cluster != [1; 3]) {
+        return Err(CompileError::new(
+            ErrorKind::Unsupported,
+            "`.reqnctapercluster`: clusters are not supported",
+        ));
+    }
+    let mut kernel = context.state.into_inner().kernel;
+    kernel.functions = functions.into_iter().collect();
+    kernel.info.symbol = source.name().to_owned();
+    kernel.info.static_shared_bytes = static_shared_bytes;
+    kernel.block = bounds.block;
+    kernel.max_threads = bounds
+        .max_threads
+        .unwrap_or(MAX_BLOCK_THREADS)
+        .min(MAX_BLOCK_THREADS);
+    Ok(kernel)
+}
+
+/// Checks that a whole unit is valid PTX. What is valid but not supported passes: such a kernel
+/// fails alone, when it is compiled. Names that other units must define are the linker's business.
+pub fn check(unit: Arc<Unit>) -> Result<(), CompileError> {
+    let program = Program::link_partly(vec![unit])?;
+    (0..program.variables().len() as u32)
+        .try_for_each(|variable| program.initializer(variable).map(drop))?;
+    let source = program.whole_source()?;
+    let context = Context::new(&source);
+    for (index, function) in source.functions.iter().enumerate() {
+        context.state.take();
+        match context
+            .lower_source(index as u32)
+            .and_then(|_| context.static_shared())
+        {
+            Err(error) if error.kind != ErrorKind::Unsupported => {
+                return Err(error.in_kernel(&function.name));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! Checks PTX and lowers it to the IR, with registers still as variables.
+//!
+//! Each instruction has one handler under `instructions/`, which reads its modifiers and operands
+//! through [`statement::Statement`] and so checks them as it goes.
+#![forbid(unsafe_code)]
+
+mod address;
+mod function;
+mod instructions;
+mod kernel;
+mod operand;
+mod scope;
+mod special;
+mod statement;
+mod system;
+
+pub use instructions::{opcodes, refused_opcodes};
+pub use kernel::{check, lower};
+
+/// What the compiler accepts. `docs/limits.md` gives the reasons.
+pub mod limits {
+    /// Of the `.shared` variables of one kernel.
+    pub const STATIC_SHARED_BYTES: u32 = 48 << 10;
+    /// Of one thread.
+    pub const LOCAL_BYTES: u32 = 512 << 10;
+}

@@ -1,0 +1,14 @@
+//! Float work that not every device can do, written once in the IR's basic operations.
+//!
+//! Nothing here branches, so constant operands fold to a constant result.
+#![forbid(unsafe_code)]
+
+mod approximate;
+mod directed;
+mod format;
+mod integer;
+
+pub use approximate::approximate;
+pub use directed::{directed, fma_to_odd};
+pub use format::{Format, Narrowing};
+pub use integer::{integer_to_float, integer_to_odd};
