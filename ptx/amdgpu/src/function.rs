@@ -1,0 +1,273 @@
+//! One function: its signature, its blocks, and the choice of who emits each instruction.
+
+use crate::Gpu;
+use ptx_ir::analysis::Cfg;
+use ptx_ir::{Block, Edge, EndKind, Function, FunctionId, Kernel, Op, Slot, Table, Type, Value};
+use ptx_llvm::{FunctionWriter, Label, ModuleWriter, Phi, Ty, Val, arithmetic, quoted};
+
+pub const CONSTANT_POINTER: Ty = Ty::pointer(4);
+pub const PRIVATE_POINTER: Ty = Ty::pointer(5);
+
+pub struct Emitter<'a> {
+    pub gpu: &'a Gpu,
+    pub kernel: &'a Kernel,
+    pub function: &'a Function,
+    pub w: FunctionWriter,
+    /// The argument block.
+    pub arguments: Val,
+    /// The kernel's place in the module, which keeps its functions' names apart from others'.
+    number: usize,
+    values: Table<Value, Option<Val>>,
+    slots: Table<Slot, Val>,
+    labels: Table<Block, Label>,
+    phis: Table<Block, Vec<Phi>>,
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn result_type(function: &Function) -> String {
+    if function.results.is_empty() {
+        "void".to_owned()
+    } else {
+        format!(
+            "{{{}}}",
+            list(function.results.iter().map(|&ty| Ty::from(ty)))
+        )
+    }
+}
+
+pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize, id: FunctionId) {
+    let (function, mut w) = (&kernel.functions[id], FunctionWriter::default());
+    let arguments = w.fresh(CONSTANT_POINTER);
+    let allocate = |slot: &ptx_ir::Layout| {
+        let pointer = w.value(
+            PRIVATE_POINTER,
+            format_args!(
+                "alloca [{} x i8], align {}, addrspace(5)",
+                slot.size, slot.align
+            ),
+        );
+        w.cast("ptrtoint", &pointer, Ty::I32)
+    };
+    let slots = function.slots.values().map(allocate).collect();
+    let labels = function
+        .blocks
+        .keys()
+        .map(|block| {
+            if block == Function::ENTRY {
+                FunctionWriter::ENTRY
+            } else {
+                w.add_block()
+            }
+        })
+        .collect();
+    let (values, phis) = (
+        Table::filled(function.values.len(), None),
+        Table::filled(function.blocks.len(), Vec::new()),
+    );
+    let mut emitter = Emitter {
+        gpu,
+        kernel,
+        function,
+        w,
+        arguments,
+        number,
+        values,
+        slots,
+        labels,
+        phis,
+    };
+    emitter.body();
+    module.define(&emitter.signature(id), emitter.w);
+}
+
+impl Emitter<'_> {
+    fn name_of(&self, id: FunctionId) -> String {
+        quoted(&format!(
+            "{:.200}.{}.{}",
+            self.kernel.functions[id].name, self.number, id.0
+        ))
+    }
+
+    fn signature(&self, id: FunctionId) -> String {
+        let (kernel, arguments) = (self.kernel, &self.arguments.name);
+        let (least, most) = kernel.block.map_or((1, kernel.max_threads), |block| {
+            (block.iter().product(), block.iter().product())
+        });
+        let denormals = if kernel.flush_subnormals {
+            "preserve-sign"
+        } else {
+            "ieee"
+        };
+        let attributes = format!(
+            "convergent nounwind \"target-cpu\"={} \"target-features\"={} \"denormal-fp-math-f32\"=\"{denormals},{denormals}\" \
+             \"amdgpu-flat-work-group-size\"=\"{least},{most}\" \"uniform-work-group-size\"=\"true\"",
+            quoted(&self.gpu.name),
+            quoted(&self.gpu.features()),
+        );
+        if id != Kernel::MAIN {
+            let parameters: String = self.function[Function::ENTRY]
+                .params
+                .iter()
+                .map(|&param| format!(", {}", self.get(param)))
+                .collect();
+            let (result, name) = (result_type(self.function), self.name_of(id));
+            return format!(
+                "internal fastcc {result} @{name}({CONSTANT_POINTER} inreg {arguments}{parameters}) noinline {attributes}"
+            );
+        }
+        let parameter = match kernel.info.argument_bytes() {
+            0 => String::new(),
+            bytes => format!("{CONSTANT_POINTER} byref([{bytes} x i8]) align 16 {arguments}"),
+        };
+        let shape = kernel
+            .block
+            .map(|block| format!(" !reqd_work_group_size !{{{}}}", list(block.map(Val::i32))));
+        format!(
+            "protected amdgpu_kernel void @{}({parameter}) {attributes}{}",
+            quoted(&kernel.info.symbol),
+            shape.unwrap_or_default()
+        )
+    }
+
+    pub fn get(&self, value: Value) -> Val {
+        let inst = &self.function[value];
+        match (inst.op, &self.values[value]) {
+            (_, Some(known)) => known.clone(),
+            (Op::Const(bits), _) => Val::constant(inst.ty.into(), bits),
+            _ => Val::undefined(inst.ty.into()),
+        }
+    }
+
+    pub fn amdgcn(&mut self, name: &str, ty: Ty, args: &[Val]) -> Val {
+        self.w.intrinsic(&format!("amdgcn.{name}"), ty, args)
+    }
+
+    fn body(&mut self) {
+        let (function, cfg) = (self.function, Cfg::new(self.function));
+        if self.kernel.info.argument_bytes() == 0 && std::ptr::eq(function, self.kernel.main()) {
+            self.arguments = Val::constant(CONSTANT_POINTER, 0);
+        }
+        for &block in cfg.order() {
+            for &param in &function[block].params {
+                let ty = function[param].ty.into();
+                let phi = (block != Function::ENTRY).then(|| self.w.phi(self.labels[block], ty));
+                self.values[param] = Some(
+                    phi.as_ref()
+                        .map_or_else(|| self.w.fresh(ty), |phi| phi.value.clone()),
+                );
+                self.phis[block].extend(phi);
+            }
+        }
+        for &block in cfg.order() {
+            self.w.switch_to(self.labels[block]);
+            for &value in &function[block].insts {
+                self.values[value] = Some(self.instruction(value));
+            }
+            self.end(block);
+        }
+    }
+
+    fn instruction(&mut self, value: Value) -> Val {
+        let inst = &self.function[value];
+        let (op, ty) = (inst.op, Ty::from(inst.ty));
+        let args: Vec<Val> = inst.args.iter().map(|&arg| self.get(arg)).collect();
+        match op {
+            Op::SlotAddress(slot) => self.slots[slot].clone(),
+            Op::Call(callee) => {
+                let (result, name) = (
+                    result_type(&self.kernel.functions[callee]),
+                    self.name_of(callee),
+                );
+                let rest: String = args.iter().map(|arg| format!(", {arg}")).collect();
+                let call = format!(
+                    "call fastcc {result} @{name}({CONSTANT_POINTER} inreg {}{rest})",
+                    self.arguments.name
+                );
+                // Only its name is ever used.
+                self.w
+                    .value(if result == "void" { Ty::VOID } else { Ty::I1 }, call)
+            }
+            Op::Result(index) if let Op::Call(callee) = self.function[inst.args[0]].op => {
+                self.w.value(
+                    ty,
+                    format_args!(
+                        "extractvalue {} {}, {index}",
+                        result_type(&self.kernel.functions[callee]),
+                        args[0].name
+                    ),
+                )
+            }
+            _ => (self.float(op, ty, &args))
+                .or_else(|| arithmetic(&mut self.w, op, ty, &args))
+                .or_else(|| self.memory(inst, &args))
+                .or_else(|| self.lanes(inst, &args))
+                .or_else(|| self.launch(op))
+                .unwrap_or_else(|| unreachable!("the passes left {op:?}")),
+        }
+    }
+
+    /// The label to branch to. Edges that pass values and share their target each get a block.
+    fn follow(&mut self, edge: &Edge, shares_target: bool) -> Label {
+        let (from, target) = (self.w.block(), self.labels[edge.target]);
+        let via = if shares_target && !edge.args.is_empty() {
+            self.w.add_block()
+        } else {
+            from
+        };
+        for (phi, &arg) in self.phis[edge.target].iter().zip(&edge.args) {
+            let value = self.get(arg);
+            self.w.add_incoming(phi, &value, via);
+        }
+        if via == from {
+            return target;
+        }
+        self.w.switch_to(via);
+        self.w.jump(target);
+        self.w.switch_to(from);
+        via
+    }
+
+    fn end(&mut self, block: Block) {
+        let end = &self.function[block].end;
+        let may_share = end.edges.len() > 2
+            || matches!(&end.edges[..], [first, second] if first.target == second.target);
+        let targets: Vec<Label> = end
+            .edges
+            .iter()
+            .map(|edge| self.follow(edge, may_share))
+            .collect();
+        let args: Vec<Val> = end.args.iter().map(|&arg| self.get(arg)).collect();
+        match end.kind {
+            EndKind::Jump => self.w.jump(targets[0]),
+            EndKind::Branch => self.w.branch(&args[0], targets[0], targets[1]),
+            EndKind::Switch => self.w.switch(&args[0], &targets),
+            EndKind::Return if args.is_empty() => self.w.statement("ret void"),
+            EndKind::Return => {
+                let ty = result_type(self.function);
+                let all = args
+                    .iter()
+                    .enumerate()
+                    .fold("poison".into(), |all, (index, result)| {
+                        self.w
+                            .value(
+                                Type::I1.into(),
+                                format_args!("insertvalue {ty} {all}, {result}, {index}"),
+                            )
+                            .name
+                    });
+                self.w.statement(format_args!("ret {ty} {all}"));
+            }
+            EndKind::Abort(_) | EndKind::Exit | EndKind::Missing => {
+                self.amdgcn("endpgm", Ty::VOID, &[]);
+                self.w.statement("unreachable");
+            }
+        }
+    }
+}

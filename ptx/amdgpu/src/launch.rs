@@ -1,0 +1,77 @@
+//! A thread's place in the launch, and clocks.
+
+use crate::function::{CONSTANT_POINTER, Emitter};
+use ptx_ir::Op;
+use ptx_llvm::{Ty, Val};
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+/// Among HIP's own hidden arguments, after the block counts.
+const BLOCK_SIZES_AT: u32 = 12;
+/// The steady counter runs at 100 MHz.
+const NANOSECONDS_PER_TICK: u64 = 10;
+/// The cycle counter of RDNA has only 20 bits, so cycles are ticks too, scaled to about 2 GHz.
+const CYCLES_PER_TICK: u64 = 20;
+
+impl Emitter<'_> {
+    pub fn launch(&mut self, op: Op) -> Option<Val> {
+        Some(match op {
+            Op::ThreadId(axis) => self.amdgcn(
+                &format!("workitem.id.{}", AXES[usize::from(axis)]),
+                Ty::I32,
+                &[],
+            ),
+            Op::BlockId(axis) => {
+                let name = format!("amdgcn.workgroup.id.{}", AXES[usize::from(axis)]);
+                self.w.declare(format!("declare i32 @llvm.{name}()"));
+                self.w.value(
+                    Ty::I32,
+                    format_args!("call range(i32 0, {}) i32 @llvm.{name}()", max_blocks(axis)),
+                )
+            }
+            Op::GridSize(axis) => {
+                self.implicit_argument(Ty::I32, 4 * u32::from(axis), max_blocks(axis))
+            }
+            Op::BlockSize(axis) => {
+                let size = self.implicit_argument(
+                    Ty::I16,
+                    BLOCK_SIZES_AT + 2 * u32::from(axis),
+                    self.kernel.max_threads,
+                );
+                self.w.cast("zext", &size, Ty::I32)
+            }
+            Op::Arguments => self.w.cast("ptrtoint", &self.arguments, Ty::I64),
+            Op::Clock | Op::Time => {
+                let ticks = self.w.intrinsic("readsteadycounter", Ty::I64, &[]);
+                self.w.binary(
+                    "mul",
+                    &ticks,
+                    &Val::i64(if op == Op::Clock {
+                        CYCLES_PER_TICK
+                    } else {
+                        NANOSECONDS_PER_TICK
+                    }),
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    /// A size from 1 to `most`.
+    fn implicit_argument(&mut self, ty: Ty, offset: u32, most: u32) -> Val {
+        let start = self.amdgcn("implicitarg.ptr", CONSTANT_POINTER, &[]);
+        let (pointer, end) = (
+            self.w.offset(&start, &Val::i32(offset)),
+            Val::constant(ty, u64::from(most) + 1),
+        );
+        self.w.value(ty, format_args!("load {ty}, {pointer}, !invariant.load !{{}}, !noundef !{{}}, !range !{{{ty} 1, {end}}}"))
+    }
+}
+
+/// CUDA's limit, which the driver checks.
+fn max_blocks(axis: u8) -> u32 {
+    if axis == 0 {
+        i32::MAX as u32
+    } else {
+        u16::MAX.into()
+    }
+}

@@ -1,0 +1,188 @@
+//! Accesses, fences and the stack.
+
+use crate::function::{Emitter, PRIVATE_POINTER};
+use ptx_ir::{Access, Combine, Inst, Op, Order, Scope, Sign, Space, Value};
+use ptx_llvm::{Scalar, Ty, Val};
+
+fn pointer_type(space: Space) -> Ty {
+    Ty::pointer(match space {
+        Space::Generic => 0,
+        Space::Global => 1,
+        Space::Shared => 3,
+        Space::Constant => 4,
+        Space::Local => 5,
+    })
+}
+
+fn ordering(order: Order, scope: Scope) -> String {
+    let scope = match scope {
+        Scope::Block => "syncscope(\"workgroup\") ",
+        Scope::Device => "syncscope(\"agent\") ",
+        Scope::System => "",
+    };
+    let order = match order {
+        Order::Plain | Order::Volatile | Order::Relaxed => "monotonic",
+        Order::Acquire => "acquire",
+        Order::Release => "release",
+        Order::AcquireRelease => "acq_rel",
+        Order::Sequential => "seq_cst",
+    };
+    format!("{scope}{order}")
+}
+
+/// What stands before the operands of a load or store, and after them.
+fn qualifiers(access: Access, ty: Ty) -> (&'static str, String) {
+    let align = access.align.min(16);
+    match access.order {
+        Order::Plain if access.space == Space::Constant => {
+            ("", format!(", align {align}, !invariant.load !{{}}"))
+        }
+        Order::Plain => ("", format!(", align {align}")),
+        // LLVM has no atomic access this wide, but the hardware does not tear an aligned one.
+        _ if ty.scalar == Scalar::Int(128) => ("volatile ", format!(", align {align}")),
+        Order::Volatile => (
+            "atomic volatile ",
+            format!(" {}, align {align}", ordering(access.order, access.scope)),
+        ),
+        _ => (
+            "atomic ",
+            format!(" {}, align {align}", ordering(access.order, access.scope)),
+        ),
+    }
+}
+
+fn operation(combine: Combine, ty: Ty) -> &'static str {
+    match combine {
+        Combine::Exchange => "xchg",
+        Combine::Add if matches!(ty.scalar, Scalar::Int(_)) => "add",
+        Combine::Add => "fadd",
+        Combine::And => "and",
+        Combine::Or => "or",
+        Combine::Xor => "xor",
+        Combine::Min(Sign::Signed) => "min",
+        Combine::Min(Sign::Unsigned) => "umin",
+        Combine::Max(Sign::Signed) => "max",
+        Combine::Max(Sign::Unsigned) => "umax",
+        Combine::Increment => "uinc_wrap",
+        Combine::Decrement => "udec_wrap",
+    }
+}
+
+impl Emitter<'_> {
+    /// The constant offset stays apart, so that LLVM sees which accesses are neighbours.
+    fn pointer(&mut self, space: Space, address: Value) -> Val {
+        let (base, offset) = self.function.split_offset(address);
+        let start = match (self.function[base].op, space) {
+            (Op::Arguments, Space::Constant) => self.arguments.clone(),
+            _ => self
+                .w
+                .cast("inttoptr", &self.get(base), pointer_type(space)),
+        };
+        if offset == 0 {
+            start
+        } else {
+            self.w.offset(
+                &start,
+                &Val::constant(space.address_type().into(), offset as u64),
+            )
+        }
+    }
+
+    pub fn fence(&mut self, order: Order, scope: Scope) -> Val {
+        self.w
+            .value(Ty::VOID, format_args!("fence {}", ordering(order, scope)))
+    }
+
+    pub fn memory(&mut self, inst: &Inst, args: &[Val]) -> Option<Val> {
+        let ty = Ty::from(inst.ty);
+        if let Some(access) = inst.op.access() {
+            let pointer = self.pointer(access.space, inst.args[0]);
+            return Some(self.access(inst.op, access, ty, &pointer, &args[1..]));
+        }
+        Some(match inst.op {
+            Op::Fence(order, scope) => self.fence(order, scope),
+            Op::Window(space) => {
+                // Any address will do but the null pointer's.
+                let inside = self.w.cast(
+                    "addrspacecast",
+                    &Val::constant(pointer_type(space), 16),
+                    Ty::pointer(0),
+                );
+                let inside = self.w.cast("ptrtoint", &inside, Ty::I64);
+                self.w.binary("and", &inside, &Val::i64(!0 << 32))
+            }
+            Op::Alloca(align) => {
+                // A wave has one stack pointer.
+                let most = self.amdgcn(
+                    "wave.reduce.umax.i32",
+                    Ty::I32,
+                    &[args[0].clone(), Val::i32(0)],
+                );
+                let pointer = self.w.value(
+                    PRIVATE_POINTER,
+                    format_args!("alloca i8, {most}, align {}, addrspace(5)", align.max(4)),
+                );
+                self.w.cast("ptrtoint", &pointer, ty)
+            }
+            Op::SaveStack => {
+                let pointer = self.w.intrinsic("stacksave.p5", PRIVATE_POINTER, &[]);
+                self.w.cast("ptrtoint", &pointer, ty)
+            }
+            Op::RestoreStack => {
+                let pointer = self.w.cast("inttoptr", &args[0], PRIVATE_POINTER);
+                self.w.intrinsic("stackrestore.p5", Ty::VOID, &[pointer])
+            }
+            _ => return None,
+        })
+    }
+
+    fn access(&mut self, op: Op, access: Access, ty: Ty, pointer: &Val, operands: &[Val]) -> Val {
+        let moved = operands.first().map_or(ty, |operand| operand.ty);
+        let (before, after) = qualifiers(access, moved);
+        let needs_fence = moved.scalar == Scalar::Int(128)
+            && matches!(access.order, Order::Acquire | Order::Release);
+        let order = ordering(access.order, access.scope);
+        match op {
+            Op::Load(_) => {
+                let value = self
+                    .w
+                    .value(ty, format_args!("load {before}{ty}, {pointer}{after}"));
+                needs_fence.then(|| self.fence(access.order, access.scope));
+                value
+            }
+            Op::Store(_) => {
+                needs_fence.then(|| self.fence(access.order, access.scope));
+                self.w.value(
+                    ty,
+                    format_args!("store {before}{}, {pointer}{after}", operands[0]),
+                )
+            }
+            Op::Atomic(combine, _) => self.w.value(
+                ty,
+                format_args!(
+                    "atomicrmw {} {pointer}, {} {order}",
+                    operation(combine, ty),
+                    operands[0]
+                ),
+            ),
+            _ => {
+                let failed = if matches!(access.order, Order::Acquire | Order::AcquireRelease) {
+                    "acquire"
+                } else {
+                    "monotonic"
+                };
+                let pair = self.w.value(
+                    ty,
+                    format_args!(
+                        "cmpxchg {pointer}, {}, {} {order} {failed}",
+                        operands[0], operands[1]
+                    ),
+                );
+                self.w.value(
+                    ty,
+                    format_args!("extractvalue {{{ty}, i1}} {}, 0", pair.name),
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The compiler's pipeline: lowering, the shared passes, and a target's emitter.
+#![forbid(unsafe_code)]
+
+use ptx_abi::{CompileError, CompileOptions, KernelInfo, KernelSource, Target};
+use ptx_amdgpu::Gpu;
+use ptx_ir::Kernel;
+use ptx_llvm::LlvmModule;
+use ptx_passes::{Abilities, FlushMode};
+
+/// Names a pass, or `all`: the IR is printed to stderr after it.
+const PRINT_AFTER: &str = "ZLUDA_PRINT_IR";
+
+pub struct Emitted {
+    pub module: LlvmModule,
+    /// One for each source.
+    pub kernels: Vec<KernelInfo>,
+}
+
+/// Compiles kernels into one module for a code generator.
+pub fn emit(
+    sources: &[KernelSource],
+    target: &Target,
+    options: &CompileOptions,
+) -> Result<Emitted, CompileError> {
+    let prepare_all = |abilities: &Abilities<'_>| {
+        let kernels = sources
+            .iter()
+            .map(|source| prepare(source, abilities, options))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok::<_, CompileError>((
+            kernels.iter().map(|kernel| kernel.info.clone()).collect(),
+            kernels,
+        ))
+    };
+    match target {
+        Target::Amdgpu(name) => {
+            let gpu = Gpu::new(name)?;
+            let is_native = &|inst: &_| gpu.is_native(inst);
+            let abilities = Abilities {
+                is_native,
+                wave_lanes: gpu.wave_lanes(),
+                division_traps: false,
+                flush_mode: FlushMode::Single,
+            };
+            let (infos, kernels) = prepare_all(&abilities)?;
+            Ok(Emitted {
+                module: ptx_amdgpu::emit(kernels, &gpu),
+                kernels: infos,
+            })
+        }
+        Target::Cpu(cpu) => {
+            let is_native = &|inst: &_| ptx_cpu::is_native(cpu, inst);
+            let abilities = Abilities {
+                is_native,
+                wave_lanes: 32,
+                division_traps: true,
+                flush_mode: FlushMode::None,
+            };
+            let (infos, kernels) = prepare_all(&abilities)?;
+            Ok(Emitted {
+                module: ptx_cpu::emit(kernels, cpu)?,
+                kernels: infos,
+            })
+        }
+    }
+}
+
+/// A kernel as an emitter with these abilities is given it.
+pub fn prepare(
+    source: &KernelSource,
+    abilities: &Abilities<'_>,
+    options: &CompileOptions,
+) -> Result<Kernel, CompileError> {
+    let wanted = std::env::var(PRINT_AFTER).ok();
+    let mut observe = |pass: &str, kernel: &Kernel| {
+        if wanted
+            .as_deref()
+            .is_some_and(|wanted| wanted == pass || wanted == "all")
+        {
+            eprintln!("after `{pass}`:\n{kernel}");
+        }
+    };
+    let mut kernel = ptx_lower::lower(source)?;
+    observe("lower", &kernel);
+    kernel.block = kernel.block.or(options.block);
+    ptx_passes::run(&mut kernel, abilities, &mut observe)
+        .map_err(|error| error.in_kernel(source.name()))?;
+    Ok(kernel)
+}

@@ -1,0 +1,103 @@
+//! Lays out shared memory and the hidden arguments, and fills in what a launch has to know.
+
+use crate::inline::call_order;
+use crate::{launch, rewrite};
+use ptx_abi::{CompileError, ErrorKind, KernelInfo};
+use ptx_ir::{FunctionId, Kernel, Layout, Op, SharedId, Space, Table, Type};
+use rustc_hash::FxHashMap;
+
+/// NVIDIA's limit for one thread.
+const MAX_LOCAL_BYTES: u32 = 512 << 10;
+/// Programs count on dynamic shared memory having this, whatever they declare.
+const DYNAMIC_SHARED_ALIGN: u32 = 16;
+
+fn lay_out_shared(kernel: &mut Kernel) -> Table<SharedId, u32> {
+    let mut used = Table::filled(kernel.shared.len(), false);
+    for (_, inst) in kernel
+        .functions
+        .values()
+        .flat_map(|function| function.insts())
+    {
+        if let Op::SharedAddress(array) = inst.op {
+            used[array] = true;
+        }
+    }
+    let mut total = Layout::default();
+    let fixed = |(id, &array): (SharedId, &Layout)| {
+        (used[id] && array.size > 0).then(|| total.append(array))
+    };
+    let offsets: Vec<Option<u32>> = kernel.shared.iter().map(fixed).collect();
+    let align = kernel
+        .shared
+        .values()
+        .filter(|array| array.size == 0)
+        .fold(DYNAMIC_SHARED_ALIGN, |most, array| most.max(array.align));
+    let dynamic = total.append(Layout { size: 0, align });
+    kernel.info.dynamic_shared_offset = dynamic;
+    offsets
+        .into_iter()
+        .map(|offset| offset.unwrap_or(dynamic))
+        .collect()
+}
+
+fn deepest_frames(kernel: &Kernel) -> u32 {
+    let mut depths: Table<FunctionId, u32> = Table::filled(kernel.functions.len(), 0);
+    for id in call_order(kernel).0 {
+        let function = &kernel.functions[id];
+        let callees = function.insts().map(|(_, inst)| {
+            if let Op::Call(callee) = inst.op {
+                depths[callee]
+            } else {
+                0
+            }
+        });
+        depths[id] = callees
+            .max()
+            .unwrap_or(0)
+            .saturating_add(function.frame().1.size);
+    }
+    depths[Kernel::MAIN]
+}
+
+pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
+    let offsets = lay_out_shared(kernel);
+    let KernelInfo {
+        hidden,
+        hidden_offset,
+        may_wait,
+        ..
+    } = &mut kernel.info;
+    let mut places = FxHashMap::default();
+    for function in kernel.functions.values_mut() {
+        launch::fold_in(function, kernel.block);
+        *may_wait |= function.contains(|op| op == Op::Yield);
+        rewrite(
+            function,
+            |op| matches!(op, Op::Hidden(_) | Op::SharedAddress(_)),
+            |old, _| match old.op() {
+                Op::SharedAddress(array) => Some(old.like(offsets[array])),
+                Op::Hidden(argument) => {
+                    let offset = *places.entry(argument).or_insert_with(|| {
+                        hidden.push(argument);
+                        *hidden_offset + 8 * (hidden.len() as u32 - 1)
+                    });
+                    Some(old.builder.load(
+                        Space::Constant,
+                        Type::I64,
+                        old.builder.op(Op::Arguments, Type::I64, &[]) + offset,
+                    ))
+                }
+                _ => None,
+            },
+        );
+    }
+    kernel.info.local_bytes = deepest_frames(kernel);
+    if kernel.info.local_bytes > MAX_LOCAL_BYTES {
+        let message = format!(
+            "a thread needs {} bytes of local memory, of {MAX_LOCAL_BYTES} at most",
+            kernel.info.local_bytes
+        );
+        return Err(CompileError::new(ErrorKind::Limit, message));
+    }
+    Ok(())
+}

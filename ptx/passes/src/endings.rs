@@ -1,0 +1,118 @@
+//! The ways in which a thread ends early.
+
+use crate::rewrite;
+use ptx_abi::services::{self, Fault};
+use ptx_abi::{CompileError, Hidden};
+use ptx_ir::{
+    Access, Builder, End, EndKind, Expr, Function, Kernel, Op, Order, Scope, Space, Type,
+};
+
+fn any_end(function: &Function, wanted: impl Fn(EndKind) -> bool) -> bool {
+    function.blocks.values().any(|block| wanted(block.end.kind))
+}
+
+/// Leaves no `Exit`. If a called function has one, every such function gets a last result that
+/// tells its caller to return too.
+pub fn remove_exits(kernel: &mut Kernel) -> Result<(), CompileError> {
+    let flagged = kernel
+        .functions
+        .values()
+        .skip(1)
+        .any(|function| any_end(function, |kind| kind == EndKind::Exit));
+    let flags: Vec<usize> = kernel
+        .functions
+        .values()
+        .map(|function| function.results.len())
+        .collect();
+    for id in kernel.functions.keys() {
+        let function = &mut kernel.functions[id];
+        rewrite(
+            function,
+            |op| flagged && matches!(op, Op::Call(_)),
+            |call, args| {
+                let (b, Op::Call(callee)) = (call.builder, call.op()) else {
+                    return None;
+                };
+                let call = b.effect(call.op(), args);
+                b.when(call.result(flags[callee.0 as usize], Type::I1), || {
+                    b.leave(End::new(EndKind::Exit, &[], &[]))
+                });
+                Some(call)
+            },
+        );
+        let results = function.results.clone();
+        let has_flag = flagged && id != Kernel::MAIN;
+        function.results.extend(has_flag.then_some(Type::I1));
+        for block in function.blocks.keys() {
+            let exits = function[block].end.kind == EndKind::Exit;
+            if exits {
+                let unused: Vec<_> = results
+                    .iter()
+                    .map(|&ty| function.add_value(Op::Undefined, ty, &[]))
+                    .collect();
+                function[block].end = End::new(EndKind::Return, &unused, &[]);
+            }
+            if has_flag && function[block].end.kind == EndKind::Return {
+                let flag = function.constant(Type::I1, exits.into());
+                function[block].end.args.push(flag);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn status(b: &Builder) -> (Access, Expr<'_>) {
+    let field = b.op(Op::Hidden(Hidden::Services), Type::I64, &[]) + services::STATUS as u64;
+    (
+        Access::ordered(Space::Global, Type::I32, Order::Relaxed, Scope::System),
+        b.load(Space::Constant, Type::I64, field),
+    )
+}
+
+/// Reports each fault before its `Abort`. Threads that wait then give up, since the one that they
+/// wait for may be the one that failed.
+pub fn report_faults(kernel: &mut Kernel) -> Result<(), CompileError> {
+    if !kernel
+        .functions
+        .values()
+        .any(|function| any_end(function, |kind| matches!(kind, EndKind::Abort(_))))
+    {
+        return Ok(());
+    }
+    for function in kernel.functions.values_mut() {
+        Builder::edit(function, |b| {
+            let blocks = b.function().blocks.keys();
+            for block in blocks {
+                let EndKind::Abort(fault) = b.function()[block].end.kind else {
+                    continue;
+                };
+                b.switch_to(block);
+                let (access, address) = status(b);
+                b.effect(
+                    Op::Store(Access {
+                        order: Order::Release,
+                        ..access
+                    }),
+                    &[address, b.i32(fault as u32)],
+                );
+            }
+        });
+        rewrite(
+            function,
+            |op| op == Op::Yield,
+            |old, _| {
+                let b = old.builder;
+                let (access, address) = status(b);
+                let healthy = address
+                    .convert(Op::Load(access), Type::I32)
+                    .equals(0)
+                    .unary(Op::WaveAll);
+                b.when(!healthy, || {
+                    b.leave(End::new(EndKind::Abort(Fault::Trap), &[], &[]))
+                });
+                Some(b.effect(Op::Yield, &[]))
+            },
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! Replaces what the target lacks by its portable form. It leaves no `Collective` or `Rendezvous`.
+
+mod arithmetic;
+mod barrier;
+mod matrix;
+mod warp;
+
+pub use barrier::named_barriers;
+pub use warp::matches;
+
+use crate::{Abilities, rewrite, simplify};
+use ptx_abi::CompileError;
+use ptx_ir::{Kernel, Op, Rounding, Value};
+use rustc_hash::FxHashMap;
+
+fn is_optional(op: Op) -> bool {
+    match op {
+        Op::Float(_, rounding) => rounding != Rounding::Nearest,
+        _ => matches!(
+            op,
+            Op::Approximate(_)
+                | Op::Half(_)
+                | Op::Saturate
+                | Op::PermuteBytes
+                | Op::DotBytes(..)
+                | Op::Matrix(_)
+        ),
+    }
+}
+
+pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
+    barrier::whole_block_barriers(kernel);
+    let lacks = |old: ptx_ir::Expr<'_>| !(abilities.is_native)(&old.builder.inst(old.value));
+    for function in kernel.functions.values_mut() {
+        let mut products: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+        let is_matrix = function.contains(|op| matches!(op, Op::Matrix(_)));
+        rewrite(
+            function,
+            |op| is_matrix && matches!(op, Op::Matrix(_) | Op::Result(_)),
+            |old, args| match old.op() {
+                Op::Matrix(product) if lacks(old) => {
+                    products.insert(
+                        old.value,
+                        matrix::multiply(product, args)
+                            .iter()
+                            .map(|result| result.value)
+                            .collect(),
+                    );
+                    Some(old)
+                }
+                Op::Result(index) => Some(
+                    old.builder
+                        .expr(products.get(&args[0].value)?[usize::from(index)]),
+                ),
+                _ => None,
+            },
+        );
+        let traps = |op| abilities.division_traps && matches!(op, Op::Div(_) | Op::Rem(_));
+        rewrite(
+            function,
+            |op| is_optional(op) || traps(op) || matches!(op, Op::Collective(_)),
+            |old, args| match old.op() {
+                Op::Collective(collective) => Some(warp::expand(collective, args)),
+                op if traps(op) => arithmetic::divide_safely(op, args[0], args[1]),
+                op if lacks(old) || arithmetic::is_small_step(op, args) => {
+                    arithmetic::expand(op, args)
+                }
+                _ => None,
+            },
+        );
+        simplify(function);
+    }
+    Ok(())
+}

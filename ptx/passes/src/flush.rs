@@ -1,0 +1,120 @@
+//! Leaves no `Flush`. If the processor's own mode gives the same results for the whole kernel, as it
+//! does for one built with fast math, the kernel runs in that mode. Otherwise each is spelled out.
+
+use crate::{Abilities, FlushMode, rewrite};
+use ptx_abi::CompileError;
+use ptx_ir::{Function, Inst, Kernel, Op, Rounding, Table, Type, Value};
+use ptx_numeric::Format;
+
+/// Whether the mode flushes its operands, and whether it flushes its result.
+fn affected(function: &Function, inst: &Inst) -> (bool, bool) {
+    let reads_single = inst
+        .args
+        .first()
+        .is_some_and(|&arg| function[arg].ty == Type::F32);
+    match inst.op {
+        Op::Float(..) | Op::ResizeFloat => (reads_single, inst.ty == Type::F32),
+        Op::Compare(_)
+        | Op::FloatMin
+        | Op::FloatMax
+        | Op::Saturate
+        | Op::Round(Rounding::Down | Rounding::Up) => (reads_single, false),
+        _ => (false, false),
+    }
+}
+
+fn is_never_subnormal(function: &Function, value: Value, depth: u32) -> bool {
+    let inst = &function[value];
+    let all = |args: &[Value]| {
+        depth > 0
+            && args
+                .iter()
+                .all(|&arg| is_never_subnormal(function, arg, depth - 1))
+    };
+    match inst.op {
+        Op::Flush
+        | Op::Approximate(_)
+        | Op::IntToFloat(_)
+        | Op::HalfToFloat
+        | Op::Round(_)
+        | Op::Undefined => true,
+        Op::Const(bits) => !f32::from_bits(bits as u32).is_subnormal(),
+        Op::Negate | Op::FloatAbs | Op::CopySign | Op::Saturate => all(&inst.args[..1]),
+        Op::FloatMin | Op::FloatMax => all(&inst.args),
+        Op::Select => all(&inst.args[1..]),
+        _ => false,
+    }
+}
+
+/// Whether every use of each value passes the test.
+fn all_uses(function: &Function, test: impl Fn(&Inst) -> bool) -> Table<Value, bool> {
+    let mut passes = Table::filled(function.values.len(), true);
+    let failing = function
+        .insts()
+        .filter(|(_, inst)| !test(inst))
+        .flat_map(|(_, inst)| inst.args.iter().copied());
+    failing
+        .chain(function.blocks.values().flat_map(|block| block.end.uses()))
+        .for_each(|value| passes[value] = false);
+    passes
+}
+
+fn tolerates_mode(function: &Function, mode: FlushMode) -> bool {
+    let only_flushed = all_uses(function, |inst| inst.op == Op::Flush);
+    function.insts().all(|(value, inst)| {
+        let (operands, result) = affected(function, inst);
+        let is_double = |value: Value| function[value].ty == Type::F64;
+        let computes_double = inst.op.access().is_none()
+            && inst.args.iter().any(|&arg| is_double(arg))
+            || matches!(inst.op, Op::Atomic(..)) && is_double(value);
+        (!operands
+            || inst
+                .args
+                .iter()
+                .all(|&arg| is_never_subnormal(function, arg, 4)))
+            && (!result || only_flushed[value])
+            && !(mode == FlushMode::SingleAndDouble && computes_double)
+    })
+}
+
+pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
+    let mode = abilities.flush_mode;
+    let uses_mode = mode != FlushMode::None
+        && kernel
+            .functions
+            .values()
+            .any(|function| function.contains(|op| op == Op::Flush))
+        && kernel
+            .functions
+            .values()
+            .all(|function| tolerates_mode(function, mode));
+    kernel.flush_subnormals = uses_mode;
+    for function in kernel.functions.values_mut() {
+        let flushes_operands = |inst: &Inst| {
+            matches!(inst.op, Op::Float(..) | Op::Compare(_)) || inst.op == Op::ResizeFloat
+        };
+        let left_to_users = all_uses(function, flushes_operands);
+        let is_needless = |value: Value| {
+            let operand = function[value].args[0];
+            is_never_subnormal(function, operand, 4)
+                || uses_mode && (left_to_users[value] || affected(function, &function[operand]).1)
+        };
+        let needless: Table<Value, bool> = function
+            .values
+            .iter()
+            .map(|(value, inst)| inst.op == Op::Flush && is_needless(value))
+            .collect();
+        rewrite(
+            function,
+            |op| op == Op::Flush,
+            |old, args| {
+                Some(if needless[old.value] {
+                    args[0]
+                } else {
+                    Format::F32.flush(args[0].bits()).cast(Type::F32)
+                })
+            },
+        );
+    }
+    Ok(())
+}

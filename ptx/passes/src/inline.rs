@@ -1,0 +1,222 @@
+//! Inlines every call but recursive ones, and those of large functions that are called often and
+//! never wait for other threads. It drops the functions that are no longer called.
+
+use crate::rewrite::Replacements;
+use crate::simplify;
+use ptx_abi::{CompileError, ErrorKind};
+use ptx_ir::{
+    Block, Edge, End, EndKind, Function, FunctionId, Kernel, Op, Slot, Table, Type, Value,
+};
+use rustc_hash::FxHashMap;
+
+/// How many instructions the copies of one function may add to a kernel.
+const BUDGET: usize = 6000;
+/// A call costs about as much as a function of this size.
+const SMALL: usize = 100;
+/// Of one function, with all that had to be inlined.
+pub const MAX_INSTRUCTIONS: usize = 8_000_000;
+
+fn callees(function: &Function) -> impl Iterator<Item = FunctionId> {
+    function.insts().filter_map(|(_, inst)| {
+        if let Op::Call(callee) = inst.op {
+            Some(callee)
+        } else {
+            None
+        }
+    })
+}
+
+/// The functions that the kernel reaches, callees first, and those at which a cycle closes.
+pub fn call_order(kernel: &Kernel) -> (Vec<FunctionId>, Table<FunctionId, bool>) {
+    let [mut seen, mut done, mut recursive] =
+        [(); 3].map(|()| Table::filled(kernel.functions.len(), false));
+    let (mut order, mut path) = (Vec::new(), vec![(Kernel::MAIN, callees(kernel.main()))]);
+    while let Some((caller, rest)) = path.last_mut() {
+        match rest.next() {
+            Some(callee) if !std::mem::replace(&mut seen[callee], true) => {
+                path.push((callee, callees(&kernel.functions[callee])))
+            }
+            Some(callee) => recursive[callee] |= !done[callee],
+            None => {
+                done[*caller] = true;
+                order.push(*caller);
+                path.pop();
+            }
+        }
+    }
+    (order, recursive)
+}
+
+pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
+    let (order, recursive) = call_order(kernel);
+    let mut sites: Table<FunctionId, usize> = Table::filled(kernel.functions.len(), 0);
+    order
+        .iter()
+        .flat_map(|&id| callees(&kernel.functions[id]))
+        .for_each(|callee| sites[callee] += 1);
+    let mut inlined = Table::filled(kernel.functions.len(), false);
+    for id in order {
+        let mut function = std::mem::take(&mut kernel.functions[id]);
+        inline_calls(&mut function, |callee| {
+            inlined[callee].then(|| &kernel.functions[callee])
+        })?;
+        let size = function.insts().count();
+        let cooperates = function
+            .contains(|op| op.is_convergent() || op.access().is_some_and(|access| access.may_poll));
+        inlined[id] = !recursive[id]
+            && (cooperates || size <= SMALL || size * sites[id].saturating_sub(1) <= BUDGET);
+        kernel.functions[id] = function;
+    }
+    drop_uncalled(kernel);
+    Ok(())
+}
+
+fn drop_uncalled(kernel: &mut Kernel) {
+    let (order, recursive) = call_order(kernel);
+    let numbers: FxHashMap<FunctionId, FunctionId> = order
+        .iter()
+        .rev()
+        .copied()
+        .zip((0..).map(FunctionId))
+        .collect();
+    kernel.functions = order
+        .iter()
+        .rev()
+        .map(|&id| std::mem::take(&mut kernel.functions[id]))
+        .collect();
+    for inst in kernel
+        .functions
+        .values_mut()
+        .flat_map(|function| function.values.values_mut())
+    {
+        if let Op::Call(callee) = &mut inst.op {
+            *callee = numbers.get(callee).copied().unwrap_or(*callee);
+        }
+    }
+    let allocates = kernel
+        .functions
+        .values()
+        .any(|function| function.contains(|op| matches!(op, Op::Alloca(_))));
+    kernel.info.dynamic_stack = allocates || recursive.values().any(|&recursive| recursive);
+}
+
+fn inline_calls<'k>(
+    function: &mut Function,
+    body_of: impl Fn(FunctionId) -> Option<&'k Function>,
+) -> Result<(), CompileError> {
+    let mut results: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    for block in function.blocks.keys() {
+        // From the end, so that each split moves few instructions.
+        for at in (0..function[block].insts.len()).rev() {
+            let call = function[block].insts[at];
+            let Op::Call(callee) = function[call].op else {
+                continue;
+            };
+            let Some(callee) = body_of(callee) else {
+                continue;
+            };
+            if function.values.len() > MAX_INSTRUCTIONS {
+                return Err(CompileError::new(
+                    ErrorKind::Limit,
+                    format!("inlining gives more than {MAX_INSTRUCTIONS} instructions"),
+                ));
+            }
+            let after = function.split_block(block, at + 1);
+            function[block].insts.pop();
+            results.insert(
+                call,
+                callee
+                    .results
+                    .iter()
+                    .map(|&ty| function.add_parameter(after, ty))
+                    .collect(),
+            );
+            if callee.contains(|op| matches!(op, Op::Alloca(_))) {
+                let saved = function.add_value(Op::SaveStack, Type::I32, &[]);
+                let restore = function.add_value(Op::RestoreStack, Type::Void, &[saved]);
+                function[block].insts.push(saved);
+                function[after].insts.insert(0, restore);
+            }
+            let target = copy_body(function, callee, after);
+            function[block].end = End::jump(Edge {
+                target,
+                args: function[call].args.to_vec(),
+            });
+        }
+    }
+    if results.is_empty() {
+        return Ok(());
+    }
+    let mut replacements = Replacements::new(function);
+    let read = |function: &Function, value: Value| match function[value].op {
+        Op::Result(index) => results
+            .get(&function[value].args[0])
+            .map(|results| results[usize::from(index)]),
+        _ => None,
+    };
+    for block in function.blocks.keys() {
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.retain(|&value| {
+            read(function, value)
+                .map(|result| replacements.set(value, result))
+                .is_none()
+        });
+        function[block].insts = insts;
+    }
+    replacements.apply(function);
+    simplify(function);
+    Ok(())
+}
+
+/// Gives the copy's entry block. It returns by passing its results to `after`.
+fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Block {
+    let used = |block: Block| callee[block].end.kind != EndKind::Missing;
+    let blocks: FxHashMap<Block, Block> = callee
+        .blocks
+        .keys()
+        .filter(|&block| used(block))
+        .map(|block| (block, function.add_block()))
+        .collect();
+    let mut slots: FxHashMap<Slot, Slot> = FxHashMap::default();
+    let mut values: FxHashMap<Value, Value> = FxHashMap::default();
+    let mut copy = |function: &mut Function, value: Value| {
+        *values.entry(value).or_insert_with(|| {
+            let op = match callee[value].op {
+                Op::SlotAddress(slot) => Op::SlotAddress(
+                    *slots
+                        .entry(slot)
+                        .or_insert_with(|| function.slots.push(callee.slots[slot])),
+                ),
+                op => op,
+            };
+            function.add_value(op, callee[value].ty, &[])
+        })
+    };
+    for (block, data) in callee.blocks.iter().filter(|&(block, _)| used(block)) {
+        let mut data = data.clone();
+        for value in data.params.iter_mut().chain(&mut data.insts) {
+            let args = callee[*value]
+                .args
+                .iter()
+                .map(|&arg| copy(function, arg))
+                .collect();
+            *value = copy(function, *value);
+            function[*value].args = args;
+        }
+        data.end
+            .uses_mut()
+            .for_each(|value| *value = copy(function, *value));
+        data.end
+            .edges
+            .iter_mut()
+            .for_each(|edge| edge.target = blocks[&edge.target]);
+        if data.end.kind == EndKind::Return {
+            data.end = End::jump(Edge {
+                target: after,
+                args: data.end.args,
+            });
+        }
+        function[blocks[&block]] = data;
+    }
+    blocks[&Function::ENTRY]
+}

@@ -1,0 +1,94 @@
+//! Takes freshly lowered IR to what emitters are given: reducible SSA with no variables, in which
+//! lanes run in lock step and every operation is one that the target has.
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod branches;
+mod contract;
+mod dead_code;
+mod endings;
+mod expand;
+mod flush;
+mod inline;
+mod launch;
+mod narrow;
+mod promote;
+mod reducible;
+mod rewrite;
+mod schedule;
+mod simplify;
+mod spaces;
+mod ssa;
+
+pub use rewrite::rewrite;
+pub use simplify::simplify;
+
+use ptx_abi::{CompileError, ErrorKind};
+use ptx_ir::{Function, Inst, Kernel};
+
+/// What a target can do.
+pub struct Abilities<'a> {
+    /// Whether the emitter takes an operation that has a portable expansion.
+    pub is_native: &'a dyn Fn(&Inst) -> bool,
+    /// How many lanes run in lock step: 32, or 64 for two warps.
+    pub wave_lanes: u32,
+    pub division_traps: bool,
+    pub flush_mode: FlushMode,
+}
+
+/// What the processor can be told to do with subnormal numbers, for a whole kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlushMode {
+    None,
+    Single,
+    SingleAndDouble,
+}
+
+type Pass = fn(&mut Kernel, &Abilities<'_>) -> Result<(), CompileError>;
+
+fn each(kernel: &mut Kernel, steps: &[fn(&mut Function)]) -> Result<(), CompileError> {
+    kernel
+        .functions
+        .values_mut()
+        .for_each(|function| steps.iter().for_each(|step| step(function)));
+    Ok(())
+}
+
+const PIPELINE: [(&str, Pass); 14] = [
+    ("ssa", |kernel, _| each(kernel, &[simplify])),
+    ("inline", |kernel, _| inline::run(kernel)),
+    ("exits", |kernel, _| endings::remove_exits(kernel)),
+    ("launch", |kernel, _| launch::fold_block_shape(kernel)),
+    ("frames", |kernel, _| {
+        each(kernel, &[simplify, narrow::run, promote::run])
+    }),
+    ("spaces", |kernel, _| spaces::run(kernel)),
+    ("contract", |kernel, _| each(kernel, &[contract::run])),
+    ("named barriers", |kernel, _| expand::named_barriers(kernel)),
+    ("schedule", schedule::run),
+    ("expand", expand::run),
+    ("flush", flush::run),
+    ("faults", |kernel, _| endings::report_faults(kernel)),
+    ("arguments", |kernel, _| arguments::run(kernel)),
+    ("finish", |kernel, _| {
+        each(kernel, &[simplify, reducible::run])
+    }),
+];
+
+/// Runs every pass. `observe` sees the kernel after each, with the pass's name.
+pub fn run(
+    kernel: &mut Kernel,
+    abilities: &Abilities<'_>,
+    observe: &mut dyn FnMut(&str, &Kernel),
+) -> Result<(), CompileError> {
+    for (name, pass) in PIPELINE {
+        pass(kernel, abilities)?;
+        observe(name, kernel);
+        if cfg!(debug_assertions) || name == "finish" {
+            ptx_ir::verify(kernel).map_err(|problem| {
+                CompileError::new(ErrorKind::Internal, format!("after `{name}`, {problem}"))
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! The loop that most passes share.
+
+use ptx_ir::analysis::{Cfg, Dominators};
+use ptx_ir::{Block, BlockData, Builder, Expr, Function, Op, Table, Value};
+
+/// What values have been replaced by.
+pub struct Replacements(Table<Value, Value>);
+
+impl Replacements {
+    pub fn new(function: &Function) -> Self {
+        Self(function.values.keys().collect())
+    }
+
+    pub fn set(&mut self, old: Value, new: Value) {
+        self.0[old] = new;
+    }
+
+    pub fn get(&mut self, value: Value) -> Value {
+        let mut end = value;
+        while let Some(&next) = self.0.get(end).filter(|&&next| next != end) {
+            end = next;
+        }
+        let mut on_the_way = value;
+        while on_the_way != end {
+            on_the_way = std::mem::replace(&mut self.0[on_the_way], end);
+        }
+        end
+    }
+
+    pub fn apply(mut self, function: &mut Function) {
+        function.map_uses(|value| self.get(value));
+    }
+}
+
+/// Empties the blocks that nothing reaches, and gives the flow of the rest.
+pub fn reachable(function: &mut Function) -> Cfg {
+    let cfg = Cfg::new(function);
+    for block in function.blocks.keys().filter(|&block| !cfg.reaches(block)) {
+        function[block] = BlockData::default();
+    }
+    cfg
+}
+
+/// Builds the function again, dominators first. `visit` gets each instruction, with its operands
+/// already replaced, and its block. It gives the value that stands for it.
+pub fn rebuild(
+    function: &mut Function,
+    dominators: &Dominators,
+    mut visit: impl FnMut(&Builder, Block, Value) -> Value,
+) {
+    let mut replacements = Replacements::new(function);
+    Builder::edit(function, |b| {
+        for &block in dominators.order() {
+            let insts = std::mem::take(&mut b.function_mut()[block].insts);
+            let mut end = std::mem::take(&mut b.function_mut()[block].end);
+            b.switch_to(block);
+            for value in insts {
+                b.function_mut()[value]
+                    .args
+                    .iter_mut()
+                    .for_each(|arg| *arg = replacements.get(*arg));
+                replacements.set(value, visit(b, block, value));
+            }
+            end.uses_mut().for_each(|arg| *arg = replacements.get(*arg));
+            b.end(end);
+        }
+    });
+}
+
+/// Replaces each instruction for which `expand` builds something, which may include branches and
+/// variables. It says whether there was any whose operation is `wanted`; only those are offered.
+pub fn rewrite(
+    function: &mut Function,
+    wanted: impl Fn(Op) -> bool,
+    mut expand: impl for<'a> FnMut(Expr<'a>, &[Expr<'a>]) -> Option<Expr<'a>>,
+) -> bool {
+    if !function.contains(&wanted) {
+        return false;
+    }
+    let dominators = Dominators::new(&reachable(function));
+    rebuild(function, &dominators, |b, _, value| {
+        let old = b.expr(value);
+        let args = || {
+            b.inst(value)
+                .args
+                .iter()
+                .map(|&arg| b.expr(arg))
+                .collect::<Vec<_>>()
+        };
+        let new = if wanted(old.op()) {
+            expand(old, &args())
+        } else {
+            None
+        };
+        new.map_or_else(|| b.keep(value), |new| new.value)
+    });
+    true
+}

@@ -1,0 +1,326 @@
+//! Gives each lane a program counter of its own, within a region.
+//!
+//! A region holds all that can run between two barriers of the whole wave. In it, a lane stops at
+//! each `Yield` and at each instruction that lanes do together, and goes back to the dispatcher. That
+//! carries out each such instruction whose lanes have all stopped at one of its kind, and then lets
+//! every lane that isn't waiting run to its next stop. Lanes leave the region together.
+
+use crate::expand::matches;
+use crate::reducible::{divert, flood};
+use crate::rewrite::reachable;
+use crate::ssa;
+use ptx_ir::{
+    Block, Builder, Collective, End, EndKind, Expr, Function, Op, Rendezvous, Type, Value, Variable,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+fn is_stop(op: Op) -> bool {
+    matches!(
+        op,
+        Op::Yield | Op::Collective(_) | Op::Rendezvous(_) | Op::Barrier
+    )
+}
+
+/// Gives each stop and each return a block of its own.
+fn isolate(function: &mut Function) {
+    function.split_block(Function::ENTRY, 0);
+    for block in reachable(function).order().iter().copied().skip(1) {
+        if function[block].end.kind == EndKind::Return {
+            function.split_block(block, function[block].insts.len());
+        }
+        for at in (0..function[block].insts.len()).rev() {
+            if is_stop(function[function[block].insts[at]].op) {
+                function.split_block(block, at + 1);
+                function.split_block(block, at);
+            }
+        }
+    }
+}
+
+fn stop_in(function: &Function, block: Block) -> Option<Value> {
+    function[block]
+        .insts
+        .iter()
+        .copied()
+        .find(|&value| is_stop(function[value].op))
+}
+
+/// `troubled` are the stops that lock step would get wrong.
+pub fn build(function: &mut Function, troubled: &FxHashSet<Value>) {
+    isolate(function);
+    ssa::destruct(function);
+    let cfg = reachable(function);
+    let count = cfg.block_count();
+    let is_boundary = |block: Block| match stop_in(function, block) {
+        Some(stop) => {
+            matches!(function[stop].op, Op::Rendezvous(_) | Op::Barrier)
+                && !troubled.contains(&stop)
+        }
+        None => function[block].end.kind == EndKind::Return,
+    };
+    let boundaries: FxHashSet<Block> = cfg
+        .order()
+        .iter()
+        .copied()
+        .filter(|&block| is_boundary(block))
+        .collect();
+    let inner = |block: &Block| !boundaries.contains(block);
+    let is_seed =
+        |&block: &Block| stop_in(function, block).is_some_and(|stop| troubled.contains(&stop));
+    let mut seeds: Vec<Block> = cfg.order().iter().copied().filter(is_seed).collect();
+    let mut regions = Vec::new();
+    while let Some(&first) = seeds.first() {
+        let around = flood(count, &[first], |block| {
+            function
+                .successors(block)
+                .chain(cfg.predecessors(block).iter().copied())
+                .filter(inner)
+        });
+        let own: Vec<Block> = seeds.extract_if(.., |seed| around[*seed]).collect();
+        // What comes before every troubled stop runs as usual.
+        let after = flood(count, &own, |block| {
+            function.successors(block).filter(inner)
+        });
+        regions.push(
+            cfg.order()
+                .iter()
+                .filter(|&&block| around[block])
+                .map(|&block| (block, after[block]))
+                .collect::<Vec<_>>(),
+        );
+    }
+    Builder::edit(function, |b| {
+        regions
+            .iter()
+            .for_each(|region| Dispatcher::new(b).take_over(region, &boundaries))
+    });
+}
+
+/// The stops of one operation, and the variables through which they reach it.
+struct Service {
+    op: Op,
+    ty: Type,
+    operands: Vec<Variable>,
+    result: Variable,
+}
+
+struct Dispatcher<'a> {
+    b: &'a Builder,
+    /// Where a lane goes on: an index into `resumes`, or the complement of one into `exits`.
+    counter: Variable,
+    /// 0 if the lane can run, else one more than the index of the service that it waits for.
+    awaited: Variable,
+    /// Whether the lane stopped in a loop that waits.
+    polled: Variable,
+    resumes: Vec<Block>,
+    exits: Vec<Block>,
+    states: FxHashMap<Block, usize>,
+    services: Vec<Service>,
+    entry: Block,
+    latch: Block,
+}
+
+impl<'a> Dispatcher<'a> {
+    fn new(b: &'a Builder) -> Self {
+        let [counter, awaited, polled] =
+            [Type::I32, Type::I32, Type::I1].map(|ty| b.add_variable(ty));
+        let (resumes, exits, states, services) = Default::default();
+        Self {
+            b,
+            counter,
+            awaited,
+            polled,
+            resumes,
+            exits,
+            states,
+            services,
+            entry: b.add_block(),
+            latch: b.add_block(),
+        }
+    }
+
+    fn state(&mut self, target: Block, is_exit: bool) -> usize {
+        *self.states.entry(target).or_insert_with(|| {
+            let list = if is_exit {
+                &mut self.exits
+            } else {
+                &mut self.resumes
+            };
+            list.push(target);
+            if is_exit {
+                !(list.len() - 1)
+            } else {
+                list.len() - 1
+            }
+        })
+    }
+
+    /// Each block of the region comes with whether it runs under the dispatcher.
+    fn take_over(mut self, region: &[(Block, bool)], boundaries: &FxHashSet<Block>) {
+        let b = self.b;
+        let dispatched: FxHashSet<Block> = region
+            .iter()
+            .filter(|(_, inside)| *inside)
+            .map(|(block, _)| *block)
+            .collect();
+        for &(block, inside) in region {
+            let targets: Vec<_> = b.function().successors(block).collect();
+            for (edge, target) in targets.into_iter().enumerate() {
+                let is_exit = boundaries.contains(&target);
+                if is_exit || !inside && dispatched.contains(&target) {
+                    divert(
+                        b,
+                        block,
+                        edge,
+                        self.counter,
+                        self.state(target, is_exit),
+                        if inside { self.latch } else { self.entry },
+                    );
+                }
+            }
+            let stop = stop_in(&b.function(), block);
+            if let Some(stop) = stop.filter(|_| inside) {
+                self.suspend(block, stop);
+            }
+        }
+        self.dispatch();
+    }
+
+    fn service(&mut self, stop: Value) -> usize {
+        let (b, mut inst) = (self.b, self.b.inst(stop));
+        if let Op::Rendezvous(kind) = &mut inst.op {
+            *kind = Rendezvous {
+                aligned: true,
+                ..*kind
+            };
+        }
+        let types: Vec<Type> = inst.args.iter().map(|&arg| b.expr(arg).ty()).collect();
+        let serves = |service: &Service| {
+            service.op == inst.op
+                && service
+                    .operands
+                    .iter()
+                    .map(|&operand| b.function().variables[operand])
+                    .eq(types.iter().copied())
+        };
+        self.services.iter().position(serves).unwrap_or_else(|| {
+            let operands = types.iter().map(|&ty| b.add_variable(ty)).collect();
+            self.services.push(Service {
+                op: inst.op,
+                ty: inst.ty,
+                operands,
+                result: b.add_variable(Type::I32),
+            });
+            self.services.len() - 1
+        })
+    }
+
+    fn suspend(&mut self, block: Block, stop: Value) {
+        let (b, inst) = (self.b, self.b.inst(stop));
+        let at = b.function()[block]
+            .insts
+            .iter()
+            .position(|&value| value == stop)
+            .unwrap_or(0);
+        let rest = b.function_mut().split_block(block, at);
+        b.switch_to(block);
+        if inst.op == Op::Yield {
+            b.set(self.polled, b.bool(true));
+        } else {
+            let index = self.service(stop);
+            self.services[index]
+                .operands
+                .iter()
+                .zip(&inst.args)
+                .for_each(|(&operand, &arg)| b.set(operand, b.expr(arg)));
+            b.set(self.awaited, b.i32(index as u32 + 1));
+            b.function_mut()[stop] = ptx_ir::Inst {
+                op: Op::Get(self.services[index].result),
+                ty: Type::I32,
+                args: Default::default(),
+            };
+        }
+        if inst.ty == Type::Void {
+            b.function_mut()[rest].insts.remove(0);
+        }
+        b.set(self.counter, b.i32(self.state(rest, false) as u32));
+        b.jump(self.latch);
+    }
+
+    fn serve(&self, service: &Service, number: u32, live: Expr<'a>, all_at_barriers: Expr<'a>) {
+        let b = self.b;
+        b.when(b.get(self.awaited).equals(number), || {
+            let args: Vec<_> = service
+                .operands
+                .iter()
+                .map(|&operand| b.get(operand))
+                .collect();
+            let ready = match service.op {
+                Op::Rendezvous(_) => all_at_barriers,
+                Op::Collective(Collective::Converge) => !live.has_bits(!b.active_lanes()),
+                _ => !(args[0] & live).has_bits(!matches(args[0])),
+            };
+            b.when(ready, || {
+                let result = b.op(service.op, service.ty, &args);
+                if service.ty != Type::Void {
+                    b.set(service.result, result);
+                }
+                b.set(self.awaited, b.i32(0));
+            });
+        });
+    }
+
+    fn dispatch(self) {
+        let b = self.b;
+        let [header, body, run, after] = [(); 4].map(|()| b.add_block());
+        b.switch_to(self.entry);
+        b.set(self.awaited, b.i32(0));
+        for &variable in self
+            .services
+            .iter()
+            .flat_map(|service| service.operands.iter().chain([&service.result]))
+        {
+            let ty = b.function().variables[variable];
+            b.set(variable, b.undefined(ty));
+        }
+        b.jump(header);
+
+        // The vote also keeps an optimiser from moving a lane's last steps out of the loop.
+        b.switch_to(header);
+        let (counter, awaited) = (b.get(self.counter), b.get(self.awaited));
+        let finished = counter.is_negative();
+        b.branch(finished.unary(Op::WaveAll), after, body);
+
+        b.switch_to(body);
+        b.set(self.polled, b.bool(false));
+        let numbered = || self.services.iter().zip(1_u32..);
+        let barriers = numbered().filter(|(service, _)| matches!(service.op, Op::Rendezvous(_)));
+        let all_at_barriers = barriers
+            .fold(finished, |any, (_, number)| any | awaited.equals(number))
+            .unary(Op::WaveAll);
+        let live = (!finished).ballot();
+        numbered().for_each(|(service, number)| self.serve(service, number, live, all_at_barriers));
+        b.branch(b.get(self.awaited).equals(0), run, self.latch);
+
+        b.switch_to(run);
+        b.end(End::new(
+            EndKind::Switch,
+            &[counter.value],
+            &[&self.resumes[..], &[self.latch]].concat(),
+        ));
+
+        b.switch_to(self.latch);
+        b.when(!(!b.get(self.polled)).unary(Op::WaveAll), || {
+            b.effect(Op::Yield, &[])
+        });
+        b.jump(header);
+
+        b.switch_to(after);
+        let exits = if self.exits.is_empty() {
+            vec![header]
+        } else {
+            self.exits
+        };
+        b.end(End::new(EndKind::Switch, &[(!counter).value], &exits));
+    }
+}

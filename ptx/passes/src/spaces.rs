@@ -1,0 +1,198 @@
+//! Finds the space of generic accesses.
+//!
+//! A shared or local generic address starts from a `Window`. Where the pass loses sight of one, as
+//! when it is stored, any value that it can't explain may be such an address. Otherwise those are
+//! global, so most kernels are left with no generic access at all.
+
+use crate::dead_code::sources;
+use crate::rewrite::reachable;
+use crate::{narrow, promote, rewrite, simplify};
+use ptx_abi::CompileError;
+use ptx_ir::{Function, Inst, Kernel, Op, Order, Scope, Space, Table, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// A set of what an `I64` may be.
+type Kinds = u8;
+/// A global address, or a number.
+const PLAIN: Kinds = 1;
+const SHARED: Kinds = 2;
+const LOCAL: Kinds = 4;
+/// Zero, which no access uses.
+const NULL: Kinds = 8;
+/// The distance between two spaces, which takes an address from one to the other.
+const DISTANCE: Kinds = 16;
+const WINDOWS: Kinds = SHARED | LOCAL;
+
+/// A pointer that is kept in the frame shows its space only once the frame is in registers.
+const ROUNDS: usize = 3;
+
+pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
+    let is_generic = |op: Op| {
+        op.access()
+            .is_some_and(|access| access.space == Space::Generic)
+    };
+    for _ in 0..ROUNDS {
+        if !kernel
+            .functions
+            .values()
+            .any(|function| function.contains(is_generic))
+        {
+            break;
+        }
+        let mut escaped = 0;
+        let kinds = loop {
+            let kinds: Vec<_> = kernel
+                .functions
+                .values_mut()
+                .map(|function| classify(function, escaped))
+                .collect();
+            let more = kernel
+                .functions
+                .values()
+                .zip(&kinds)
+                .fold(escaped, |all, (function, kinds)| {
+                    all | escapes(function, kinds)
+                });
+            if std::mem::replace(&mut escaped, more) == more {
+                break kinds;
+            }
+        };
+        let mut changed = false;
+        for (function, kinds) in kernel.functions.values_mut().zip(kinds) {
+            changed |= specialize(function, &kinds);
+        }
+        if !changed {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn is_surely_windowed(kinds: Kinds) -> bool {
+    kinds & WINDOWS != 0 && kinds & PLAIN == 0
+}
+
+fn sum(a: Kinds, b: Kinds) -> Kinds {
+    match (is_surely_windowed(a), is_surely_windowed(b)) {
+        _ if a == 0 || b == 0 => 0,
+        _ if (a | b) & DISTANCE != 0 => PLAIN | WINDOWS | DISTANCE,
+        (true, false) => a,
+        (false, true) => b,
+        _ => PLAIN | (a | b) & WINDOWS,
+    }
+}
+
+/// `None` if the instruction does something to an address that the pass can't follow.
+fn transfer(function: &Function, inst: &Inst, kinds: &Table<Value, Kinds>) -> Option<Kinds> {
+    let of = |index: usize| kinds[inst.args[index]];
+    let mask = || function.as_constant(inst.args[1]).map(|bits| bits >> 32);
+    Some(match inst.op {
+        Op::Window(Space::Shared) => SHARED,
+        Op::Window(_) => LOCAL,
+        Op::Extend(_) | Op::Arguments | Op::Hidden(_) => PLAIN,
+        Op::Load(access) if access.space == Space::Constant => PLAIN,
+        Op::Add => sum(of(0), of(1)),
+        Op::Sub if of(1) & WINDOWS == 0 => sum(of(0), of(1)),
+        Op::Sub if of(0) == of(1) && matches!(of(0), SHARED | LOCAL) => PLAIN,
+        Op::Sub => PLAIN | DISTANCE,
+        Op::Select => of(1) | of(2),
+        Op::Min(_) | Op::Max(_) => of(0) | of(1),
+        Op::And if mask() == Some(u32::MAX.into()) => of(0),
+        Op::And if mask() == Some(0) => PLAIN,
+        Op::Or | Op::Xor if mask() == Some(0) => of(0),
+        _ => return None,
+    })
+}
+
+fn classify(function: &mut Function, escaped: Kinds) -> Table<Value, Kinds> {
+    let cfg = reachable(function);
+    let sources = sources(function);
+    let first = |inst: &Inst| match inst.op {
+        Op::Const(0) | Op::Undefined => NULL,
+        Op::Const(_) => PLAIN,
+        _ => 0,
+    };
+    let mut kinds: Table<Value, Kinds> = function.values.values().map(first).collect();
+    let values = cfg
+        .order()
+        .iter()
+        .flat_map(|&block| function[block].params.iter().chain(&function[block].insts));
+    let values: Vec<Value> = values
+        .copied()
+        .filter(|&value| function[value].ty == Type::I64)
+        .collect();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &value in &values {
+            let passed = sources[value]
+                .iter()
+                .map(|&source| kinds[source])
+                .reduce(|a, b| a | b);
+            let found = passed
+                .or_else(|| transfer(function, &function[value], &kinds))
+                .unwrap_or(PLAIN | escaped);
+            changed |= found & !kinds[value] != 0;
+            kinds[value] |= found;
+        }
+    }
+    kinds
+}
+
+/// The windows of the addresses that the function lets out of sight.
+fn escapes(function: &Function, kinds: &Table<Value, Kinds>) -> Kinds {
+    let mut only_compared = Table::filled(function.values.len(), true);
+    let passed = || function.blocks.values().map(|block| &block.end);
+    let operands = function
+        .insts()
+        .filter(|(_, inst)| inst.op != Op::Equal)
+        .flat_map(|(_, inst)| inst.args.iter().copied());
+    operands
+        .chain(passed().flat_map(|end| end.uses()))
+        .for_each(|value| only_compared[value] = false);
+    let lost = function.insts().flat_map(|(value, inst)| match inst.op {
+        Op::Truncate | Op::Equal | Op::Less(_) => &[][..],
+        Op::High if only_compared[value] => &[],
+        op if op.access().is_some() => &inst.args[1..],
+        _ if transfer(function, inst, kinds).is_some() => &[],
+        _ => &inst.args,
+    });
+    lost.chain(passed().flat_map(|end| &end.args))
+        .fold(0, |all, &value| all | kinds[value] & WINDOWS)
+}
+
+fn specialize(function: &mut Function, kinds: &Table<Value, Kinds>) -> bool {
+    let space = |inst: &Inst| match (inst.op.access()?.space, kinds[inst.args[0]] & !NULL) {
+        (Space::Generic, SHARED) => Some(Space::Shared),
+        (Space::Generic, LOCAL) if matches!(inst.op, Op::Load(_) | Op::Store(_)) => {
+            Some(Space::Local)
+        }
+        (Space::Generic, PLAIN | 0) => Some(Space::Global),
+        _ => None,
+    };
+    let spaces: FxHashMap<Value, Space> = function
+        .insts()
+        .filter_map(|(value, inst)| Some((value, space(inst)?)))
+        .collect();
+    let changed = rewrite(
+        function,
+        |op| !spaces.is_empty() && op.access().is_some(),
+        |old, args| {
+            let (mut op, mut args) = (old.op(), args.to_vec());
+            let access = op.access_mut()?;
+            access.space = *spaces.get(&old.value)?;
+            match access.space {
+                Space::Shared => access.scope = Scope::Block,
+                Space::Local => (access.order, access.may_poll) = (Order::Plain, false),
+                _ => {}
+            }
+            args[0] = args[0].to(access.space.address_type());
+            Some(old.builder.op(op, old.ty(), &args))
+        },
+    );
+    if changed {
+        [narrow::run, simplify, promote::run]
+            .into_iter()
+            .for_each(|step| step(function));
+    }
+    changed
+}
