@@ -14,7 +14,12 @@ struct Part {
     links: &'static [&'static str],
 }
 
-const PARTS: &[Part] = &[];
+const PARTS: &[Part] = &[Part {
+    package: "zluda_cli",
+    built: "zluda",
+    installed: "bin/zluda",
+    links: &[],
+}];
 
 /// Apart from `lib` itself, so that LLVM's libstdc++ never gets into a program.
 const LLVM_FOLDER: &str = "lib/llvm";

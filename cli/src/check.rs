@@ -1,0 +1,142 @@
+use crate::input::{self, Programs};
+use crate::output::{indented, say, say_json};
+use crate::{Outcome, parallel, pipeline, target};
+use anyhow::{Context, Result};
+use ptx_abi::{CompileOptions, Target};
+use ptx_image::ImageError;
+use ptx_syntax::Program;
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(after_help = "It exits with 0 only if every kernel would compile.
+
+Example:
+  zluda check --target gfx1100 ./program libkernels.so")]
+pub struct Args {
+    #[arg(required = true, value_name = "FILE", help = input::HELP)]
+    files: Vec<PathBuf>,
+    #[arg(long, help = format!("{} [default: the device present]", target::HELP))]
+    target: Option<String>,
+    /// List the kernels that would compile too
+    #[arg(short, long)]
+    verbose: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    format: u32,
+    target: String,
+    ok: bool,
+    files: Vec<FileReport>,
+}
+
+#[derive(Default, Serialize)]
+struct FileReport {
+    path: String,
+    /// What is wrong with the file, or with a whole module of it.
+    errors: Vec<String>,
+    kernels: Vec<KernelReport>,
+}
+
+#[derive(Serialize)]
+struct KernelReport {
+    name: String,
+    error: Option<String>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let target = target::named_or_present(args.target.as_deref())?.remove(0);
+    let mut report = Report {
+        format: 1,
+        target: target::describe(&target),
+        ok: true,
+        files: Vec::new(),
+    };
+    for path in &args.files {
+        let mut file = FileReport {
+            path: path.display().to_string(),
+            ..FileReport::default()
+        };
+        if let Err(error) = check_file(path, &target, &mut file) {
+            file.errors.push(format!("{error:#}"));
+        }
+        report.ok &= file.errors.is_empty() && file.kernels.iter().all(|k| k.error.is_none());
+        if !args.json {
+            show(&file, &report.target, args.verbose)?;
+        }
+        report.files.push(file);
+    }
+    if args.json {
+        say_json(&report)?;
+    }
+    Ok(report.ok)
+}
+
+fn check_file(path: &Path, target: &Target, report: &mut FileReport) -> Result<()> {
+    let file = input::read(path)?;
+    let mut programs = Programs::of(&file).context(input::NO_CODE)?;
+    for program in &mut programs {
+        match program {
+            Ok(program) => {
+                let check = |kernel| check_kernel(&program, kernel, target);
+                let kernels = parallel::map(program.kernels().len(), parallel::cores(), check)?;
+                report.kernels.extend(kernels);
+            }
+            Err(error) => report.errors.push(format!("{error:#}")),
+        }
+    }
+    let before = report.kernels.len();
+    report
+        .kernels
+        .extend(programs.kernels_without_ptx().map(|name| KernelReport {
+            name: name.clone(),
+            error: Some("it has no PTX".into()),
+        }));
+    if report.kernels.len() > before {
+        report.errors.push(ImageError::NoPtx.to_string());
+    }
+    Ok(())
+}
+
+fn check_kernel(program: &Program, kernel: usize, target: &Target) -> KernelReport {
+    let emitted = pipeline::guarded(|| {
+        ptx_compiler::emit(
+            &[program.kernel_source(kernel)?],
+            target,
+            &CompileOptions::default(),
+        )
+    });
+    KernelReport {
+        name: program.kernels()[kernel].name.clone(),
+        error: emitted.err().map(|mut error| {
+            error.kernel = None;
+            error.to_string()
+        }),
+    }
+}
+
+fn show(file: &FileReport, target: &str, verbose: bool) -> Result<()> {
+    let mut good = 0;
+    for KernelReport { name, error } in &file.kernels {
+        match error {
+            Some(error) => say(format_args!("FAIL {name:.300}\n{}", indented(error)))?,
+            None if verbose => say(format_args!("ok   {name:.300}"))?,
+            None => {}
+        }
+        good += usize::from(error.is_none());
+    }
+    for error in &file.errors {
+        crate::output::complain(format_args!("error: {}: {error}", file.path));
+    }
+    let (path, all) = (&file.path, file.kernels.len());
+    if all > 0 || file.errors.is_empty() {
+        say(format_args!(
+            "{path}: {good} of {all} kernels would compile for {target}"
+        ))?;
+    }
+    Ok(())
+}

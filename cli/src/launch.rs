@@ -1,0 +1,78 @@
+//! Starting programs on this driver.
+
+use crate::{Outcome, os};
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::{env, fmt, io};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The exit status is the command's own, or 127 if it was not found.
+
+Examples:
+  zluda run -- ./program --its-option
+  ZLUDA_BACKEND=cpu zluda run -- python train.py"
+)]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    let error = os::exec(&mut command, &library_folder()?);
+    Err(CannotStart {
+        program: args.command[0].clone(),
+        error,
+    }
+    .into())
+}
+
+/// The folder of the driver that came with this command.
+pub fn library_folder() -> Result<PathBuf> {
+    let command = env::current_exe()?;
+    let folders = command.ancestors().skip(1);
+    let mut candidates = folders
+        .clone()
+        .nth(1)
+        .map(|root| root.join("lib"))
+        .into_iter()
+        .chain(folders.take(1).map(PathBuf::from));
+    candidates.find(|folder| folder.join(os::DRIVER).is_file()).with_context(|| {
+        format!(
+            "{} is neither in ../lib nor beside {}: keep the package's folders together, and link \
+             to the command instead of copying it",
+            os::DRIVER,
+            command.display()
+        )
+    })
+}
+
+#[derive(Debug)]
+pub struct CannotStart {
+    pub program: OsString,
+    pub error: io::Error,
+}
+
+impl CannotStart {
+    /// As a shell's.
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(if self.error.kind() == io::ErrorKind::NotFound {
+            127
+        } else {
+            126
+        })
+    }
+}
+
+impl fmt::Display for CannotStart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot start {}: {}", self.program.display(), self.error)
+    }
+}
+
+impl std::error::Error for CannotStart {}

@@ -1,0 +1,128 @@
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+pub const DRIVER: &str = "libcuda.so.1";
+const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+
+/// Makes the command, and its children, find the libraries in `folder` first.
+pub fn use_libraries(command: &mut Command, folder: &Path) -> io::Result<()> {
+    if folder
+        .as_os_str()
+        .as_bytes()
+        .iter()
+        .any(|byte| b":;".contains(byte))
+    {
+        let why = format!(
+            "{SEARCH_PATH} cannot hold the `:` or `;` in {}: move it",
+            folder.display()
+        );
+        return Err(io::Error::other(why));
+    }
+    let mut path = OsString::from(folder);
+    // An empty entry would mean the working folder.
+    if let Some(rest) = std::env::var_os(SEARCH_PATH).filter(|rest| !rest.is_empty()) {
+        path.extend([":".into(), rest]);
+    }
+    command.env(SEARCH_PATH, path);
+    Ok(())
+}
+
+/// Becomes the command, on the libraries in `folder`. It only returns if that fails.
+pub fn exec(command: &mut Command, folder: &Path) -> io::Error {
+    use_libraries(command, folder)
+        .err()
+        .unwrap_or_else(|| command.exec())
+}
+
+/// Starts the command on the libraries in `folder`. It ends if the calling thread does.
+pub fn spawn_tree(command: &mut Command, folder: &Path) -> io::Result<Child> {
+    use_libraries(command, folder)?;
+    // SAFETY: it makes one system call, which is allowed between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    };
+    command.process_group(0).spawn()
+}
+
+/// Ends what [`spawn_tree`] started, with its children.
+pub fn kill_tree(child: &mut Child) {
+    // SAFETY: it touches no memory. The group is the child's own.
+    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+}
+
+/// Libraries and data are often marked as executable too.
+pub fn is_program(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut start = [0; 2];
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        && !(name.ends_with(".so") || name.contains(".so."))
+        && File::open(path)
+            .and_then(|mut file| io::Read::read_exact(&mut file, &mut start))
+            .is_ok()
+        && matches!(&start, b"#!" | b"\x7fE")
+}
+
+pub fn system_description() -> String {
+    let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let name = release
+        .lines()
+        .find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    format!(
+        "{}, kernel {}",
+        name.unwrap_or("Linux").trim_matches('"'),
+        kernel.trim()
+    )
+}
+
+/// The files through which GPU runtimes reach the kernel's drivers.
+pub fn device_files() -> Vec<PathBuf> {
+    let nodes = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
+    let nodes = nodes.filter(|node| node.file_name().as_bytes().starts_with(b"renderD"));
+    let mut files: Vec<_> = nodes
+        .map(|node| node.path())
+        .chain(["/dev/kfd".into()])
+        .collect();
+    files.retain(|file| file.exists());
+    files.sort();
+    files
+}
+
+/// The drivers that every program loads, whatever its search path.
+pub fn preloaded_drivers() -> Vec<PathBuf> {
+    let list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    let list = list.to_string_lossy();
+    let is_driver = |file: &&str| {
+        file.rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with("libcuda.so"))
+    };
+    list.split([':', ' '])
+        .filter(is_driver)
+        .map(PathBuf::from)
+        .collect()
+}
+
+/// The drivers that a program finds by itself, in the loader's order.
+pub fn installed_drivers() -> Vec<PathBuf> {
+    let search_path = std::env::var_os(SEARCH_PATH).unwrap_or_default();
+    let on_path = std::env::split_paths(&search_path).map(|folder| folder.join(DRIVER));
+    let listing = Command::new("/sbin/ldconfig").arg("-p").output();
+    let listing = listing.map(|output| output.stdout).unwrap_or_default();
+    let listing = String::from_utf8_lossy(&listing);
+    let known = listing
+        .lines()
+        .filter(|line| line.trim_start().starts_with(DRIVER));
+    let known = known.filter_map(|line| Some(PathBuf::from(line.split_once(" => ")?.1)));
+    on_path.chain(known).filter(|file| file.is_file()).collect()
+}

@@ -1,0 +1,41 @@
+use anyhow::{Context, Result, anyhow, bail};
+use backend_select::BACKENDS;
+use ptx_abi::Target;
+
+pub const HELP: &str =
+    "An AMD GPU such as gfx1100 or gfx942:sramecc+:xnack-, or `cpu` for this machine's processor";
+
+/// The target that a `--target` option names: an AMD GPU, or the first device of a back end.
+pub fn named(name: &str) -> Result<Target> {
+    if name.starts_with("gfx") {
+        return Ok(Target::Amdgpu(name.into()));
+    }
+    let Some(backend) = BACKENDS.iter().find(|backend| backend.name == name) else {
+        bail!("this build cannot compile for {name:?}: give a gfx name such as gfx1100, or cpu");
+    };
+    let devices = (backend.open)().map_err(|why| anyhow!("{name} has no device: {why}"))?;
+    Ok(devices[0].info().target.clone())
+}
+
+/// The named target, or else those of the devices that a program would get. There is at least one.
+pub fn named_or_present(name: Option<&str>) -> Result<Vec<Target>> {
+    if let Some(name) = name {
+        return Ok(vec![named(name)?]);
+    }
+    let selection =
+        backend_select::select().context("there is no default target: give --target")?;
+    let mut targets = Vec::new();
+    for device in &selection.devices {
+        if !targets.contains(&device.info().target) {
+            targets.push(device.info().target.clone());
+        }
+    }
+    Ok(targets)
+}
+
+pub fn describe(target: &Target) -> String {
+    match target {
+        Target::Amdgpu(name) => name.clone(),
+        Target::Cpu(cpu) => format!("cpu ({})", cpu.cpu),
+    }
+}

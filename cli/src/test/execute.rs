@@ -1,0 +1,96 @@
+//! Runs one program, with limits on its time and on the output that is kept.
+
+use crate::os;
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+/// The exit status by which NVIDIA's samples say that they do not apply to the device.
+const WAIVED: i32 = 2;
+const KEPT_BYTES: usize = 64 << 10;
+const PULSE: Duration = Duration::from_millis(5);
+/// How long to go on reading after the program's end. A child may have escaped with the pipe.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+
+pub enum Ending {
+    Success,
+    Waived,
+    Failure(String),
+}
+
+pub struct Run {
+    pub ending: Ending,
+    pub time: Duration,
+    /// The end of its standard output and error.
+    pub output: String,
+}
+
+pub fn run(program: &Path, libraries: &Path, timeout: Duration) -> Run {
+    let start = Instant::now();
+    let mut tail = VecDeque::new();
+    let ending = supervise(program, libraries, timeout, &mut tail);
+    Run {
+        ending: ending.unwrap_or_else(|error| Ending::Failure(format!("cannot run it: {error}"))),
+        time: start.elapsed(),
+        output: String::from_utf8_lossy(tail.make_contiguous()).replace("\r\n", "\n"),
+    }
+}
+
+fn supervise(
+    program: &Path,
+    libraries: &Path,
+    timeout: Duration,
+    tail: &mut VecDeque<u8>,
+) -> io::Result<Ending> {
+    let start = Instant::now();
+    let (reader, writer) = io::pipe()?;
+    let output = read_in_background(reader)?;
+    let mut command = Command::new(program);
+    command.current_dir(program.parent().unwrap_or(program));
+    command
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer);
+    let mut child = os::spawn_tree(&mut command, libraries)?;
+    drop(command);
+
+    let mut keep_some = || match output.recv_timeout(PULSE) {
+        Ok(bytes) => {
+            tail.extend(bytes);
+            tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
+            true
+        }
+        Err(error) => error == RecvTimeoutError::Timeout,
+    };
+    let ending = loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => break Ending::Success,
+            Some(status) if status.code() == Some(WAIVED) => break Ending::Waived,
+            Some(status) => break Ending::Failure(status.to_string()),
+            None if start.elapsed() > timeout => {
+                break Ending::Failure(format!("timed out after {timeout:?}"));
+            }
+            None if keep_some() => {}
+            None => std::thread::sleep(PULSE),
+        }
+    };
+    os::kill_tree(&mut child);
+    child.wait()?;
+    let end = Instant::now();
+    while keep_some() && end.elapsed() < DRAIN_TIME {}
+    Ok(ending)
+}
+
+fn read_in_background(mut pipe: io::PipeReader) -> io::Result<Receiver<Vec<u8>>> {
+    let (sender, receiver) = mpsc::sync_channel(4);
+    std::thread::Builder::new().spawn(move || {
+        let mut buffer = vec![0; KEPT_BYTES];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer)
+            && sender.send(buffer[..length].to_vec()).is_ok()
+        {}
+    })?;
+    Ok(receiver)
+}
