@@ -3,21 +3,18 @@
 use crate::guard::{self, Guard};
 use crate::kernel::{Code, CpuKernel, SHARED_BYTES};
 use crate::mapping::Mapping;
-use crate::pool::{Job, Pool, Work, Worker};
+use crate::pool::{STACK_BYTES, Work, Worker};
+use crate::services::{Caller, abort, barrier, relax, time};
+use crate::turns::{Progress, Turns};
 use backend_api::{Error, Launch, Result};
-use ptx_abi::cpu::{Needs, PADDING, Run};
-use ptx_abi::services::Fault;
-use std::cell::Cell;
+use ptx_abi::cpu::{Needs, PADDING, Run, Schedule};
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 /// A batch has about this many threads: enough to stream through memory, and soon over.
 const BATCH_THREADS: u64 = 1 << 17;
 /// An index that strays this far from shared or local memory faults.
 const GUARD_BYTES: u64 = 16 << 20;
-/// How long a block waits before it suspects that what it waits for has no thread to run on.
-const PATIENCE: Duration = Duration::from_millis(2);
 
 pub struct Grid {
     code: Arc<Code>,
@@ -56,7 +53,9 @@ impl Grid {
                 local_bytes: local_bytes
                     .filter(|&bytes| bytes < 1 << 25)
                     .ok_or(Error::OutOfResources)?,
+                gang: 0,
                 relax,
+                barrier,
                 abort,
                 time,
             },
@@ -96,17 +95,33 @@ impl Work for Grid {
         let saved = space
             .saved
             .at_least(u64::from(Needs::STATES_BYTES) + gangs * u64::from(needs.saved_bytes))?;
+        let areas = [shared, local, saved];
+        let caller = Caller {
+            pool: worker.pool,
+            job: worker.job,
+            gang: None,
+        };
+        if needs.schedule == Schedule::Threads {
+            return self.run_on_threads(blocks, gangs as usize, areas, caller);
+        }
         let guard = match &mut space.guard {
             Some(guard) => guard,
             none => none.insert(Guard::new()?),
         };
-        let waiting = Waiting {
-            pool: worker.pool,
-            job: worker.job,
-            due: Cell::new(None),
-        };
-        WAITING.set((&raw const waiting).cast());
+        self.run_blocks(blocks, areas, guard, &caller)
+    }
+}
+
+impl Grid {
+    fn run_blocks(
+        &self,
+        blocks: Range<u64>,
+        areas: [u64; 3],
+        guard: &Guard,
+        caller: &Caller<'_>,
+    ) -> Result<()> {
         let [width, height, _] = self.run.grid.map(u64::from);
+        let [shared, local, saved] = areas.map(|address| address as *const u8);
         let mut next = blocks.start;
         while next < blocks.end {
             let (x, row) = (next % width, next / width);
@@ -114,6 +129,7 @@ impl Work for Grid {
             let run = Run {
                 first: [x, row % height, row / height].map(|index| index as u32),
                 end: end as u32,
+                gang: caller.gang.map_or(0, |(_, gang)| gang as u32),
                 ..self.run
             };
             let args = [
@@ -124,9 +140,57 @@ impl Work for Grid {
                 saved,
             ];
             // SAFETY: the entry gets the arguments and the memory that `ptx_abi::cpu` promises it.
-            unsafe { guard.call(self.code.entry, &args) }.map_err(Error::Fault)?;
+            let call = || unsafe { guard.call(self.code.entry, &args) };
+            caller.serve(call).map_err(Error::Fault)?;
             next += end - x;
         }
+        Ok(())
+    }
+
+    fn run_on_threads(
+        &self,
+        blocks: Range<u64>,
+        gangs: usize,
+        areas: [u64; 3],
+        caller: Caller<'_>,
+    ) -> Result<()> {
+        let turns = &Turns::new(gangs);
+        let leave = |gang: usize, result: Result<()>| {
+            if let Err(error) = result {
+                caller.job.error.get_or_init(|| error);
+            }
+            turns.wait(gang);
+            turns.pass(gang, Progress::Gone);
+        };
+        let run_gang = |gang: usize| {
+            let (guard, caller) = (
+                Guard::new()?,
+                Caller {
+                    gang: Some((turns, gang)),
+                    ..caller
+                },
+            );
+            turns.wait(gang);
+            for block in blocks
+                .clone()
+                .take_while(|_| caller.job.error.get().is_none())
+            {
+                self.run_blocks(block..block + 1, areas, &guard, &caller)?;
+                turns.pass(gang, Progress::EndOfBlock);
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            for gang in 0..gangs {
+                let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+                if builder
+                    .spawn_scoped(scope, move || leave(gang, run_gang(gang)))
+                    .is_err()
+                {
+                    leave(gang, Err(Error::OutOfResources));
+                }
+            }
+        });
         Ok(())
     }
 }
@@ -144,7 +208,7 @@ pub struct Workspace {
 struct Area(Option<Mapping>);
 
 impl Area {
-    fn at_least(&mut self, bytes: u64) -> Result<*const u8> {
+    fn at_least(&mut self, bytes: u64) -> Result<u64> {
         let padded = bytes + 2 * PADDING as u64;
         let pages = match self
             .0
@@ -154,53 +218,6 @@ impl Area {
             Some(pages) => pages,
             None => Mapping::guarded(padded, GUARD_BYTES)?,
         };
-        Ok((self.0.insert(pages).start + GUARD_BYTES + PADDING as u64) as _)
+        Ok(self.0.insert(pages).start + GUARD_BYTES + PADDING as u64)
     }
-}
-
-/// What a block that waits needs to know.
-struct Waiting<'a> {
-    pool: &'a Arc<Pool>,
-    job: &'a Job,
-    /// When to ask for another thread.
-    due: Cell<Option<Instant>>,
-}
-
-thread_local! {
-    static WAITING: Cell<*const Waiting<'static>> = const { Cell::new(std::ptr::null()) };
-}
-
-/// Keeps the rest of the device going while this block waits.
-fn note_waiting(now: Instant) {
-    // SAFETY: only a kernel calls this, and `Grid::run` sets the pointer to outlive the kernel.
-    let waiting = unsafe { &*WAITING.get() };
-    if waiting.job.error.get().is_some() {
-        // What the block waits for may never happen. The job keeps its first error.
-        abort(Fault::Trap as u32);
-    }
-    let overdue = waiting.due.get().is_some_and(|due| due < now);
-    if overdue {
-        waiting.pool.add_thread();
-    }
-    if overdue || waiting.due.get().is_none() {
-        waiting.due.set(Some(now + PATIENCE));
-    }
-}
-
-extern "C" fn relax() {
-    note_waiting(Instant::now());
-    std::thread::yield_now();
-}
-
-extern "C" fn abort(fault: u32) -> ! {
-    // SAFETY: a kernel called this, and no frame since holds anything to drop.
-    unsafe { guard::leave(fault) }
-}
-
-/// A kernel that reads the clock again and again is waiting, too.
-extern "C" fn time() -> u64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let (start, now) = (*START, Instant::now());
-    note_waiting(now);
-    (now - start).as_nanos() as u64
 }

@@ -16,6 +16,8 @@ mod mapping;
 mod memory;
 mod pool;
 mod queue;
+mod services;
+mod turns;
 mod virtual_memory;
 
 pub use device::open;

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 /// How long a thread looks for news before it sleeps: about what waking it would cost.
 const SPIN_TIME: Duration = Duration::from_micros(100);
 /// Enough for the frames of the deepest recursion that CUDA allows, 32 lanes wide.
-const STACK_BYTES: usize = 64 << 20;
+pub const STACK_BYTES: usize = 64 << 20;
 const MOST_EXTRA_THREADS: usize = 4096;
 
 /// Items that can be done in any order, at the same time.

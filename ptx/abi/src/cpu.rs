@@ -18,12 +18,23 @@ pub const PADDING: usize = 4096;
 pub struct Needs {
     pub version: u32,
     pub lanes: u32,
-    /// Not 0 if gangs wait for each other, so that each needs a state and local memory of its own.
-    pub suspends: u32,
+    pub schedule: Schedule,
     /// What a waiting gang keeps.
     pub saved_bytes: u32,
     /// The local memory of one thread, without recursion and `alloca`.
     pub local_bytes: u32,
+}
+
+/// How the gangs of a block wait for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Schedule {
+    /// They never do.
+    OneByOne,
+    /// The kernel suspends and resumes them.
+    Turns,
+    /// A call runs only [`Run::gang`] of one block, and the runtime switches between such calls.
+    Threads,
 }
 
 impl Needs {
@@ -32,8 +43,10 @@ impl Needs {
 
     /// The most gangs of a block that are under way at once.
     pub fn resident_gangs(&self, block: [u32; 3]) -> u32 {
-        if self.suspends == 0 {
-            return 1;
+        match self.schedule {
+            Schedule::OneByOne => return 1,
+            Schedule::Threads => return block.iter().product::<u32>().div_ceil(self.lanes),
+            Schedule::Turns => {}
         }
         // Gangs don't span the rows of the first axis that is longer than 1.
         let row = block.into_iter().find(|&extent| extent > 1).unwrap_or(1);
@@ -53,8 +66,11 @@ pub struct Run {
     pub end: u32,
     /// The local memory of one thread: a multiple of 16.
     pub local_bytes: u32,
-    /// Called while the block can only wait for another one.
-    pub relax: extern "C" fn(),
+    pub gang: u32,
+    /// Called, with the shared memory, while the caller can only wait for others.
+    pub relax: extern "C" fn(*mut u8),
+    /// Likewise, for a barrier under [`Schedule::Threads`].
+    pub barrier: extern "C" fn(*mut u8),
     /// Called with a [`crate::services::Fault`].
     pub abort: extern "C" fn(u32) -> !,
     /// Nanoseconds of a steady clock.

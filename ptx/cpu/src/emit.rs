@@ -67,11 +67,11 @@ pub fn kernel(
             sum.saturating_add(frame.size)
                 .saturating_add(frame.align.max(4))
         });
-    let suspends = u32::from(!storage.suspensions.is_empty());
+
     let needs = [
         VERSION,
         gang.lanes,
-        suspends,
+        gang.schedule as u32,
         storage.saved_bytes,
         local_bytes,
     ];

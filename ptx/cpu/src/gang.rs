@@ -1,7 +1,9 @@
 //! How many threads run side by side, and which ones.
 
 use crate::isa::Isa;
+use crate::prepare::is_suspension;
 use crate::shape::{Shape, Shapes};
+use ptx_abi::cpu::Schedule;
 use ptx_ir::{Kernel, Op, Order, Space};
 
 mod cost;
@@ -26,13 +28,21 @@ pub struct Gang {
     pub block: Option<[u32; 3]>,
     /// Prefer short code to unrolled code.
     pub compact: bool,
+    pub schedule: Schedule,
 }
 
 impl Gang {
     pub fn choose(kernel: &Kernel, isa: Isa) -> Self {
         let functions = || kernel.functions.values();
         let size: usize = functions().map(|function| function.insts().count()).sum();
-        let mut gang = if functions().any(|function| function.contains(needs_warp)) {
+        let schedule = match functions().rposition(|function| function.contains(is_suspension)) {
+            None => Schedule::OneByOne,
+            Some(0) => Schedule::Turns,
+            Some(_) => Schedule::Threads,
+        };
+        let mut gang = if schedule == Schedule::Threads
+            || functions().any(|function| function.contains(needs_warp))
+        {
             Self::warp(kernel.block)
         } else {
             let narrow = Self::at_most(isa.lanes(), kernel.block, isa);
@@ -43,6 +53,7 @@ impl Gang {
             }
             Self::at_most(lanes, kernel.block, isa)
         };
+        gang.schedule = schedule;
         gang.compact = size * gang.lanes.div_ceil(isa.lanes()) as usize > LARGE;
         gang
     }
@@ -57,6 +68,7 @@ impl Gang {
             packing,
             block,
             compact: false,
+            schedule: Schedule::OneByOne,
         }
     }
 
@@ -67,6 +79,7 @@ impl Gang {
             packing,
             block,
             compact: false,
+            schedule: Schedule::OneByOne,
         };
         let Some((axis, row, rows)) = block.map(first_axis) else {
             return gang(lanes.min(16), Packing::Rows(0));

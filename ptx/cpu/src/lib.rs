@@ -19,7 +19,7 @@ mod shape;
 
 use gang::Gang;
 use isa::Isa;
-use ptx_abi::{CompileError, CpuTarget, ErrorKind};
+use ptx_abi::{CompileError, CpuTarget};
 use ptx_ir::{Approximation, Inst, Kernel, Op};
 use ptx_llvm::{LlvmModule, ModuleWriter};
 
@@ -31,7 +31,6 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
     let isa = Isa::of(target)?;
     let mut module = ModuleWriter::default();
     for mut kernel in kernels {
-        refuse_waiting_callees(&kernel)?;
         prepare::split_generic_accesses(&mut kernel);
         let gang = Gang::choose(&kernel, isa);
         let plans = kernel
@@ -40,7 +39,7 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
             .map(|id| {
                 let function = &mut kernel.functions[id];
                 let shapes = prepare::function(function, &gang);
-                plan::Plan::new(function, shapes, &gang, id == Kernel::MAIN)
+                plan::Plan::new(function, shapes, &gang)
             })
             .collect();
         emit::kernel(&mut module, &kernel, &plans, &gang, isa);
@@ -62,19 +61,4 @@ pub fn is_native(_target: &CpuTarget, inst: &Inst) -> bool {
         inst.op,
         Op::Saturate | Op::Approximate(Reciprocal | Sqrt | ReciprocalSqrt)
     )
-}
-
-/// Only the kernel's own function can be suspended.
-fn refuse_waiting_callees(kernel: &Kernel) -> Result<(), CompileError> {
-    let mut callees = kernel.functions.values().skip(1);
-    match callees.find(|callee| callee.contains(|op| op == Op::Barrier)) {
-        Some(callee) => Err(CompileError::new(
-            ErrorKind::Unsupported,
-            format!(
-                "the CPU back end does not support a barrier in the recursive function `{:.300}`",
-                callee.name
-            ),
-        )),
-        None => Ok(()),
-    }
 }

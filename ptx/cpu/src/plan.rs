@@ -29,12 +29,12 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(function: &Function, shapes: Shapes, gang: &Gang, is_main: bool) -> Self {
+    pub fn new(function: &Function, shapes: Shapes, gang: &Gang) -> Self {
         let route = Route::new(function, &shapes);
         let deferred = address::deferred_values(function, &shapes);
         Self {
             groups: address::groups(function, &shapes, &deferred),
-            storage: Storage::new(function, &shapes, &route, &deferred, gang, is_main),
+            storage: Storage::new(function, &shapes, &route, &deferred, gang),
             uses: function.use_counts(),
             slots: function.frame().0,
             has_stack_top: function.contains(|op| matches!(op, Op::Alloca(_) | Op::SaveStack)),

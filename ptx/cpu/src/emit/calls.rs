@@ -2,7 +2,7 @@
 
 use super::{COMMON_PARAMETERS, Emitter, POINTER};
 use crate::plan::Holder;
-use ptx_abi::cpu::Run;
+use ptx_abi::cpu::{Run, Schedule};
 use ptx_abi::services::Fault;
 use ptx_ir::{Function, FunctionId, Slot, Value};
 use ptx_llvm::{FunctionWriter, Ty, Val, quoted};
@@ -110,7 +110,7 @@ impl Emitter<'_> {
     /// The start of this gang's local memory.
     pub(super) fn local_memory(&mut self) -> Val {
         let local = Self::parameter("local", POINTER);
-        if self.plan.storage.suspensions.is_empty() {
+        if !self.is_main || self.gang.schedule == Schedule::OneByOne {
             return local;
         }
         let bytes = self.local_bytes();

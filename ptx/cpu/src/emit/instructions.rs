@@ -4,6 +4,7 @@ use super::launch::window;
 use super::values::Form;
 use super::{Emitter, POINTER};
 use crate::plan::Holder;
+use ptx_abi::cpu::Schedule;
 use ptx_ir::{Op, Order, Type, Value};
 use ptx_llvm::{Ty, Val};
 
@@ -19,8 +20,9 @@ impl Emitter<'_> {
             // A block runs on one thread of the host.
             Op::Fence(_, ptx_ir::Scope::Block) | Op::WarpFence => {}
             Op::Fence(order, _) => self.fence(order),
-            // A callee can't give way to its own block's other gangs.
-            Op::Yield if !self.is_main => self.relax(),
+            Op::Yield if self.gang.schedule == Schedule::Threads => self.relax(),
+            Op::Barrier if self.gang.schedule == Schedule::Threads => self.barrier(),
+            // The end of the block suspends the gang.
             Op::Barrier | Op::Yield => {}
             Op::Call(callee) => self.call(value, callee),
             Op::RestoreStack => {

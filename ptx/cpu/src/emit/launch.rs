@@ -183,7 +183,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn relax(&mut self) {
-        self.service(offset_of!(Run, relax), Ty::VOID, "");
+        self.service(offset_of!(Run, relax), Ty::VOID, "ptr %shared");
+    }
+
+    pub(super) fn barrier(&mut self) {
+        self.service(offset_of!(Run, barrier), Ty::VOID, "ptr %shared");
     }
 
     pub(super) fn time(&mut self) -> Val {

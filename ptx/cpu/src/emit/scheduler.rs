@@ -6,7 +6,7 @@
 
 use super::{COMMON_PARAMETERS, Emitter, POINTER};
 use crate::plan::{Holder, Position, Stop};
-use ptx_abi::cpu::Run;
+use ptx_abi::cpu::{Run, Schedule};
 use ptx_ir::Op;
 use ptx_llvm::{FunctionWriter, Label, Ty, Val, quoted};
 use std::mem::offset_of;
@@ -38,13 +38,21 @@ impl Emitter<'_> {
         let gangs = self.gang_count();
         let next_block = self.continue_in_new_block();
         self.write(Holder::Gang, &Val::i64(0));
-        if self.plan.storage.suspensions.is_empty() {
-            let start = self.continue_in_new_block();
-            self.start_gang();
-            self.body();
-            self.repeat_for_gangs(start, &gangs);
-        } else {
-            self.take_turns(&gangs);
+        match self.gang.schedule {
+            Schedule::OneByOne => {
+                let start = self.continue_in_new_block();
+                self.start_gang();
+                self.body();
+                self.repeat_for_gangs(start, &gangs);
+            }
+            Schedule::Turns => self.take_turns(&gangs),
+            Schedule::Threads => {
+                let gang = self.run_field(offset_of!(Run, gang), Ty::I32);
+                let gang = self.w.cast("zext", &gang, Ty::I64);
+                self.write(Holder::Gang, &gang);
+                self.start_gang();
+                self.body();
+            }
         }
         let block = self.read(Holder::BlockX, Ty::I32);
         let block = self.with("add nuw", &block, 1);

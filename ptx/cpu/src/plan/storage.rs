@@ -7,6 +7,7 @@ use super::{Position, Route, Stop};
 use crate::gang::Gang;
 use crate::prepare::is_suspension;
 use crate::shape::Shapes;
+use ptx_abi::cpu::Schedule;
 use ptx_ir::{Block, Function, Layout, Op, Table, Type, Value, Variable};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -53,7 +54,6 @@ impl Storage {
         route: &Route,
         deferred: &Table<Value, bool>,
         gang: &Gang,
-        is_main: bool,
     ) -> Self {
         let suspensions: Vec<_> = shapes
             .loops
@@ -65,7 +65,7 @@ impl Storage {
                     function[*function[block].insts.last()?].op,
                 ))
             })
-            .filter(|&(_, op)| is_main && is_suspension(op))
+            .filter(|&(_, op)| gang.schedule == Schedule::Turns && is_suspension(op))
             .collect();
         let mut lives = Lives {
             function,

@@ -1,0 +1,83 @@
+//! The functions that a running kernel calls.
+
+use crate::guard;
+use crate::pool::{Job, Pool};
+use crate::turns::{Progress, Turns};
+use ptx_abi::services::Fault;
+use std::cell::Cell;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+/// How long a block waits before it suspects that what it waits for has no thread to run on.
+const PATIENCE: Duration = Duration::from_millis(2);
+
+/// What the services know of the kernel that calls them.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    pub pool: &'a Arc<Pool>,
+    pub job: &'a Job,
+    /// If this thread runs only one gang, which.
+    pub gang: Option<(&'a Turns, usize)>,
+}
+
+thread_local! {
+    static CALLER: Cell<*const Caller<'static>> = const { Cell::new(std::ptr::null()) };
+    /// When to ask for another thread.
+    static DUE: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+impl Caller<'_> {
+    /// Kernels may run on this thread only inside `run`.
+    pub fn serve<T>(&self, run: impl FnOnce() -> T) -> T {
+        CALLER.set(std::ptr::from_ref(self).cast());
+        DUE.set(None);
+        run()
+    }
+
+    fn current() -> Self {
+        // SAFETY: only a kernel calls the services, and it runs inside `serve`.
+        unsafe { *CALLER.get() }
+    }
+
+    /// Keeps the rest of the device going while this block waits.
+    fn note_waiting(&self, now: Instant) {
+        if self.job.error.get().is_some() {
+            // What the block waits for may never happen. The job keeps its first error.
+            abort(Fault::Trap as u32);
+        }
+        match DUE.get() {
+            Some(due) if now < due => return,
+            Some(_) => self.pool.add_thread(),
+            None => {}
+        }
+        DUE.set(Some(now + PATIENCE));
+    }
+}
+
+pub extern "C" fn relax(_shared: *mut u8) {
+    let caller = Caller::current();
+    caller.note_waiting(Instant::now());
+    if let Some((turns, gang)) = caller.gang {
+        turns.pass(gang, Progress::Running);
+    }
+    std::thread::yield_now();
+}
+
+pub extern "C" fn barrier(_shared: *mut u8) {
+    if let Some((turns, gang)) = Caller::current().gang {
+        turns.pass(gang, Progress::AtBarrier);
+    }
+}
+
+pub extern "C" fn abort(fault: u32) -> ! {
+    // SAFETY: a kernel called this, and no frame since holds anything to drop.
+    unsafe { guard::leave(fault) }
+}
+
+/// A kernel that reads the clock again and again is waiting, too.
+pub extern "C" fn time() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let (start, now) = (*START, Instant::now());
+    Caller::current().note_waiting(now);
+    (now - start).as_nanos() as u64
+}
