@@ -14,12 +14,26 @@ struct Part {
     links: &'static [&'static str],
 }
 
-const PARTS: &[Part] = &[Part {
-    package: "zluda_cli",
-    built: "zluda",
-    installed: "bin/zluda",
-    links: &[],
-}];
+const PARTS: &[Part] = &[
+    Part {
+        package: "zluda_cli",
+        built: "zluda",
+        installed: "bin/zluda",
+        links: &[],
+    },
+    Part {
+        package: "zluda_nvml",
+        built: "libzluda_nvml.so",
+        installed: "lib/libnvidia-ml.so.1",
+        links: &["libnvidia-ml.so"],
+    },
+    Part {
+        package: "zluda_dump",
+        built: "libzluda_dump.so",
+        installed: "lib/trace/libcuda.so.1",
+        links: &["libcuda.so"],
+    },
+];
 
 /// Apart from `lib` itself, so that LLVM's libstdc++ never gets into a program.
 const LLVM_FOLDER: &str = "lib/llvm";

@@ -29,6 +29,7 @@ pub fn run() -> Result<()> {
             clippy.args(["--", "--deny", "warnings"]).run()
         });
     }
+    steps.run("generated bindings", crate::bindgen::check_pinned);
     steps.run("ruff and mypy", check_python);
     steps.finish()
 }

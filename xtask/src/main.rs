@@ -1,6 +1,7 @@
 //! `cargo xtask VERB`. Each verb is a module with its `Args` and a `run`.
 
 mod bench;
+mod bindgen;
 mod conformance;
 mod demo;
 mod dist;
@@ -39,6 +40,8 @@ enum Verb {
     Package(package::Args),
     /// Install the release build for this user
     Install(install::Args),
+    /// Regenerate the bindings from the vendors' headers
+    Bindgen(bindgen::Args),
     /// Install tool chains, and print where they are
     Setup(setup::Args),
     /// Run a command, and its children, with a simulated device
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Package(args) => package::run(args),
         Verb::Install(args) => install::run(args),
+        Verb::Bindgen(args) => bindgen::run(args),
         Verb::Setup(args) => setup::run(args),
         Verb::Sim(args) => sim::run(args),
     };

@@ -3,7 +3,7 @@
 use crate::header::Header;
 use crate::output::{File, extern_block};
 use crate::types::Status;
-use crate::{entry_points, types};
+use crate::{entry_points, formatters, types};
 use anyhow::Result;
 use std::path::Path;
 use syn::parse_quote;
@@ -26,11 +26,11 @@ pub fn generate(headers: &Path) -> Result<Vec<File>> {
     for function in &mut functions {
         Qualify.visit_signature_mut(function);
     }
+    let types = types::rewrite(&items, &STATUS)?;
+    let formatters = formatters::generate(&syn::parse2::<syn::File>(types.clone())?.items)?;
     Ok(vec![
-        File::new(
-            "cuda_types/src/generated/types.rs",
-            types::rewrite(&items, &STATUS)?,
-        )?,
+        File::new("zluda_dump/src/generated/formatters.rs", formatters)?,
+        File::new("cuda_types/src/generated/types.rs", types)?,
         File::new("cuda_types/src/generated/entry_points.rs", table)?,
         File::new(
             "cuda_base/src/generated/functions.rs",

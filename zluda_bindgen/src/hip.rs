@@ -2,10 +2,9 @@
 
 use crate::header::Header;
 use crate::output::File;
-use crate::types::{self, Status, type_name};
+use crate::types::{self, Status};
 use anyhow::Result;
 use std::path::Path;
-use syn::ReturnType;
 
 const STATUS: Status = Status {
     result: "hipError_t",
@@ -20,10 +19,7 @@ pub fn generate(headers: &Path) -> Result<Vec<File>> {
         mut functions,
     } = Header::parse("hip_runtime.h", headers, "hip.*|HIP_VERSION_M.*")?;
     // Only these can report that the installed HIP lacks them.
-    functions.retain(|function| match &function.output {
-        ReturnType::Type(_, ty) => type_name(ty).is_some_and(|name| name == STATUS.result),
-        ReturnType::Default => false,
-    });
+    functions.retain(|function| STATUS.is_result_of(function));
     Ok(vec![
         File::new(
             "ext/hip_runtime-sys/src/generated/types.rs",

@@ -4,8 +4,10 @@
 
 mod cuda;
 mod entry_points;
+mod formatters;
 mod header;
 mod hip;
+mod nvml;
 mod output;
 mod types;
 
@@ -13,7 +15,7 @@ use anyhow::{Result, ensure};
 use lexopt::Arg::Long;
 use output::File;
 
-const USAGE: &str = "usage: zluda_bindgen [--check] [--cuda INCLUDE_DIR] [--hip INCLUDE_DIR]";
+const USAGE: &str = "usage: zluda_bindgen [--check] [--cuda DIR] [--hip DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -23,6 +25,7 @@ fn main() -> Result<()> {
             Long("check") => check = true,
             Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
+            Long("nvml") => files.extend(nvml::generate(parser.value()?.as_ref())?),
             other => return Err(other.unexpected().into()),
         }
     }

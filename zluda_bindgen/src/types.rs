@@ -5,7 +5,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use rustc_hash::FxHashSet;
 use std::ffi::CString;
-use syn::{Expr, Ident, ImplItem, Item, Type, UseTree};
+use syn::{Expr, Ident, ImplItem, Item, ReturnType, Signature, Type, UseTree};
 
 /// How a library's status enum becomes a `Result`.
 pub struct Status {
@@ -16,6 +16,12 @@ pub struct Status {
     pub result_prefix: &'static str,
     /// What the constants of the error drop.
     pub error_prefix: &'static str,
+}
+
+impl Status {
+    pub fn is_result_of(&self, function: &Signature) -> bool {
+        matches!(&function.output, ReturnType::Type(_, ty) if type_name(ty).is_some_and(|name| name == self.result))
+    }
 }
 
 pub fn rewrite(items: &[Item], status: &Status) -> Result<TokenStream> {
@@ -97,7 +103,7 @@ pub fn opaque_struct(item: &Item) -> Option<&Ident> {
 }
 
 /// The two names of `type A = *mut B`.
-pub fn pointee(item: &Item) -> Option<(&Ident, &Ident)> {
+fn pointee(item: &Item) -> Option<(&Ident, &Ident)> {
     let Item::Type(alias) = item else { return None };
     let Type::Ptr(pointer) = &*alias.ty else {
         return None;

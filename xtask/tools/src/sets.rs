@@ -13,6 +13,8 @@ pub const ALL: &[&Toolset] = &[
     &POCL,
     &INTEL_OPENCL,
     &OPENCL_LOADER,
+    &LIBCLANG,
+    &NVML,
 ];
 
 pub const CUDA_13: Toolset = Toolset {
@@ -46,6 +48,22 @@ pub const LLVM: Toolset = Toolset {
 pub const CLANG: Toolset = Toolset {
     name: "clang",
     packages: &["clang=22.1.0", "lld=22.1.0", "llvm-tools=22.1.0"],
+};
+
+/// What bindgen reads headers with.
+pub const LIBCLANG: Toolset = Toolset {
+    name: "libclang",
+    packages: &["libclang13=22.1.0"],
+};
+
+/// NVML's header, and NVIDIA's Python client for it.
+pub const NVML: Toolset = Toolset {
+    name: "nvml",
+    packages: &[
+        "cuda-nvml-dev=13.2.51",
+        "nvidia-ml-py=13.595.45",
+        "python=3.11.17",
+    ],
 };
 
 /// AMD's HIP runtime, comgr and the HSA runtime with its headers.
