@@ -1,0 +1,106 @@
+//! Memory, and the processes that use it.
+
+use crate::answer::{Out, check_version};
+use crate::session::{ask_driver, device, inventory};
+use crate::sysfs::Card;
+use crate::types::*;
+use crate::{Error, Result};
+use nvml_inventory::Driver;
+use std::ffi::c_char;
+
+/// From the nearest source: the program's own context, the kernel, or a driver in another process.
+fn usage(handle: nvmlDevice_t) -> Result<nvmlMemory_t> {
+    let device = device(handle)?;
+    let total = device.total_memory;
+    let own = Driver::of_this_process().and_then(|driver| driver.current_free_memory().ok());
+    let free = own
+        .and_then(|(uuid, free)| (uuid == device.uuid).then_some(free))
+        .or_else(|| {
+            Some(total.saturating_sub(Card::of(handle).ok()?.number("mem_info_vram_used").ok()?))
+        })
+        .or_else(|| {
+            ask_driver(true)
+                .ok()?
+                .devices
+                .iter()
+                .find(|found| found.uuid == device.uuid)?
+                .free_memory
+        })
+        .ok_or(Error::GPU_IS_LOST)?;
+    Ok(nvmlMemory_t {
+        total,
+        free,
+        used: total.saturating_sub(free),
+    })
+}
+
+pub fn info(handle: nvmlDevice_t, memory: Out<nvmlMemory_t>) -> Result {
+    memory.set(usage(handle)?)
+}
+
+pub fn info_v2(handle: nvmlDevice_t, memory: Out<nvmlMemory_v2_t>) -> Result {
+    let version = memory.get()?.version;
+    check_version::<nvmlMemory_v2_t>(version, 2)?;
+    let nvmlMemory_t { total, free, used } = usage(handle)?;
+    memory.set(nvmlMemory_v2_t {
+        version,
+        total,
+        reserved: 0,
+        free,
+        used,
+    })
+}
+
+fn list<T: Copy>(
+    handle: nvmlDevice_t,
+    count: Out<u32>,
+    list: Out<T>,
+    entry: impl Fn((u32, u64)) -> T,
+) -> Result {
+    let processes: Vec<_> = Card::of(handle)?
+        .processes()?
+        .into_iter()
+        .map(entry)
+        .collect();
+    let room = count.get()?;
+    count.set(processes.len() as u32)?;
+    list.fill(room, &processes)
+}
+
+pub fn processes_v1(
+    handle: nvmlDevice_t,
+    count: Out<u32>,
+    processes: Out<nvmlProcessInfo_v1_t>,
+) -> Result {
+    list(handle, count, processes, |(pid, usedGpuMemory)| {
+        nvmlProcessInfo_v1_t { pid, usedGpuMemory }
+    })
+}
+
+pub fn processes(
+    handle: nvmlDevice_t,
+    count: Out<u32>,
+    processes: Out<nvmlProcessInfo_t>,
+) -> Result {
+    const NO_PARTITION: u32 = u32::MAX;
+    list(handle, count, processes, |(pid, usedGpuMemory)| {
+        nvmlProcessInfo_t {
+            pid,
+            usedGpuMemory,
+            gpuInstanceId: NO_PARTITION,
+            computeInstanceId: NO_PARTITION,
+        }
+    })
+}
+
+/// A name that is too long is cut, not refused.
+pub fn process_name(pid: u32, name: Out<c_char>, room: u32) -> Result {
+    inventory()?;
+    let longest = (room as usize)
+        .checked_sub(1)
+        .ok_or(Error::INVALID_ARGUMENT)?;
+    let command = std::fs::read(format!("/proc/{pid}/cmdline")).map_err(|_| Error::NOT_FOUND)?;
+    let program =
+        String::from_utf8_lossy(command.split(|&byte| byte == 0).next().unwrap_or_default());
+    name.text(room, &program[..program.floor_char_boundary(longest)])
+}

@@ -1,0 +1,144 @@
+use crate::{Event, Manifest, Outcome, TIMELINE};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::Path;
+use std::time::Duration;
+
+const MOST_ROWS: usize = 20;
+const BUSIEST: usize = 8;
+const LONGEST_SUBJECT: usize = 80;
+
+#[derive(Default)]
+pub struct Summary {
+    /// By kind and description.
+    trouble: BTreeMap<(Outcome, String), Trouble>,
+    functions: BTreeMap<String, Total>,
+}
+
+struct Trouble {
+    calls: u64,
+    first_seconds: f64,
+}
+
+#[derive(Default)]
+struct Total {
+    calls: u64,
+    microseconds: f64,
+}
+
+/// Sums up a trace whose program has ended, and closes its timeline's list, which makes it strict JSON.
+pub fn finish(folder: &Path) -> io::Result<Summary> {
+    Manifest::read(folder)?;
+    let (path, closed) = (
+        folder.join(TIMELINE),
+        folder.join(TIMELINE).with_extension("partial"),
+    );
+    let mut output = BufWriter::new(File::create(&closed)?);
+    let mut summary = Summary::default();
+    output.write_all(b"[")?;
+    for line in BufReader::new(File::open(&path)?).split(b'\n') {
+        let line = line?;
+        let line = line.strip_suffix(b",").unwrap_or(&line);
+        // What is no event is a bracket, or a line that a full disk cut short.
+        if let Ok(event) = serde_json::from_slice(line) {
+            output.write_all(if summary.functions.is_empty() {
+                b"\n"
+            } else {
+                b",\n"
+            })?;
+            output.write_all(line)?;
+            summary.add(event);
+        }
+    }
+    output.write_all(b"\n]\n")?;
+    output.flush()?;
+    fs::rename(closed, path)?;
+    Ok(summary)
+}
+
+impl Summary {
+    pub fn calls(&self) -> u64 {
+        self.functions.values().map(|total| total.calls).sum()
+    }
+
+    fn add(&mut self, event: Event<String>) {
+        if event.cat != Outcome::Normal {
+            let subject = event
+                .args
+                .subject
+                .map(|subject| format!(" {subject:.LONGEST_SUBJECT$}"));
+            let mut what = format!("{}{}", event.name, subject.unwrap_or_default());
+            if event.cat == Outcome::Failed {
+                what = format!("{what}: {}", event.args.result);
+            }
+            let first = Trouble {
+                calls: 0,
+                first_seconds: event.ts / 1e6,
+            };
+            self.trouble.entry((event.cat, what)).or_insert(first).calls += 1;
+        }
+        let total = self.functions.entry(event.name).or_default();
+        total.calls += 1;
+        total.microseconds += event.dur;
+    }
+
+    /// In the order in which things went wrong, since the first is usually the cause of the rest.
+    fn section(&self, f: &mut fmt::Formatter<'_>, outcome: Outcome, title: &str) -> fmt::Result {
+        let mut rows: Vec<_> = self
+            .trouble
+            .iter()
+            .filter(|((kind, _), _)| *kind == outcome)
+            .collect();
+        rows.sort_by(|a, b| a.1.first_seconds.total_cmp(&b.1.first_seconds));
+        if !rows.is_empty() {
+            writeln!(f, "{title}:")?;
+        }
+        for (
+            (_, what),
+            Trouble {
+                calls,
+                first_seconds,
+            },
+        ) in rows.iter().take(MOST_ROWS)
+        {
+            writeln!(f, "{calls:9}  {what} (first at {first_seconds:.6})")?;
+        }
+        if rows.len() > MOST_ROWS {
+            writeln!(f, "           and {} more", rows.len() - MOST_ROWS)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.functions.is_empty() {
+            return writeln!(f, "The command made no CUDA call.");
+        }
+        if self
+            .trouble
+            .keys()
+            .all(|(outcome, _)| *outcome == Outcome::Missing)
+        {
+            writeln!(f, "No call failed.")?;
+        }
+        self.section(f, Outcome::Failed, "Failed calls")?;
+        self.section(f, Outcome::Unsupported, "Unsupported calls")?;
+        self.section(
+            f,
+            Outcome::Missing,
+            "Looked up and not found (harmless unless needed)",
+        )?;
+
+        let mut functions: Vec<_> = self.functions.iter().collect();
+        functions.sort_by(|a, b| b.1.microseconds.total_cmp(&a.1.microseconds));
+        writeln!(f, "Most time, of {} calls in all:", self.calls())?;
+        for (name, total) in functions.iter().take(BUSIEST) {
+            let time = Duration::try_from_secs_f64(total.microseconds / 1e6).unwrap_or_default();
+            writeln!(f, "{:9}  {name} ({time:.1?})", total.calls)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+use crate::{Details, Event, FORMAT, LOG, MANIFEST, MODULES, Manifest, Outcome, TIMELINE, VERSION};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// A call that has returned. Its texts hold no line breaks.
+pub struct Call<'a> {
+    pub function: &'a str,
+    pub arguments: &'a str,
+    pub subject: Option<&'a str>,
+    pub result: &'a str,
+    pub outcome: Outcome,
+    pub thread: u64,
+    pub start: SystemTime,
+    pub duration: Duration,
+}
+
+pub struct Writer {
+    folder: PathBuf,
+    start: SystemTime,
+    log: File,
+    timeline: File,
+    next_module: AtomicU32,
+}
+
+impl Writer {
+    /// Joins the trace in a folder, or starts one there.
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        let folder = std::path::absolute(folder)?;
+        fs::create_dir_all(folder.join(MODULES))?;
+        let append = |name| {
+            File::options()
+                .create(true)
+                .read(true)
+                .append(true)
+                .open(folder.join(name))
+        };
+        let (log, mut timeline) = (append(LOG)?, append(TIMELINE)?);
+
+        timeline.lock()?;
+        if timeline.metadata()?.len() == 0 {
+            let start_microseconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+            let manifest = Manifest {
+                format: FORMAT.into(),
+                version: VERSION,
+                start_microseconds,
+            };
+            fs::write(
+                folder.join(MANIFEST),
+                serde_json::to_string_pretty(&manifest)? + "\n",
+            )?;
+            timeline.write_all(b"[\n")?;
+        }
+        timeline.unlock()?;
+        let start = UNIX_EPOCH + Duration::from_micros(Manifest::read(&folder)?.start_microseconds);
+        Ok(Self {
+            folder,
+            start,
+            log,
+            timeline,
+            next_module: AtomicU32::new(1),
+        })
+    }
+
+    pub fn record(&self, call: &Call<'_>) -> io::Result<()> {
+        let Call {
+            function,
+            arguments,
+            subject,
+            result,
+            thread,
+            duration,
+            ..
+        } = *call;
+        let (time, process) = (
+            call.start.duration_since(self.start).unwrap_or_default(),
+            process::id(),
+        );
+        let seconds = time.as_secs_f64();
+        let line = format!(
+            "{seconds:11.6} {process}/{thread} {function}({arguments}) = {result} <{duration:.1?}>\n"
+        );
+        (&self.log).write_all(line.as_bytes())?;
+
+        let microseconds = |time: Duration| time.as_nanos() as f64 / 1e3;
+        let mut line = serde_json::to_vec(&Event {
+            ph: 'X',
+            name: function,
+            cat: call.outcome,
+            pid: process,
+            tid: thread,
+            ts: microseconds(time),
+            dur: microseconds(duration),
+            args: Details {
+                arguments,
+                result,
+                subject,
+            },
+        })?;
+        line.extend(b",\n");
+        (&self.timeline).write_all(&line)
+    }
+
+    /// Gives the new file's path within the folder.
+    pub fn save_module(&self, ptx: &str) -> io::Result<String> {
+        loop {
+            let name = format!(
+                "{MODULES}/{:04}.ptx",
+                self.next_module.fetch_add(1, Relaxed)
+            );
+            match File::create_new(self.folder.join(&name)) {
+                // Another process took that number.
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                file => return file?.write_all(ptx.as_bytes()).map(|()| name),
+            }
+        }
+    }
+}

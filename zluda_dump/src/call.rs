@@ -1,0 +1,65 @@
+//! Times one call and records it.
+
+use crate::format::{Format, Text};
+use crate::{os, tracer};
+use cuda_types::{CUerror, CUresult};
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Instant, SystemTime};
+use trace_folder::Outcome;
+
+/// A call that has returned, and what the log will say of it.
+pub struct Call {
+    pub result: CUresult,
+    pub outcome: Outcome,
+    pub subject: Option<String>,
+    pub arguments: Text,
+}
+
+impl Call {
+    /// Adds something that the arguments do not show.
+    pub fn note(&mut self, note: impl Display) {
+        self.arguments.write(format_args!("; {note}"));
+    }
+}
+
+/// Arguments are described after the call, so that its answers show.
+pub fn trace(
+    function: &str,
+    forward: impl FnOnce() -> CUresult,
+    describe: impl FnOnce(&mut Call),
+) -> CUresult {
+    let (start, clock) = (SystemTime::now(), Instant::now());
+    let result = forward();
+    let duration = clock.elapsed();
+    let outcome = match result {
+        Ok(()) | Err(CUerror::NOT_READY) => Outcome::Normal,
+        Err(CUerror::NOT_SUPPORTED) => Outcome::Unsupported,
+        Err(_) => Outcome::Failed,
+    };
+    // A fault of the tracer costs one line of the log, not the program.
+    let _ = catch_unwind(AssertUnwindSafe(|| {
+        let mut call = Call {
+            result,
+            outcome,
+            subject: None,
+            arguments: Text::default(),
+        };
+        describe(&mut call);
+        let mut shown = Text::default();
+        result.format(&mut shown);
+        tracer::write(|writer| {
+            writer.record(&trace_folder::Call {
+                function,
+                arguments: &call.arguments.text,
+                subject: call.subject.as_deref(),
+                result: &shown.text,
+                outcome: call.outcome,
+                thread: os::thread_id(),
+                start,
+                duration,
+            })
+        });
+    }));
+    result
+}

@@ -1,0 +1,21 @@
+//! The tracer: a stand-in for the CUDA driver that forwards every call to a real one, and logs it.
+
+mod call;
+mod exports;
+mod format;
+mod handshake;
+mod hooks;
+mod kernels;
+mod modules;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
+mod peek;
+mod tables;
+mod tracer;
+
+#[rustfmt::skip]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+mod generated {
+    pub mod formatters;
+}

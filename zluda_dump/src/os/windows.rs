@@ -1,0 +1,30 @@
+// SAFETY: these are their signatures in kernel32.
+unsafe extern "system" {
+    safe fn GetCurrentProcess() -> isize;
+    safe fn GetCurrentThreadId() -> u32;
+    fn ReadProcessMemory(
+        process: isize,
+        from: usize,
+        to: *mut u8,
+        bytes: usize,
+        read: *mut usize,
+    ) -> i32;
+}
+
+pub fn thread_id() -> u64 {
+    GetCurrentThreadId().into()
+}
+
+/// Has the kernel copy this process's memory, so that a bad address is no fault.
+pub fn read_memory(address: usize, into: &mut [u8]) -> bool {
+    // SAFETY: it writes only to `into`.
+    unsafe {
+        ReadProcessMemory(
+            GetCurrentProcess(),
+            address,
+            into.as_mut_ptr(),
+            into.len(),
+            &mut 0,
+        ) != 0
+    }
+}
