@@ -16,6 +16,12 @@ struct Part {
 
 const PARTS: &[Part] = &[
     Part {
+        package: "zluda",
+        built: "libcuda.so",
+        installed: "lib/libcuda.so.1",
+        links: &["libcuda.so"],
+    },
+    Part {
         package: "zluda_cli",
         built: "zluda",
         installed: "bin/zluda",

@@ -1,0 +1,166 @@
+use super::attributes;
+use crate::entry::{self, default_stream};
+use crate::prelude::*;
+use zluda_core::event::Event;
+use zluda_core::module::{Arguments, Function, Geometry, Launch};
+use zluda_core::operation::{HostCall, Operation};
+
+type Pointers = List<*mut c_void>;
+
+/// Packs arguments that come either one by one, or in a buffer that `extra` names.
+pub fn pack(function: &Function, separate: &Pointers, extra: &Pointers) -> Result<Arguments> {
+    let mut packed = Arguments::from_elem(0, function.parameter_bytes());
+    if let Some((buffer, bytes)) = packed_by_program(extra)? {
+        valid(separate.is_null() && bytes >= packed.len())?;
+        let bytes = packed.len();
+        packed.copy_from_slice(buffer.bytes(bytes)?);
+        return Ok(packed);
+    }
+    for (index, parameter) in function.parameters().iter().enumerate() {
+        let bytes = parameter.size as usize;
+        packed[parameter.offset as usize..][..bytes]
+            .copy_from_slice(separate.follow(index)?.bytes(bytes)?);
+    }
+    Ok(packed)
+}
+
+fn packed_by_program(extra: &Pointers) -> Result<Option<(List<c_void>, usize)>> {
+    let (mut buffer, mut bytes) = (None, 0);
+    for index in (0..).step_by(2) {
+        match extra.get(index).unwrap_or(CU_LAUNCH_PARAM_END).addr() as u32 {
+            CU_LAUNCH_PARAM_END_AS_INT => break,
+            CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT => buffer = Some(extra.follow(index + 1)?),
+            CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT => bytes = extra.follow(index + 1)?.cast().get(0)?,
+            _ => return Err(Error::INVALID_VALUE),
+        }
+    }
+    Ok(buffer.map(|buffer| (buffer, bytes)))
+}
+
+/// A library's kernel means its function in the stream's context.
+fn prepare(
+    function: Handle,
+    geometry: Geometry,
+    stream: &Stream,
+    separate: &Pointers,
+    extra: &Pointers,
+) -> Result<Launch> {
+    let function = Function::resolve(function, || Ok(stream.context.clone()))?;
+    let arguments = pack(&function, separate, extra)?;
+    Ok(Launch::new(function, geometry, arguments))
+}
+
+pub fn kernel(
+    function: Handle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    x: u32,
+    y: u32,
+    z: u32,
+    dynamic_shared: u32,
+    stream: Arc<Stream>,
+    separate: Pointers,
+    extra: Pointers,
+) -> Result {
+    let geometry = Geometry {
+        grid: [grid_x, grid_y, grid_z],
+        block: [x, y, z],
+        dynamic_shared,
+    };
+    prepare(function, geometry, &stream, &separate, &extra)?.submit(&stream)
+}
+
+pub fn cooperative_kernel(
+    function: Handle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    x: u32,
+    y: u32,
+    z: u32,
+    dynamic_shared: u32,
+    stream: Arc<Stream>,
+    separate: Pointers,
+) -> Result {
+    let geometry = Geometry {
+        grid: [grid_x, grid_y, grid_z],
+        block: [x, y, z],
+        dynamic_shared,
+    };
+    let mut launch = prepare(function, geometry, &stream, &separate, &List::NULL)?;
+    launch.cooperative = true;
+    launch.submit(&stream)
+}
+
+/// The geometry of any of CUDA's descriptions of a launch.
+macro_rules! geometry_of {
+    ($launch:expr) => {
+        zluda_core::module::Geometry {
+            grid: [$launch.gridDimX, $launch.gridDimY, $launch.gridDimZ],
+            block: [$launch.blockDimX, $launch.blockDimY, $launch.blockDimZ],
+            dynamic_shared: $launch.sharedMemBytes,
+        }
+    };
+}
+pub(crate) use geometry_of;
+
+pub fn kernel_ex(
+    In(config): In<CUlaunchConfig>,
+    function: Handle,
+    separate: Pointers,
+    extra: Pointers,
+) -> Result {
+    use CUlaunchAttributeID as Id;
+    let stream = entry::stream(config.hStream)?;
+    let mut launch = prepare(function, geometry_of!(config), &stream, &separate, &extra)?;
+    // SAFETY: the configuration holds as many attributes as it says.
+    let given = unsafe { List::new(config.attrs) };
+    let mut events = Vec::new();
+    for index in 0..config.numAttrs as usize {
+        let CUlaunchAttribute { id, value, .. } = given.get(index)?;
+        // SAFETY: the union is a local, which outlives the list.
+        let value = attributes::read(id, &unsafe { List::new(&value) })?;
+        match id {
+            Id::CU_LAUNCH_ATTRIBUTE_IGNORE => {}
+            // These may fire early. When the kernel has ended is always right.
+            Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT
+            | Id::CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT => {
+                events.push(Event::find(Handle(
+                    u64::from(value[1]) << 32 | u64::from(value[0]),
+                ))?);
+            }
+            _ => launch.set_attribute(id, value)?,
+        }
+    }
+    launch.submit(&stream)?;
+    events
+        .iter()
+        .try_for_each(|event| event.record(&stream, false))
+}
+
+pub fn host_call(function: CUhostFn, data: Address) -> Result<HostCall> {
+    let call = function.ok_or(Error::INVALID_VALUE)?;
+    // SAFETY: the program gave this function, to be called with this argument.
+    let call = Arc::new(move || unsafe { call(data.pointer()) });
+    Ok(HostCall {
+        raw: (function, data.0 as usize),
+        call,
+    })
+}
+
+pub fn host_func(stream: Arc<Stream>, function: CUhostFn, data: Address) -> Result {
+    Operation::Host(host_call(function, data)?).submit(&stream)
+}
+
+pub fn launch(function: Arc<Function>) -> Result {
+    grid(function, 1, 1)
+}
+
+pub fn grid(function: Arc<Function>, width: i32, height: i32) -> Result {
+    grid_async(function, width, height, default_stream()?)
+}
+
+pub fn grid_async(function: Arc<Function>, width: i32, height: i32, stream: Arc<Stream>) -> Result {
+    function.launch_as_set(width, height, &stream)
+}

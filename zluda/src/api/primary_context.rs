@@ -1,0 +1,23 @@
+use crate::prelude::*;
+
+pub fn retain(context: Out<CUcontext>, device: &'static Device) -> Result {
+    context.set(CUcontext::new(device.retain_primary()))
+}
+
+pub fn release_v2(device: &Device) -> Result {
+    device.release_primary()
+}
+
+pub fn reset_v2(device: &Device) -> Result {
+    device.reset_primary()
+}
+
+pub fn set_flags_v2(device: &Device, flags: u32) -> Result {
+    device.set_primary_flags(flags)
+}
+
+pub fn get_state(device: &Device, flags: Out<u32>, active: Out<i32>) -> Result {
+    let state = device.primary_state();
+    flags.set(state.0)?;
+    active.set(state.1.into())
+}

@@ -1,0 +1,74 @@
+//! The little that differs between operating systems.
+
+pub use os::*;
+
+#[cfg(unix)]
+mod os {
+    use std::ffi::{CStr, OsStr, c_void};
+    use std::fs::File;
+    use std::os::fd::{BorrowedFd, IntoRawFd};
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::PathBuf;
+    use zluda_core::{Error, Result, driver, valid};
+
+    pub fn watch() {
+        extern "C" fn forked() {
+            driver::forked();
+        }
+        extern "C" fn exiting() {
+            driver::exiting();
+        }
+        // SAFETY: both handlers only store to an atomic, and the library is never unloaded.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(forked));
+            libc::atexit(exiting);
+        }
+    }
+
+    pub fn path(text: &CStr) -> PathBuf {
+        OsStr::from_bytes(text.to_bytes()).into()
+    }
+
+    /// A descriptor that the program must close.
+    pub fn give_file(file: File) -> Result<i32> {
+        Ok(file.into_raw_fd())
+    }
+
+    /// A copy of the program's descriptor, which CUDA passes in a pointer.
+    pub fn copy_file(handle: *mut c_void) -> Result<File> {
+        let descriptor = handle.addr() as i32;
+        // SAFETY: asking for a descriptor's flags is harmless, whatever the number.
+        valid(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } >= 0)?;
+        // SAFETY: it is open, and the program keeps it so during the call.
+        let copy = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned();
+        copy.map(File::from).map_err(|_| Error::OPERATING_SYSTEM)
+    }
+}
+
+#[cfg(windows)]
+mod os {
+    use std::ffi::{CStr, c_void};
+    use std::fs::File;
+    use std::path::PathBuf;
+    use zluda_core::{Error, Result, driver};
+
+    pub fn watch() {
+        extern "C" fn exiting() {
+            driver::exiting();
+        }
+        // SAFETY: the handler only stores to an atomic.
+        unsafe { libc::atexit(exiting) };
+    }
+
+    pub fn path(text: &CStr) -> PathBuf {
+        text.to_string_lossy().into_owned().into()
+    }
+
+    pub fn give_file(_: File) -> Result<i32> {
+        Err(Error::NOT_SUPPORTED)
+    }
+
+    pub fn copy_file(_: *mut c_void) -> Result<File> {
+        Err(Error::NOT_SUPPORTED)
+    }
+}

@@ -1,0 +1,221 @@
+//! A context owns streams, memory and modules, and is where a kernel's fault sticks.
+
+mod limits;
+mod peer;
+mod primary;
+mod services;
+pub mod stack;
+mod storage;
+
+pub(crate) use primary::Primary;
+pub use storage::Destructor;
+
+use crate::device::Device;
+use crate::error::{OrCuda, from_fault};
+use crate::handle::{object, unique_id};
+use crate::stream::Streams;
+use crate::texture::Textures;
+use crate::thread::THREAD;
+use crate::{Error, Handle, Object, Result, ensure, memory, valid};
+use cuda_types::{CUctx_flags, CUfunc_cache};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+pub struct Context {
+    handle: Handle,
+    /// Unlike the handle, it changes when a primary context is reset.
+    pub id: u64,
+    pub device: &'static Device,
+    flags: AtomicU32,
+    /// The error that every call gets, or 0.
+    error: AtomicU32,
+    /// For `cuCtxAttach` and `cuCtxDetach`.
+    users: AtomicU32,
+    /// A hint that no back end has a use for.
+    pub cache_preference: Mutex<CUfunc_cache>,
+    limits: limits::Limits,
+    services: services::Services,
+    storage: storage::Storage,
+    peers: Mutex<FxHashMap<u64, &'static Device>>,
+    pub(crate) streams: Streams,
+    pub(crate) textures: Textures,
+    /// Handles that die with the context, and how to end each.
+    owned: Mutex<FxHashMap<Handle, fn(Handle)>>,
+}
+object!(Context, INVALID_CONTEXT);
+
+fn check_flags(flags: u32) -> Result {
+    let scheduling = flags & CUctx_flags::CU_CTX_SCHED_MASK.0;
+    valid(flags & !CUctx_flags::CU_CTX_FLAGS_MASK.0 == 0 && scheduling.count_ones() <= 1)
+}
+
+impl Context {
+    fn new(handle: Handle, device: &'static Device, flags: u32) -> Self {
+        Self {
+            handle,
+            id: unique_id(),
+            device,
+            flags: flags.into(),
+            error: 0.into(),
+            users: 1.into(),
+            cache_preference: Mutex::new(CUfunc_cache::CU_FUNC_CACHE_PREFER_NONE),
+            limits: Default::default(),
+            services: Default::default(),
+            storage: Default::default(),
+            peers: Default::default(),
+            streams: Default::default(),
+            textures: Default::default(),
+            owned: Default::default(),
+        }
+    }
+
+    /// The new context becomes current.
+    pub fn create(device: &'static Device, flags: u32) -> Result<Arc<Self>> {
+        check_flags(flags)?;
+        let context = Self::table().insert(|handle| Self::new(handle, device, flags))?;
+        stack::push(context.handle)?;
+        Ok(context)
+    }
+
+    /// The calling thread's context, provided that it can be used.
+    pub fn current() -> Result<Arc<Self>> {
+        let context = Self::named_or_current(Handle::NULL)?;
+        context.check()?;
+        Ok(context)
+    }
+
+    /// It may have had a fault.
+    pub fn named_or_current(handle: Handle) -> Result<Arc<Self>> {
+        if !handle.is_null() {
+            return Self::find(handle);
+        }
+        let top = stack::top();
+        ensure(!top.is_null(), Error::INVALID_CONTEXT)?;
+        Self::find(top).map_err(|_| Error::CONTEXT_IS_DESTROYED)
+    }
+
+    /// Unlike most calls, this one works on a primary context that is not active.
+    pub fn device_of(handle: Handle) -> Result<&'static Device> {
+        let named = if handle.is_null() {
+            stack::top()
+        } else {
+            handle
+        };
+        Device::with_primary(named).map_or_else(|| Ok(Self::named_or_current(handle)?.device), Ok)
+    }
+
+    pub fn check(&self) -> Result {
+        ensure(
+            !THREAD.with(|thread| thread.in_callback.get()),
+            Error::NOT_PERMITTED,
+        )?;
+        self.sticky_error()
+    }
+
+    fn sticky_error(&self) -> Result {
+        NonZeroU32::new(self.error.load(Relaxed)).map_or(Ok(()), |code| Err(Error(code)))
+    }
+
+    /// The first fault stays.
+    fn poison(&self, error: Error) {
+        let _ = self
+            .error
+            .compare_exchange(0, error.0.get(), Relaxed, Relaxed);
+    }
+
+    /// The result of a call on one of this context's queues or events.
+    pub(crate) fn outcome<T>(&self, result: backend_api::Result<T>) -> Result<T> {
+        if let Err(backend_api::Error::Fault(fault)) = result {
+            // What a kernel said of itself is more exact than what the device made of it.
+            self.notice_fault()?;
+            self.poison(from_fault(fault));
+        }
+        result.or_cuda()
+    }
+
+    pub fn flags(&self) -> u32 {
+        self.flags.load(Relaxed)
+    }
+
+    pub fn set_flags(&self, flags: u32) -> Result {
+        check_flags(flags)?;
+        self.flags.store(flags, Relaxed);
+        Ok(())
+    }
+
+    fn is_primary(&self) -> bool {
+        self.handle == self.device.primary_handle()
+    }
+
+    pub fn attach(&self) {
+        self.users.fetch_add(1, Relaxed);
+    }
+
+    pub fn detach(&self) -> Result {
+        ensure(stack::top() == self.handle, Error::INVALID_CONTEXT)?;
+        match self
+            .users
+            .fetch_update(Relaxed, Relaxed, |users| (users > 1).then(|| users - 1))
+        {
+            Ok(_) => Ok(()),
+            Err(_) => self.destroy(),
+        }
+    }
+
+    pub fn destroy(&self) -> Result {
+        ensure(!self.is_primary(), Error::INVALID_CONTEXT)?;
+        self.prepare_to_end()?;
+        Self::table().remove(self.handle)?.end();
+        if stack::top() == self.handle {
+            stack::pop()?;
+        }
+        Ok(())
+    }
+
+    /// What must happen while the handle still works.
+    fn prepare_to_end(&self) -> Result {
+        ensure(
+            !THREAD.with(|thread| thread.in_callback.get()),
+            Error::NOT_PERMITTED,
+        )?;
+        self.drain();
+        self.run_storage_destructors();
+        Ok(())
+    }
+
+    fn end(&self) {
+        self.error
+            .store(Error::CONTEXT_IS_DESTROYED.0.get(), Relaxed);
+        self.end_streams();
+        let owned = std::mem::take(&mut *self.owned.lock());
+        for (handle, end) in owned {
+            end(handle);
+        }
+        self.textures.clear();
+        memory::free_all_of(self.handle);
+        self.end_peer_access();
+    }
+
+    /// Makes a handle die with the context.
+    pub(crate) fn own<T: Object>(&self, object: &T) {
+        self.own_with(object.handle(), |handle| T::table().discard(handle));
+    }
+
+    pub(crate) fn own_with(&self, handle: Handle, end: fn(Handle)) {
+        self.owned.lock().insert(handle, end);
+    }
+
+    /// Ends a handle now, if no other thread has.
+    pub(crate) fn disown(&self, handle: Handle) -> Result {
+        let end = self
+            .owned
+            .lock()
+            .remove(&handle)
+            .ok_or(Error::INVALID_HANDLE)?;
+        end(handle);
+        Ok(())
+    }
+}

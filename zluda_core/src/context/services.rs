@@ -1,0 +1,109 @@
+//! The host's side of `ptx_abi::services`: faults, printed records and the heap.
+//!
+//! The block and the output are pinned, so looking at them after a wait costs no copy. Each part is
+//! made when a kernel first needs it.
+
+use super::Context;
+use crate::error::OrCuda;
+use crate::{Error, Result, driver, memory};
+use backend_api::{Memory, MemoryKind};
+use once_cell::sync::OnceCell;
+use parking_lot::{RwLock, RwLockReadGuard};
+use ptx_abi::{KernelInfo, services};
+use std::num::NonZeroU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The status word follows the block.
+const STATUS_WORD: u64 = services::BYTES.next_multiple_of(64) as u64;
+const BLOCK_BYTES: usize = STATUS_WORD as usize + 8;
+
+#[derive(Default)]
+pub(super) struct Services {
+    block: OnceCell<Box<dyn Memory>>,
+    pub output: OnceCell<Box<dyn Memory>>,
+    pub heap: OnceCell<Box<dyn Memory>>,
+    /// Shared while a kernel that prints is being launched, exclusive while records are read.
+    printing: RwLock<()>,
+}
+
+fn set(block: &dyn Memory, field: usize, value: u64) -> Result {
+    block.write(field as u64, &value.to_le_bytes()).or_cuda()
+}
+
+impl Context {
+    /// The address of the block, with all that a kernel needs behind it.
+    pub(crate) fn services_for(&self, kernel: &KernelInfo) -> Result<u64> {
+        let block = &**self.services.block.get_or_try_init(|| {
+            let block = self
+                .device
+                .allocate(MemoryKind::Pinned, BLOCK_BYTES as u64)?;
+            block.write(0, &[0; BLOCK_BYTES]).or_cuda()?;
+            set(&*block, services::STATUS, block.address() + STATUS_WORD).map(|()| block)
+        })?;
+        if kernel.uses_output {
+            self.services.output.get_or_try_init(|| {
+                let bytes = self.limits.output.load(Relaxed);
+                let output = self.device.allocate(MemoryKind::Pinned, bytes)?;
+                set(block, services::OUTPUT, output.address())?;
+                set(block, services::OUTPUT_CAPACITY, bytes).map(|()| output)
+            })?;
+        }
+        if kernel.uses_heap {
+            self.services.heap.get_or_try_init(|| {
+                let bytes = self.limits.heap.load(Relaxed);
+                let heap = self.device.allocate(MemoryKind::Device, bytes)?;
+                self.device
+                    .run_now(|queue| queue.fill(&memory::words(heap.address(), 0, bytes / 4)))?;
+                set(block, services::HEAP, heap.address())?;
+                set(block, services::HEAP_BYTES, bytes).map(|()| heap)
+            })?;
+        }
+        Ok(block.address())
+    }
+
+    fn poll(&self, offset: u64) -> u32 {
+        self.services
+            .block
+            .get()
+            .and_then(|block| block.poll(offset).ok())
+            .unwrap_or(0)
+    }
+
+    /// Makes a fault that a kernel has stored stick, and gives the context's error.
+    pub(crate) fn notice_fault(&self) -> Result {
+        if let Some(code) = NonZeroU32::new(self.poll(STATUS_WORD)) {
+            self.poison(Error(code));
+        }
+        self.sticky_error()
+    }
+
+    /// Hold this while launching a kernel that prints.
+    pub(crate) fn begin_printing(&self) -> Result<RwLockReadGuard<'_, ()>> {
+        // Making room early keeps a long run of launches from losing lines.
+        if u64::from(self.poll(services::OUTPUT_USED as u64)) > self.limits.output.load(Relaxed) / 2
+        {
+            self.flush_output()?;
+        }
+        Ok(self.services.printing.read())
+    }
+
+    /// Prints what kernels have written, unless one that prints may still be running.
+    pub(crate) fn flush_output(&self) -> Result {
+        let used = || self.poll(services::OUTPUT_USED as u64) as usize;
+        let (Some(block), Some(output)) = (self.services.block.get(), self.services.output.get())
+        else {
+            return Ok(());
+        };
+        if used() == 0 {
+            return Ok(());
+        }
+        let _exclusive = self.services.printing.write();
+        if self.may_be_printing() {
+            return Ok(());
+        }
+        let mut records = vec![0; used().min(output.bytes() as usize)];
+        output.read(0, &mut records).or_cuda()?;
+        (driver::get()?.process.print)(&records);
+        set(&**block, services::OUTPUT_USED, 0)
+    }
+}

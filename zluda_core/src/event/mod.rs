@@ -1,0 +1,200 @@
+//! Events: a point in a stream, in a capture, or in another process.
+
+mod shared;
+
+use crate::context::Context;
+use crate::error::OrCuda;
+use crate::handle::object;
+use crate::operation::Operation;
+use crate::stream::Stream;
+use crate::stream::capture::{self, Point};
+use crate::{Error, Handle, Object, Result, ensure, valid};
+use cuda_types::CUevent_flags;
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use shared::SharedEvent;
+use std::sync::Arc;
+
+const UNTIMED: u32 = CUevent_flags::CU_EVENT_DISABLE_TIMING.0;
+const INTERPROCESS: u32 = CUevent_flags::CU_EVENT_INTERPROCESS.0;
+
+pub struct Event {
+    handle: Handle,
+    pub context: Arc<Context>,
+    flags: u32,
+    marker: Box<dyn backend_api::Event>,
+    state: Mutex<State>,
+    /// Once another process knows the event, this alone says when it is complete.
+    shared: OnceCell<Arc<SharedEvent>>,
+}
+object!(Event, INVALID_HANDLE);
+
+#[derive(Clone)]
+enum State {
+    Unrecorded,
+    Recorded,
+    Captured(Point),
+}
+
+impl Event {
+    pub fn create(context: Arc<Context>, flags: u32) -> Result<Arc<Self>> {
+        valid(flags < 2 * INTERPROCESS && (flags & INTERPROCESS == 0 || flags & UNTIMED != 0))?;
+        let marker = context
+            .device
+            .backend
+            .create_event(flags & UNTIMED == 0)
+            .or_cuda()?;
+        let state = Mutex::new(State::Unrecorded);
+        let event = Self::table().insert(|handle| Self {
+            handle,
+            context,
+            flags,
+            marker,
+            state,
+            shared: OnceCell::new(),
+        })?;
+        event.context.own(&*event);
+        Ok(event)
+    }
+
+    pub fn destroy(&self) -> Result {
+        self.context.check()?;
+        self.context.disown(self.handle)
+    }
+
+    /// In a capture, an `external` record is a node. Any other only joins streams.
+    pub fn record(self: &Arc<Self>, stream: &Stream, external: bool) -> Result {
+        ensure(self.context.id == stream.context.id, Error::INVALID_HANDLE)?;
+        if !stream.is_capturing() {
+            ensure(!external, Error::ILLEGAL_STATE)?;
+            return self.record_now(stream);
+        }
+        if external {
+            return stream.capture(Operation::Record(self.clone()));
+        }
+        *self.state.lock() = State::Captured(stream.capture_point()?);
+        Ok(())
+    }
+
+    pub(crate) fn record_now(&self, stream: &Stream) -> Result {
+        if let Some(shared) = self.shared.get() {
+            shared.record(stream)?;
+        }
+        stream.enqueue(|queue| queue.record(&*self.marker))?;
+        *self.state.lock() = State::Recorded;
+        Ok(())
+    }
+
+    /// Makes a stream wait for the event.
+    pub fn hold_back(self: &Arc<Self>, stream: &Arc<Stream>, external: bool) -> Result {
+        if external {
+            ensure(stream.is_capturing(), Error::ILLEGAL_STATE)?;
+            return stream.capture(Operation::Wait(self.clone()));
+        }
+        let state = self.state.lock().clone();
+        match state {
+            State::Captured(point) => {
+                valid(!point.capture.has_ended())?;
+                stream.join_capture(point)
+            }
+            State::Unrecorded if stream.is_capturing() => Ok(()),
+            _ => {
+                stream.spoil_capture(Error::STREAM_CAPTURE_ISOLATION)?;
+                self.hold_back_now(stream)
+            }
+        }
+    }
+
+    pub(crate) fn hold_back_now(&self, stream: &Stream) -> Result {
+        match self.shared.get() {
+            Some(shared) => shared.hold_back(stream),
+            None => stream.enqueue(|queue| queue.wait(&*self.marker)),
+        }
+    }
+
+    /// An event that was last recorded in a capture stands for no real work.
+    pub(crate) fn refuse_captured(&self, error: Error) -> Result {
+        match &*self.state.lock() {
+            State::Captured(point) if point.capture.has_ended() => Err(Error::INVALID_VALUE),
+            State::Captured(point) => Err(point.capture.invalidate(error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn observe(&self, test: impl FnOnce() -> Result) -> Result {
+        self.context.check()?;
+        self.refuse_captured(Error::CAPTURED_EVENT)?;
+        capture::refuse_unsafe_call()?;
+        let result = test();
+        self.context.after_wait().and(result)
+    }
+
+    fn check_complete(&self) -> Result {
+        let complete = match self.shared.get() {
+            Some(shared) => shared.is_complete()?,
+            None => self.context.outcome(self.marker.is_complete())?,
+        };
+        ensure(complete, Error::NOT_READY)
+    }
+
+    pub fn query(&self) -> Result {
+        self.observe(|| self.check_complete())
+    }
+
+    pub fn synchronize(&self) -> Result {
+        self.observe(|| match self.shared.get() {
+            Some(shared) => shared.synchronize(),
+            None => self.context.outcome(self.marker.synchronize()),
+        })
+    }
+
+    pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        self.context.check()?;
+        for event in [start, self] {
+            event.refuse_captured(Error::CAPTURED_EVENT)?;
+            let is_recorded = matches!(*event.state.lock(), State::Recorded);
+            ensure(
+                is_recorded && event.flags & UNTIMED == 0,
+                Error::INVALID_HANDLE,
+            )?;
+        }
+        ensure(self.context.id == start.context.id, Error::INVALID_HANDLE)?;
+        start
+            .check_complete()
+            .and_then(|()| self.check_complete())?;
+        let between = |from: &Self, to: &Self| to.marker.since(&*from.marker).or_cuda();
+        let forward = between(start, self)?;
+        let backward = if forward.is_zero() {
+            between(self, start)?
+        } else {
+            Default::default()
+        };
+        Ok(((forward.as_secs_f64() - backward.as_secs_f64()) * 1e3) as f32)
+    }
+
+    pub fn export(&self) -> Result<[u8; 64]> {
+        ensure(self.flags & INTERPROCESS != 0, Error::INVALID_HANDLE)?;
+        let shared = self.shared.get_or_try_init(|| {
+            let shared = Arc::new(SharedEvent::create()?);
+            if self.check_complete() == Err(Error::NOT_READY) {
+                let relay = Stream::create(
+                    &self.context,
+                    cuda_types::CUstream_flags::CU_STREAM_NON_BLOCKING.0,
+                    0,
+                )?;
+                self.hold_back_now(&relay)
+                    .and_then(|()| shared.record(&relay))
+                    .and(relay.destroy())?;
+            }
+            Ok(shared)
+        })?;
+        Ok(shared.name())
+    }
+
+    pub fn import(context: Arc<Context>, name: &[u8; 64]) -> Result<Arc<Self>> {
+        let shared = Arc::new(SharedEvent::open(name)?);
+        let event = Self::create(context, INTERPROCESS | UNTIMED)?;
+        event.shared.get_or_init(|| shared);
+        Ok(event)
+    }
+}

@@ -1,0 +1,97 @@
+//! An event between processes: two counters in a shared file, moved by host functions. It needs
+//! nothing of a back end.
+
+use crate::error::OrCuda;
+use crate::shared_file::{self, SharedFile};
+use crate::stream::Stream;
+use crate::{Error, Result, ensure};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How often the event has been recorded.
+const RECORDED: u64 = 0;
+/// The newest record that has been reached.
+const REACHED: u64 = 8;
+const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+
+pub(super) struct SharedEvent {
+    shared: SharedFile,
+    /// The file's own lock keeps out other processes, but not other threads.
+    updating: Mutex<()>,
+}
+
+impl SharedEvent {
+    pub fn create() -> Result<Self> {
+        let shared = SharedFile::create()?;
+        shared.write(RECORDED, &[0; 16])?;
+        Ok(Self {
+            shared,
+            updating: Mutex::new(()),
+        })
+    }
+
+    pub fn name(&self) -> [u8; 64] {
+        shared_file::encode(&self.shared.name())
+    }
+
+    pub fn open(name: &[u8; 64]) -> Result<Self> {
+        let name = shared_file::decode(name);
+        ensure(
+            name[0] != u64::from(std::process::id()),
+            Error::INVALID_CONTEXT,
+        )?;
+        Ok(Self {
+            shared: SharedFile::open(name)?,
+            updating: Mutex::new(()),
+        })
+    }
+
+    fn get(&self, counter: u64) -> Result<u64> {
+        self.shared.read(counter).map(u64::from_le_bytes)
+    }
+
+    fn update(&self, counter: u64, change: impl FnOnce(u64) -> u64) -> Result<u64> {
+        let _updating = self.updating.lock();
+        self.shared.file.lock().or_cuda()?;
+        let result = self.get(counter).map(change);
+        let result =
+            result.and_then(|new| self.shared.write(counter, &new.to_le_bytes()).map(|()| new));
+        self.shared.file.unlock().or_cuda().and(result)
+    }
+
+    pub fn record(self: &Arc<Self>, stream: &Stream) -> Result {
+        let (event, record) = (self.clone(), self.update(RECORDED, |count| count + 1)?);
+        let reach = move |event: &Self| {
+            event
+                .update(REACHED, |reached| reached.max(record))
+                .map(drop)
+        };
+        // A failure has been reported. Nobody may be left waiting for a record that was refused.
+        stream
+            .call(move |_| _ = reach(&event))
+            .or_else(|error| reach(self).and(Err(error)))
+    }
+
+    fn wait_for(&self, record: u64) -> Result {
+        let mut pause = Duration::from_micros(10);
+        while self.get(REACHED)? < record {
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+        Ok(())
+    }
+
+    pub fn hold_back(self: &Arc<Self>, stream: &Stream) -> Result {
+        let (event, record) = (self.clone(), self.get(RECORDED)?);
+        stream.call(move |_| _ = event.wait_for(record))
+    }
+
+    pub fn is_complete(&self) -> Result<bool> {
+        Ok(self.get(RECORDED)? <= self.get(REACHED)?)
+    }
+
+    pub fn synchronize(&self) -> Result {
+        self.wait_for(self.get(RECORDED)?)
+    }
+}

@@ -1,0 +1,213 @@
+//! Allocation and free nodes. An allocation's address is fixed when its node is added, and its memory
+//! is held for as long as a graph refers to it or the program has not freed it.
+
+use super::{Contents, Edge, Graph, Node};
+use crate::device::Device;
+use crate::memory::Location;
+use crate::memory::map::{self, Allocation, Origin, Owned};
+use crate::operation::Operation;
+use crate::{Error, Result, valid};
+use backend_api::MemoryKind;
+use cuda_types::CUgraphMem_attribute as A;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// How many earlier nodes an allocation looks through for memory that they have freed.
+const SEARCHED_NODES: usize = 1024;
+
+/// What graphs hold on one device.
+#[derive(Default)]
+pub(crate) struct GraphMemory {
+    held: AtomicU64,
+    used_high: AtomicU64,
+    reserved_high: AtomicU64,
+}
+
+pub struct GraphAllocation {
+    memory: Owned,
+    /// Itself, from the launch that allocates it until it is freed.
+    live: Mutex<Option<Arc<Self>>>,
+}
+
+#[derive(Clone)]
+pub struct AllocationNode {
+    pub allocation: Arc<GraphAllocation>,
+    pub bytes: u64,
+    pub peers: Vec<Location>,
+}
+
+/// Memory that the graph allocated, and the node that freed it, if one has.
+pub(super) struct Reusable {
+    allocation: Arc<GraphAllocation>,
+    freed_by: Option<u64>,
+}
+
+impl AllocationNode {
+    /// Memory that is sure to be free by then is used again.
+    pub fn new(
+        graph: &Graph,
+        after: &[Edge],
+        location: Location,
+        bytes: u64,
+        peers: Vec<Location>,
+    ) -> Result<Self> {
+        let device = location.device()?;
+        valid(bytes > 0)?;
+        for peer in peers.iter().filter(|&&peer| peer != location) {
+            peer.device()?.count_peer_user(device, true)?;
+        }
+        let reused = graph.contents.lock().reuse(after, device, bytes);
+        let allocation = reused.map_or_else(|| GraphAllocation::new(device, bytes), Ok)?;
+        Ok(Self {
+            allocation,
+            bytes,
+            peers,
+        })
+    }
+}
+
+impl Contents {
+    fn reuse(
+        &mut self,
+        after: &[Edge],
+        device: &Device,
+        bytes: u64,
+    ) -> Option<Arc<GraphAllocation>> {
+        let earlier = self.ancestors(after, SEARCHED_NODES);
+        let fitting = self
+            .reusable
+            .iter()
+            .enumerate()
+            .rev()
+            .take(SEARCHED_NODES)
+            .filter(|(_, known)| {
+                let memory = &known.allocation.memory.0;
+                memory.device == device
+                    && memory.bytes >= bytes
+                    && known.freed_by.is_some_and(|node| earlier.contains(&node))
+            });
+        let (index, _) = fitting.min_by_key(|(_, known)| known.allocation.memory.0.bytes)?;
+        Some(self.reusable.remove(index).allocation)
+    }
+
+    pub(super) fn note_memory_node(&mut self, node: &Node) {
+        node.with(|operation| match operation {
+            Operation::Allocate(AllocationNode { allocation, .. }) => {
+                self.has_memory_nodes = true;
+                self.reusable.push(Reusable {
+                    allocation: allocation.clone(),
+                    freed_by: None,
+                });
+            }
+            Operation::Free(freed) => {
+                self.has_memory_nodes = true;
+                if let Some(known) = self
+                    .reusable
+                    .iter_mut()
+                    .rev()
+                    .find(|known| Arc::ptr_eq(&known.allocation, freed))
+                {
+                    known.freed_by = Some(node.id);
+                }
+            }
+            _ => {}
+        });
+    }
+}
+
+impl GraphAllocation {
+    fn new(device: &'static Device, bytes: u64) -> Result<Arc<Self>> {
+        let memory = device.allocate(MemoryKind::Device, bytes)?;
+        let totals = &device.graph_memory;
+        let held = totals.held.fetch_add(bytes, Relaxed) + bytes;
+        totals.used_high.fetch_max(held, Relaxed);
+        totals.reserved_high.fetch_max(held, Relaxed);
+        Ok(Arc::new_cyclic(|own| {
+            let allocation = Allocation::whole(
+                memory,
+                bytes,
+                MemoryKind::Device,
+                device,
+                Origin::Graph(own.clone()),
+            );
+            Self {
+                memory: Owned(allocation.insert()),
+                live: Mutex::default(),
+            }
+        }))
+    }
+
+    pub fn at(address: u64) -> Result<Arc<Self>> {
+        match &map::starting_at(address)
+            .ok_or(Error::INVALID_VALUE)?
+            .origin
+        {
+            Origin::Graph(allocation) => allocation.upgrade().ok_or(Error::INVALID_VALUE),
+            _ => Err(Error::INVALID_VALUE),
+        }
+    }
+
+    pub fn address(&self) -> u64 {
+        self.memory.0.address
+    }
+
+    pub fn location(&self) -> Location {
+        Location::Device(self.memory.0.device.ordinal)
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.live.lock().is_some()
+    }
+
+    pub(crate) fn begin(self: &Arc<Self>) {
+        *self.live.lock() = Some(self.clone());
+    }
+
+    pub(crate) fn end(&self) -> Result {
+        self.live
+            .lock()
+            .take()
+            .map(drop)
+            .ok_or(Error::INVALID_VALUE)
+    }
+}
+
+impl Drop for GraphAllocation {
+    fn drop(&mut self) {
+        self.memory
+            .0
+            .device
+            .graph_memory
+            .held
+            .fetch_sub(self.memory.0.bytes, Relaxed);
+    }
+}
+
+impl Device {
+    fn graph_memory_counter(&self, attribute: A) -> Result<&AtomicU64> {
+        match attribute {
+            A::CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT | A::CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT => {
+                Ok(&self.graph_memory.held)
+            }
+            A::CU_GRAPH_MEM_ATTR_USED_MEM_HIGH => Ok(&self.graph_memory.used_high),
+            A::CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH => Ok(&self.graph_memory.reserved_high),
+            _ => Err(Error::INVALID_VALUE),
+        }
+    }
+
+    pub fn graph_memory(&self, attribute: A) -> Result<u64> {
+        Ok(self.graph_memory_counter(attribute)?.load(Relaxed))
+    }
+
+    /// Only a high-water mark can be set, and only to 0.
+    pub fn set_graph_memory(&self, attribute: A, value: u64) -> Result {
+        let (counter, held) = (
+            self.graph_memory_counter(attribute)?,
+            &self.graph_memory.held,
+        );
+        valid(value == 0 && !std::ptr::eq(counter, held))?;
+        counter.store(held.load(Relaxed), Relaxed);
+        Ok(())
+    }
+}

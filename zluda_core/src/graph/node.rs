@@ -1,0 +1,127 @@
+use super::{Edge, Graph};
+use crate::handle::object;
+use crate::module::Launch;
+use crate::operation::Operation;
+use crate::{Error, Handle, Object, Result, ensure, valid};
+use parking_lot::{Mutex, MutexGuard};
+use std::any::Any;
+use std::sync::Arc;
+
+pub struct Node {
+    handle: Handle,
+    pub(super) graph: Handle,
+    pub(super) id: u64,
+    operation: Mutex<Operation>,
+    lent: Mutex<Vec<Box<dyn Any + Send>>>,
+}
+object!(Node, INVALID_VALUE);
+
+pub(super) fn graphs(operation: &Operation) -> &[Arc<Graph>] {
+    match operation {
+        Operation::Child(graph) => std::slice::from_ref(graph),
+        Operation::Conditional(conditional) => &conditional.bodies,
+        _ => &[],
+    }
+}
+
+pub(super) fn discard_graphs(operation: &Operation) {
+    graphs(operation).iter().for_each(|graph| graph.discard());
+}
+
+/// Whether new parameters may replace a node's. A kernel's attributes are not among them.
+pub(super) fn carry_over(old: &Operation, new: &mut Operation) -> Result {
+    let is_fixed = matches!(
+        old,
+        Operation::Empty | Operation::Allocate(_) | Operation::Free(_) | Operation::Conditional(_)
+    );
+    valid(old.node_type() == new.node_type() && !is_fixed)?;
+    if let (Operation::Kernel(old), Operation::Kernel(new)) = (old, &mut *new) {
+        new.copy_attributes(old);
+    }
+    new.check()
+}
+
+impl Node {
+    pub(super) fn create(graph: Handle, id: u64, operation: Operation) -> Result<Arc<Self>> {
+        Self::table().insert(|handle| Self {
+            handle,
+            graph,
+            id,
+            operation: Mutex::new(operation),
+            lent: Mutex::default(),
+        })
+    }
+
+    pub(super) fn discard(&self) {
+        Self::table().discard(self.handle);
+        // An event that was captured may keep the node, but must not keep what it holds.
+        let operation = std::mem::replace(&mut *self.operation.lock(), Operation::Empty);
+        discard_graphs(&operation);
+    }
+
+    pub fn with<T>(&self, read: impl FnOnce(&Operation) -> T) -> T {
+        read(&self.operation.lock())
+    }
+
+    pub fn operation(&self) -> Operation {
+        self.with(Operation::clone)
+    }
+
+    pub fn set_operation(&self, mut new: Operation) -> Result {
+        let graph = Graph::find(self.graph)?;
+        let checked =
+            carry_over(&self.operation(), &mut new).and_then(|()| graph.adopt_graphs(&new));
+        checked.inspect_err(|_| discard_graphs(&new))?;
+        let old = std::mem::replace(&mut *self.operation.lock(), new);
+        discard_graphs(&old);
+        Ok(())
+    }
+
+    pub fn edit_launch(&self, edit: impl FnOnce(&mut Launch) -> Result) -> Result {
+        match &mut *self.operation.lock() {
+            Operation::Kernel(launch) => edit(launch),
+            _ => Err(Error::INVALID_VALUE),
+        }
+    }
+
+    /// A place for arrays that a query lends to the program, which last as long as the node.
+    pub fn lent(&self) -> MutexGuard<'_, Vec<Box<dyn Any + Send>>> {
+        self.lent.lock()
+    }
+
+    pub fn inputs(&self) -> Result<Vec<Edge>> {
+        Ok(Graph::find(self.graph)?
+            .contents
+            .lock()
+            .vertex(self)?
+            .inputs
+            .clone())
+    }
+
+    pub fn outputs(&self) -> Result<Vec<Edge>> {
+        Ok(Graph::find(self.graph)?
+            .contents
+            .lock()
+            .vertex(self)?
+            .outputs
+            .clone())
+    }
+
+    pub fn destroy(&self) -> Result {
+        let graph = Graph::find(self.graph)?;
+        let mut contents = graph.contents.lock();
+        ensure(!contents.has_memory_nodes, Error::NOT_SUPPORTED)?;
+        let vertex = contents
+            .vertices
+            .remove(&self.id)
+            .ok_or(Error::INVALID_VALUE)?;
+        for neighbour in vertex.inputs.iter().chain(&vertex.outputs) {
+            let neighbour = contents.vertex(&neighbour.node)?;
+            neighbour.inputs.retain(|edge| edge.node.id != self.id);
+            neighbour.outputs.retain(|edge| edge.node.id != self.id);
+        }
+        drop(contents);
+        self.discard();
+        Ok(())
+    }
+}

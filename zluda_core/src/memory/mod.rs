@@ -1,0 +1,144 @@
+//! Allocations, and the work that reads and writes them.
+
+mod advice;
+mod copy;
+mod fill;
+mod host;
+mod ipc;
+mod location;
+pub(crate) mod map;
+mod values;
+mod virtual_memory;
+
+pub use advice::{Advice, advise, attach, discard, prefetch, range_advice};
+pub use copy::{Copy, Endpoint, Storage};
+pub use fill::Fill;
+pub use host::{allocate_host, free_host, host_device_pointer, host_flags, register, unregister};
+pub use ipc::{close_import, export, import};
+pub use location::{Location, access_flags, access_from_flags};
+pub use map::{Allocation, Found, find};
+pub use values::{ValueBatch, ValueOperation};
+pub use virtual_memory::{
+    Physical, access, free_addresses, granularity, reserve_addresses, set_access, unmap,
+};
+
+pub(crate) use copy::upload;
+pub(crate) use fill::words;
+pub(crate) use virtual_memory::PrivateMapping;
+
+use crate::context::Context;
+use crate::error::{OrCuda, unsupported};
+use crate::graph::GraphAllocation;
+use crate::operation::Operation;
+use crate::stream::{Stream, capture};
+use crate::{Error, Handle, Object, Result, texture, valid};
+use backend_api::{MemoryKind, MemoryUsage};
+use cuda_types::CUmemAttach_flags;
+use map::Origin;
+use std::sync::Arc;
+
+/// The current context, for a call that allocates or frees at once, which a capture may forbid.
+fn allocating_context() -> Result<Arc<Context>> {
+    let context = Context::current()?;
+    capture::refuse_unsafe_call()?;
+    Ok(context)
+}
+
+pub fn usage() -> Result<MemoryUsage> {
+    Context::current()?.device.backend.memory_usage().or_cuda()
+}
+
+fn allocate_as(kind: MemoryKind, bytes: u64) -> Result<u64> {
+    let context = allocating_context()?;
+    valid(bytes > 0)?;
+    if kind == MemoryKind::Managed && !context.device.info().abilities.managed_memory {
+        return Err(unsupported("managed memory on this device"));
+    }
+    let memory = context.device.allocate(kind, bytes)?;
+    Ok(
+        Allocation::of(memory, bytes, kind, &context, Origin::Program)
+            .insert()
+            .address,
+    )
+}
+
+pub fn allocate(bytes: u64) -> Result<u64> {
+    allocate_as(MemoryKind::Device, bytes)
+}
+
+/// The address and the pitch.
+pub fn allocate_pitched(width: u64, height: u64, element_bytes: u32) -> Result<(u64, u64)> {
+    valid(matches!(element_bytes, 4 | 8 | 16))?;
+    let pitch = width
+        .checked_next_multiple_of(texture::ALIGNMENT * 2)
+        .ok_or(Error::OUT_OF_MEMORY)?;
+    Ok((allocate(pitch.saturating_mul(height))?, pitch))
+}
+
+pub fn allocate_managed(bytes: u64, flags: u32) -> Result<u64> {
+    use CUmemAttach_flags as Attach;
+    valid(matches!(
+        Attach(flags),
+        Attach::CU_MEM_ATTACH_GLOBAL | Attach::CU_MEM_ATTACH_HOST
+    ))?;
+    allocate_as(MemoryKind::Managed, bytes)
+}
+
+pub fn free(address: u64) -> Result {
+    let context = allocating_context()?;
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = map::starting_at(address).ok_or(Error::INVALID_VALUE)?;
+    match &allocation.origin {
+        Origin::Program => release(&allocation, &context),
+        Origin::Pool(pool) => {
+            context.drain();
+            pool.free(&allocation, None)
+        }
+        Origin::Graph(_) => {
+            context.drain();
+            GraphAllocation::at(address)?.end()
+        }
+        _ => Err(Error::INVALID_VALUE),
+    }
+}
+
+pub fn free_in_order(address: u64, stream: &Stream) -> Result {
+    if address == 0 {
+        return Ok(());
+    }
+    if stream.is_capturing() {
+        return stream.capture(Operation::Free(GraphAllocation::at(address)?));
+    }
+    let allocation = map::starting_at(address).ok_or(Error::INVALID_VALUE)?;
+    match &allocation.origin {
+        Origin::Pool(pool) => pool.free(&allocation, Some(stream)),
+        Origin::Graph(_) => {
+            let allocation = GraphAllocation::at(address)?;
+            allocation.end()?;
+            stream.keep_until_done(allocation)
+        }
+        Origin::Program if allocation.kind == MemoryKind::Device => {
+            map::remove(&allocation)?;
+            stream.keep_until_done(allocation)
+        }
+        _ => Err(Error::INVALID_VALUE),
+    }
+}
+
+/// Takes an allocation off the map once no work of its context, or of the caller's, can use it.
+fn release(allocation: &Allocation, caller: &Context) -> Result {
+    caller.drain();
+    if let Some(owner) = Context::find(allocation.context)
+        .ok()
+        .filter(|owner| owner.id != caller.id)
+    {
+        owner.drain();
+    }
+    map::remove(allocation)
+}
+
+pub(crate) fn free_all_of(context: Handle) {
+    map::remove_where(|allocation| allocation.context == context);
+}

@@ -1,0 +1,113 @@
+//! An image's PTX, and the machine code made from it so far.
+
+use super::loaded::Variants;
+use super::source::{self, Failure, JitLog};
+use super::variables::Block;
+use crate::device::Device;
+use crate::{Error, Result};
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use ptx_image::Kind;
+use ptx_syntax::{Program, Variable};
+use rustc_hash::FxHashMap;
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, OnceLock};
+
+pub struct Code {
+    /// A library may hold images without PTX that nobody uses, so that fails only on use.
+    program: Result<Program, Failure>,
+    variable_ids: OnceLock<FxHashMap<String, u32>>,
+    kernel_names: Vec<OnceLock<CString>>,
+    /// By the kernel's index and the device. Contexts share them, since code holds no address.
+    variants: Mutex<FxHashMap<(usize, i32), Arc<Variants>>>,
+    pub(super) managed: OnceCell<Block>,
+}
+
+impl Code {
+    /// Several images are the separately compiled units of one program.
+    pub fn read(images: &[&[u8]], log: &JitLog) -> Result<Arc<Self>> {
+        let is_bare = images.iter().all(|image| Kind::of(image) == Kind::Text);
+        let mut units = Vec::new();
+        let mut without_ptx = None;
+        for image in images {
+            match source::units(image) {
+                Ok(more) => units.extend(more),
+                Err(failure) if failure.error == Error::NO_BINARY_FOR_GPU => {
+                    without_ptx = Some(failure)
+                }
+                Err(failure) => return Err(failure.report_to(log)),
+            }
+        }
+        let program = match without_ptx {
+            Some(failure) if units.is_empty() => Err(failure),
+            _ => Ok(source::link(units, is_bare).map_err(|failure| failure.report_to(log))?),
+        };
+        let kernels = program
+            .as_ref()
+            .map_or(0, |program| program.kernels().len());
+        Ok(Arc::new(Self {
+            program,
+            variable_ids: OnceLock::new(),
+            kernel_names: vec![OnceLock::new(); kernels],
+            variants: Mutex::default(),
+            managed: OnceCell::new(),
+        }))
+    }
+
+    /// Fails now for an image without PTX.
+    pub fn check(&self, log: &JitLog) -> Result {
+        self.program
+            .as_ref()
+            .map(drop)
+            .map_err(|failure| failure.report_to(log))
+    }
+
+    pub(super) fn program(&self) -> Result<&Program> {
+        self.program.as_ref().map_err(Failure::report)
+    }
+
+    pub fn kernel_count(&self) -> Result<usize> {
+        Ok(self.program()?.kernels().len())
+    }
+
+    pub(super) fn find_kernel(&self, name: &str) -> Result<usize> {
+        self.program()?.find_kernel(name).ok_or(Error::NOT_FOUND)
+    }
+
+    pub(super) fn kernel(&self, index: usize) -> &ptx_syntax::Kernel {
+        &self.program.as_ref().map_or(&[][..], Program::kernels)[index]
+    }
+
+    /// It lasts as long as the code.
+    pub(super) fn kernel_name(&self, index: usize) -> &CStr {
+        self.kernel_names[index]
+            .get_or_init(|| CString::new(&*self.kernel(index).name).unwrap_or_default())
+    }
+
+    pub(super) fn find_variable(&self, name: &str) -> Result<(u32, &Variable)> {
+        let variables = self.program()?.variables();
+        // Of two private variables with one name, the first wins.
+        let names = || {
+            variables
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(id, it)| (it.name.clone(), id as u32))
+                .collect()
+        };
+        let &id = self
+            .variable_ids
+            .get_or_init(names)
+            .get(name)
+            .ok_or(Error::NOT_FOUND)?;
+        Ok((id, &variables[id as usize]))
+    }
+
+    pub(super) fn variants(&self, index: usize, device: &Device) -> Arc<Variants> {
+        self.variants
+            .lock()
+            .entry((index, device.ordinal))
+            .or_default()
+            .clone()
+    }
+}

@@ -1,0 +1,203 @@
+//! Checks a launch as CUDA does, appends the hidden arguments and hands it to a queue.
+
+use super::Function;
+use super::loaded::Loaded;
+use crate::attributes::{Attributes, Value, scalar};
+use crate::device::{MAX_BLOCK, MAX_GRID};
+use crate::error::unsupported;
+use crate::handle::unique_id;
+use crate::operation::Operation;
+use crate::settings::SETTINGS;
+use crate::stream::Stream;
+use crate::{Error, Object, Result, ensure, memory, valid};
+use cuda_types::CUlaunchAttributeID as Id;
+use ptx_abi::Hidden;
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// The declared parameters, packed. Those of most kernels need no allocation.
+pub type Arguments = SmallVec<[u8; 512]>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared: u32,
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub function: Arc<Function>,
+    pub geometry: Geometry,
+    pub arguments: Arguments,
+    pub cooperative: bool,
+    pub(crate) hints: Attributes,
+}
+
+impl Launch {
+    pub fn new(function: Arc<Function>, geometry: Geometry, arguments: Arguments) -> Self {
+        Self {
+            function,
+            geometry,
+            arguments,
+            cooperative: false,
+            hints: Attributes::default(),
+        }
+    }
+
+    pub fn attribute(&self, id: Id) -> Result<Value> {
+        match id {
+            Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => Ok(scalar(self.cooperative.into())),
+            _ => Attributes::default()
+                .set(id, self.hints.get(id))
+                .map(|()| self.hints.get(id)),
+        }
+    }
+
+    pub fn set_attribute(&mut self, id: Id, mut value: Value) -> Result {
+        match id {
+            Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => {
+                self.cooperative = value[0] != 0;
+                return Ok(());
+            }
+            Id::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => return Err(Error::INVALID_VALUE),
+            Id::CU_LAUNCH_ATTRIBUTE_PRIORITY => {
+                let (least, greatest) = self.function.module.context.device.priority_range();
+                value[0] = (value[0] as i32).clamp(greatest, least) as u32;
+            }
+            _ => {}
+        }
+        self.hints.set(id, value)
+    }
+
+    pub fn copy_attributes(&mut self, source: &Self) {
+        (self.cooperative, self.hints) = (source.cooperative, source.hints.clone());
+    }
+
+    /// The code for this launch, if CUDA would allow it.
+    fn prepare(&self) -> Result<&Loaded> {
+        let Geometry {
+            grid,
+            block,
+            dynamic_shared,
+        } = self.geometry;
+        let view = self.function.view();
+        let info = view.device.info();
+        let within = |size: [u32; 3], most: [u32; 3]| {
+            (0..3).all(|axis| (1..=most[axis]).contains(&size[axis]))
+        };
+        valid(within(grid, MAX_GRID) && within(block, MAX_BLOCK))?;
+        let threads = block.iter().product();
+        let required = view.code.kernel(view.index).bounds.block;
+        valid(
+            threads <= view.declared_max_threads() && required.is_none_or(|shape| shape == block),
+        )?;
+        if (0..3).any(|axis| {
+            u64::from(grid[axis]) * u64::from(block[axis]) > info.limits.threads_per_grid_axis
+        }) {
+            let most = info.limits.threads_per_grid_axis;
+            return Err(unsupported(&format!(
+                "more than {most} threads along one axis of a grid on this device"
+            )));
+        }
+        // A cooperative grid was sized by the occupancy of the general code.
+        let loaded = view.loaded(Some(block).filter(|_| !self.cooperative))?;
+        valid(dynamic_shared <= view.max_dynamic_shared(loaded))?;
+        valid(loaded.shared_bytes(dynamic_shared) <= info.limits.shared_bytes_per_block)?;
+        ensure(
+            threads <= loaded.resources.max_threads,
+            Error::LAUNCH_OUT_OF_RESOURCES,
+        )?;
+        if self.cooperative {
+            if !info.abilities.cooperative_launch {
+                return Err(unsupported("cooperative launches on this device"));
+            }
+            let room = self
+                .function
+                .resident_blocks(threads, dynamic_shared.into())?
+                * info.multiprocessors;
+            ensure(
+                grid.map(u64::from).iter().product::<u64>() <= room.into(),
+                Error::COOPERATIVE_LAUNCH_TOO_LARGE,
+            )?;
+        }
+        Ok(loaded)
+    }
+
+    pub(crate) fn check(&self) -> Result {
+        self.prepare().map(drop)
+    }
+
+    /// A graph can outlive the module of one of its kernels.
+    pub(crate) fn check_alive(&self) -> Result {
+        Function::find(self.function.handle()).map(drop)
+    }
+
+    fn hidden_argument(&self, hidden: Hidden, loaded: &Loaded, stream: &Stream) -> Result<u64> {
+        let module = &self.function.module;
+        Ok(match hidden {
+            Hidden::Variable(id) => module.variables()?.address(id),
+            Hidden::Services => module.context.services_for(&loaded.info)?,
+            Hidden::DynamicSharedBytes => self.geometry.dynamic_shared.into(),
+            Hidden::GridWorkspace if self.cooperative => {
+                let workspace = stream.grid_workspace()?;
+                let (address, bytes) = (workspace.address(), workspace.bytes());
+                stream.enqueue(|queue| {
+                    queue.fill(&memory::words(address, bytes as u32, 1))?;
+                    queue.fill(&memory::words(address + 4, 0, 1))
+                })?;
+                address
+            }
+            Hidden::GridWorkspace => 0,
+            Hidden::GridId => unique_id(),
+            Hidden::Multiprocessors => module.context.device.info().multiprocessors.into(),
+        })
+    }
+
+    pub(crate) fn run(&self, stream: &Stream) -> Result {
+        let loaded = self.prepare()?;
+        let (module, context) = (&self.function.module, &stream.context);
+        module.references.bind(module)?;
+        let mut arguments = Arguments::from_slice(&self.arguments);
+        arguments.resize(loaded.info.hidden_offset as usize, 0);
+        for &hidden in &loaded.info.hidden {
+            arguments
+                .extend_from_slice(&self.hidden_argument(hidden, loaded, stream)?.to_le_bytes());
+        }
+        let launch = backend_api::Launch {
+            grid: self.geometry.grid,
+            block: self.geometry.block,
+            shared_bytes: loaded.shared_bytes(self.geometry.dynamic_shared),
+            stack_bytes: context.stack_bytes(),
+            cooperative: self.cooperative,
+            arguments: &arguments,
+        };
+        let printing = loaded
+            .info
+            .uses_output
+            .then(|| context.begin_printing())
+            .transpose()?;
+        stream.enqueue(|queue| queue.launch(&*loaded.kernel, &launch))?;
+        if printing.is_some() {
+            stream.note_printing();
+        }
+        drop(printing);
+        if SETTINGS.launch_blocking {
+            stream.finish()
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn submit(&self, stream: &Stream) -> Result {
+        ensure(
+            self.function.module.context.id == stream.context.id,
+            Error::INVALID_HANDLE,
+        )?;
+        if stream.is_capturing() {
+            stream.capture(Operation::Kernel(Box::new(self.clone())))
+        } else {
+            self.run(stream)
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Libraries and their kernels, which belong to no context.
+
+use super::function::{self, Function};
+use super::{Code, Module};
+use crate::context::Context;
+use crate::device::Device;
+use crate::handle::object;
+use crate::{Error, Handle, Object, Result, ensure};
+use cuda_types::CUfunction_attribute;
+use parking_lot::{Mutex, RwLock};
+use ptx_abi::Parameter;
+use rustc_hash::FxHashMap;
+use std::ffi::CStr;
+use std::sync::Arc;
+
+/// What stands for a library or a kernel in each context, by the context's id.
+#[derive(Default)]
+struct PerContext(RwLock<Vec<(u64, Handle)>>);
+
+impl PerContext {
+    fn get<T: Object>(
+        &self,
+        context: &Context,
+        make: impl FnOnce() -> Result<Arc<T>>,
+    ) -> Result<Arc<T>> {
+        let known = |entries: &[(u64, Handle)]| {
+            entries
+                .iter()
+                .find(|entry| entry.0 == context.id)
+                .map(|entry| T::find(entry.1))
+        };
+        if let Some(object) = known(&self.0.read()) {
+            return object;
+        }
+        let mut entries = self.0.write();
+        known(&entries).unwrap_or_else(|| {
+            let object = make()?;
+            entries.retain(|entry| T::find(entry.1).is_ok());
+            entries.push((context.id, object.handle()));
+            Ok(object)
+        })
+    }
+}
+
+pub struct Library {
+    handle: Handle,
+    pub code: Arc<Code>,
+    modules: PerContext,
+    /// By the kernel's index.
+    kernels: Mutex<FxHashMap<usize, Handle>>,
+}
+object!(Library, INVALID_VALUE, INVALID_HANDLE);
+
+impl Library {
+    pub fn load(code: Arc<Code>) -> Result<Arc<Self>> {
+        Self::table().insert(|handle| Self {
+            handle,
+            code,
+            modules: PerContext::default(),
+            kernels: Mutex::default(),
+        })
+    }
+
+    pub fn unload(&self) -> Result {
+        Self::table().remove(self.handle)?;
+        self.kernels
+            .lock()
+            .drain()
+            .for_each(|(_, kernel)| Kernel::table().discard(kernel));
+        let modules = std::mem::take(&mut *self.modules.0.write());
+        for (_, module) in modules {
+            // Its context may be gone.
+            let _ = Module::find(module).and_then(|module| module.unload_when_idle());
+        }
+        Ok(())
+    }
+
+    pub fn module(&self, context: &Arc<Context>) -> Result<Arc<Module>> {
+        self.modules.get(context, || {
+            Module::new(context.clone(), self.code.clone(), self.handle)
+        })
+    }
+
+    pub fn kernel(self: &Arc<Self>, name: &str) -> Result<Arc<Kernel>> {
+        self.kernel_at(self.code.find_kernel(name)?)
+    }
+
+    pub fn kernel_at(self: &Arc<Self>, index: usize) -> Result<Arc<Kernel>> {
+        let mut kernels = self.kernels.lock();
+        if let Some(&known) = kernels.get(&index) {
+            return Kernel::find(known);
+        }
+        let kernel = Kernel::table().insert(|handle| Kernel {
+            handle,
+            library: self.clone(),
+            index,
+            functions: PerContext::default(),
+        })?;
+        kernels.insert(index, kernel.handle);
+        Ok(kernel)
+    }
+
+    /// The address and size of a `__managed__` variable.
+    pub fn managed(&self, name: &str) -> Result<(u64, u64)> {
+        ensure(self.code.find_variable(name)?.1.managed, Error::NOT_FOUND)?;
+        self.module(&Context::current()?)?.global(name)
+    }
+}
+
+pub struct Kernel {
+    handle: Handle,
+    pub library: Arc<Library>,
+    index: usize,
+    functions: PerContext,
+}
+object!(Kernel, INVALID_HANDLE);
+
+impl Kernel {
+    pub fn function(&self, context: &Arc<Context>) -> Result<Arc<Function>> {
+        self.functions.get(context, || {
+            self.library.module(context)?.function_at(self.index)
+        })
+    }
+
+    pub fn name(&self) -> &CStr {
+        self.library.code.kernel_name(self.index)
+    }
+
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.library.code.kernel(self.index).parameters
+    }
+
+    fn on<T>(&self, device: &'static Device, action: impl FnOnce(function::View<'_>) -> T) -> T {
+        let (code, index) = (&*self.library.code, self.index);
+        let variants = &*code.variants(index, device);
+        action(function::View {
+            code,
+            index,
+            device,
+            variants,
+            preferences: &variants.preferences,
+        })
+    }
+
+    pub fn attribute(
+        &self,
+        attribute: CUfunction_attribute,
+        device: &'static Device,
+    ) -> Result<i32> {
+        self.on(device, |view| view.attribute(attribute))
+    }
+
+    pub fn set_attribute(
+        &self,
+        attribute: CUfunction_attribute,
+        value: i32,
+        device: &'static Device,
+    ) -> Result {
+        self.on(device, |view| view.set_attribute(attribute, value))
+    }
+}
+
+impl Function {
+    /// Null unless it comes from a library.
+    pub fn kernel(&self) -> Handle {
+        let kernel =
+            Library::find(self.module.library).and_then(|library| library.kernel_at(self.index));
+        kernel.map_or(Handle::NULL, |kernel| kernel.handle)
+    }
+
+    /// Many calls take a kernel in place of a function, and mean its function in some context.
+    pub fn resolve(
+        handle: Handle,
+        context: impl FnOnce() -> Result<Arc<Context>>,
+    ) -> Result<Arc<Self>> {
+        Self::find(handle).or_else(|_| Kernel::find(handle)?.function(&context()?))
+    }
+}

@@ -1,0 +1,94 @@
+//! A kernel's machine code on one device, compiled when it is first needed.
+
+use super::Code;
+use super::function::Preferences;
+use super::source::Failure;
+use crate::device::Device;
+use crate::error::OrCuda;
+use crate::{Result, driver};
+use backend_api::KernelResources;
+use parking_lot::Mutex;
+use ptx_abi::{CompileOptions, ErrorKind, KernelInfo};
+use std::sync::OnceLock;
+
+/// A kernel that is launched with more shapes of block than this runs general code for the rest.
+const MAX_SPECIALISED: usize = 4;
+
+pub(super) struct Loaded {
+    block: Option<[u32; 3]>,
+    pub info: KernelInfo,
+    pub resources: KernelResources,
+    pub kernel: Box<dyn backend_api::Kernel>,
+}
+
+/// Code that is already there is found without a lock.
+#[derive(Default)]
+pub(super) struct Variants {
+    general: OnceLock<Loaded>,
+    specialised: [OnceLock<Loaded>; MAX_SPECIALISED],
+    /// Held while compiling. It keeps a failure that trying again would only repeat.
+    refusal: Mutex<Option<Failure>>,
+    /// What `cuKernelSetAttribute` set, for all contexts of the device.
+    pub preferences: Preferences,
+}
+
+impl Variants {
+    /// Where the code for a shape is, or belongs.
+    fn slot(&self, block: Option<[u32; 3]>) -> (&OnceLock<Loaded>, Option<[u32; 3]>) {
+        let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.block == block);
+        let specialised = block.and_then(|_| self.specialised.iter().find(fits));
+        specialised.map_or((&self.general, None), |slot| (slot, block))
+    }
+
+    pub fn any(&self) -> Option<&Loaded> {
+        self.general.get().or(self.specialised[0].get())
+    }
+
+    pub fn get(
+        &self,
+        code: &Code,
+        index: usize,
+        device: &Device,
+        block: Option<[u32; 3]>,
+    ) -> Result<&Loaded> {
+        let block = block.filter(|_| device.info().abilities.specialise_on_block);
+        let (slot, wanted) = self.slot(block);
+        // Another thread may have filled an empty slot with another shape just now.
+        if let Some(loaded) = slot.get().filter(|loaded| loaded.block == wanted) {
+            return Ok(loaded);
+        }
+        let mut refusal = self.refusal.lock();
+        let (slot, block) = self.slot(block);
+        if let Some(loaded) = slot.get() {
+            return Ok(loaded);
+        }
+        if let Some(failure) = &*refusal {
+            return Err(failure.report());
+        }
+        let compiler = &driver::get()?.compiler;
+        let source = code.program()?.kernel_source(index);
+        let compiled = source.and_then(|source| {
+            compiler.compile(&source, &device.info().target, &CompileOptions { block })
+        });
+        let compiled = compiled.map_err(|error| {
+            let is_final = !matches!(error.kind, ErrorKind::Internal | ErrorKind::CompilerMissing);
+            let failure = Failure::from(error);
+            *refusal = is_final.then(|| failure.clone());
+            failure.report()
+        })?;
+        let kernel = device.backend.load(&compiled).or_cuda()?;
+        Ok(slot.get_or_init(|| Loaded {
+            block,
+            info: compiled.info,
+            resources: kernel.resources(),
+            kernel,
+        }))
+    }
+}
+
+impl Loaded {
+    /// All of a block's shared memory.
+    pub fn shared_bytes(&self, dynamic: u32) -> u32 {
+        self.info.dynamic_shared_offset.saturating_add(dynamic)
+    }
+}

@@ -1,0 +1,73 @@
+//! How many blocks run at once, from the resources of the compiled kernel.
+
+use super::Function;
+use crate::{Result, valid};
+
+const WARP: u32 = 32;
+
+impl Function {
+    /// On one multiprocessor. 0 if such a block can't be launched.
+    pub fn resident_blocks(&self, threads: u32, dynamic_shared: u64) -> Result<u32> {
+        valid(threads > 0)?;
+        let view = self.view();
+        let (loaded, limits) = (view.loaded(None)?, view.device.info().limits);
+        if threads > view.max_threads()? || dynamic_shared > view.max_dynamic_shared(loaded).into()
+        {
+            return Ok(0);
+        }
+        let shared = loaded.shared_bytes(dynamic_shared as u32);
+        if shared > limits.shared_bytes_per_block {
+            return Ok(0);
+        }
+        let by_threads = limits.threads_per_multiprocessor / threads.next_multiple_of(WARP);
+        let by_shared = limits.shared_bytes_per_multiprocessor / shared.max(1);
+        let by_kernel = loaded.kernel.resident_blocks(threads, shared);
+        Ok(by_kernel
+            .min(by_threads)
+            .min(by_shared)
+            .min(limits.blocks_per_multiprocessor))
+    }
+
+    /// The grid and the largest block that keep the most threads busy. A `limit` of 0 is none.
+    pub fn best_block(
+        &self,
+        limit: u32,
+        dynamic_shared: impl Fn(u32) -> u64,
+    ) -> Result<(u32, u32)> {
+        let most = self
+            .view()
+            .max_threads()?
+            .min(if limit == 0 { u32::MAX } else { limit });
+        let (mut blocks, mut size) = (0, 0);
+        for warps in (1..=most.div_ceil(WARP)).rev() {
+            let threads = most.min(warps * WARP);
+            let resident = self.resident_blocks(threads, dynamic_shared(threads))?;
+            if resident * threads > blocks * size {
+                (blocks, size) = (resident, threads);
+            }
+        }
+        Ok((
+            blocks * self.module.context.device.info().multiprocessors,
+            size,
+        ))
+    }
+
+    /// The most dynamic shared memory with which this many blocks still fit.
+    pub fn available_dynamic_shared(&self, blocks: u32, threads: u32) -> Result<u64> {
+        valid(blocks > 0 && self.resident_blocks(threads, 0)? >= blocks)?;
+        let view = self.view();
+        let (mut fits, mut too_much) = (
+            0,
+            u64::from(view.max_dynamic_shared(view.loaded(None)?)) + 1,
+        );
+        while too_much - fits > 1 {
+            let middle = fits.midpoint(too_much);
+            *if self.resident_blocks(threads, middle)? >= blocks {
+                &mut fits
+            } else {
+                &mut too_much
+            } = middle;
+        }
+        Ok(fits)
+    }
+}

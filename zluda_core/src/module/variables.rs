@@ -1,0 +1,129 @@
+//! A module's variables. They are the driver's memory, because kernels are compiled one by one.
+
+use super::Code;
+use super::source::Failure;
+use crate::context::Context;
+use crate::memory::map::{Allocation, Origin, Owned};
+use crate::{Error, Object, Result, memory};
+use backend_api::MemoryKind;
+use ptx_abi::StateSpace;
+use ptx_syntax::Program;
+
+/// Initial values this close together are uploaded in one copy.
+const MAX_GAP: u64 = 64 << 10;
+
+/// The variables in one kind of memory.
+pub(super) struct Block {
+    allocation: Option<Owned>,
+    /// Ids and addresses, in rising order.
+    placed: Vec<(u32, u64)>,
+}
+
+pub(super) struct Variables {
+    _own: Block,
+    /// By id. 0 for a variable in shared or local memory.
+    addresses: Vec<u64>,
+}
+
+impl Block {
+    fn allocate(program: &Program, context: &Context, kind: MemoryKind) -> Result<Self> {
+        let members = program.variables().iter().zip(0..).filter(|(variable, _)| {
+            variable.managed == (kind == MemoryKind::Managed)
+                && !matches!(variable.space, StateSpace::Shared | StateSpace::Local)
+        });
+        let (mut placed, mut end, mut alignment) = (Vec::new(), 0_u64, 1);
+        for (variable, id) in members {
+            // As wide as the widest load, and as a texture needs.
+            let align = u64::from(variable.align).max(if variable.size >= 256 { 256 } else { 16 });
+            let offset = end
+                .checked_next_multiple_of(align)
+                .ok_or(Error::OUT_OF_MEMORY)?;
+            placed.push((id, offset));
+            (end, alignment) = (
+                offset.saturating_add(variable.size.max(1)),
+                align.max(alignment),
+            );
+        }
+        if placed.is_empty() {
+            return Ok(Self {
+                allocation: None,
+                placed,
+            });
+        }
+        let bytes =
+            end.min(1 << 62).next_multiple_of(16) + if alignment > 256 { alignment } else { 0 };
+        let mut allocation = Allocation::whole(
+            context.device.allocate(kind, bytes)?,
+            bytes,
+            kind,
+            context.device,
+            Origin::Variables,
+        );
+        if kind == MemoryKind::Device {
+            allocation.context = context.handle();
+        }
+        let start = allocation.address.next_multiple_of(alignment);
+        placed.iter_mut().for_each(|entry| entry.1 += start);
+        Ok(Self {
+            allocation: Some(Owned(allocation.insert())),
+            placed,
+        })
+    }
+
+    fn note_addresses(&self, addresses: &mut [u64]) {
+        for &(id, address) in &self.placed {
+            addresses[id as usize] = address;
+        }
+    }
+
+    fn initialise(&self, program: &Program, addresses: &[u64]) -> Result {
+        let Some(Owned(allocation)) = &self.allocation else {
+            return Ok(());
+        };
+        let mut runs: Vec<(u64, Vec<u8>)> = Vec::new();
+        for &(id, address) in &self.placed {
+            let initializer = program
+                .initializer(id)
+                .map_err(|error| Failure::from(error).report())?;
+            let bytes = initializer.relocate(|other| addresses[other as usize]);
+            match runs.last_mut() {
+                _ if bytes.is_empty() => {}
+                Some((start, run)) if address - *start <= run.len() as u64 + MAX_GAP => {
+                    run.resize((address - *start) as usize, 0);
+                    run.extend(bytes);
+                }
+                _ => runs.push((address, bytes)),
+            }
+        }
+        allocation.device.run_now(|queue| {
+            queue.fill(&memory::words(allocation.address, 0, allocation.bytes / 4))?;
+            runs.iter()
+                .try_for_each(|(address, bytes)| queue.transfer(&memory::upload(*address, bytes)))
+        })
+    }
+}
+
+impl Variables {
+    /// Managed variables are made once, by the first context, and shared by all.
+    pub fn create(code: &Code, context: &Context) -> Result<Self> {
+        let program = code.program()?;
+        let mut addresses = vec![0; program.variables().len()];
+        let own = Block::allocate(program, context, MemoryKind::Device)?;
+        own.note_addresses(&mut addresses);
+        let managed = code.managed.get_or_try_init(|| {
+            let managed = Block::allocate(program, context, MemoryKind::Managed)?;
+            managed.note_addresses(&mut addresses);
+            managed.initialise(program, &addresses).map(|()| managed)
+        })?;
+        managed.note_addresses(&mut addresses);
+        own.initialise(program, &addresses)?;
+        Ok(Self {
+            _own: own,
+            addresses,
+        })
+    }
+
+    pub fn address(&self, id: u32) -> u64 {
+        self.addresses.get(id as usize).copied().unwrap_or(0)
+    }
+}

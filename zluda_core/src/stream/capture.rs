@@ -1,0 +1,364 @@
+//! Stream capture: work becomes nodes of a graph, and whatever a graph can't express is refused.
+
+use super::{Kind, Stream};
+use crate::context::Context;
+use crate::graph::{Edge, EdgeData, Graph};
+use crate::handle::unique_id;
+use crate::operation::Operation;
+use crate::thread::{self, THREAD};
+use crate::{Error, Handle, Object, Result, ensure, valid};
+use cuda_types::{CUstreamCaptureMode as Mode, CUstreamCaptureStatus as Status};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+/// From `cuStreamBeginCapture` to `cuStreamEndCapture`.
+pub(crate) struct Capture {
+    id: u64,
+    graph: Arc<Graph>,
+    /// Whether the program gave the graph, so that it survives a failure.
+    borrowed: bool,
+    mode: Mode,
+    thread: u64,
+    origin: u64,
+    streams: Mutex<Vec<Arc<Stream>>>,
+    invalid: AtomicBool,
+    ended: AtomicBool,
+}
+
+/// A point in a capture: what a stream's next node depends on, or what an event stands for.
+#[derive(Clone)]
+pub(crate) struct Point {
+    pub capture: Arc<Capture>,
+    frontier: Vec<Edge>,
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    /// Whether there is a point, readable without the lock.
+    active: AtomicBool,
+    point: Mutex<Option<Point>>,
+    /// The arrays that `cuStreamGetCaptureInfo` lends to the program.
+    lent: Mutex<(Vec<u64>, Vec<EdgeData>)>,
+}
+
+static CAPTURES: Mutex<Vec<Arc<Capture>>> = Mutex::new(Vec::new());
+static CAPTURE_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Info {
+    pub id: u64,
+    pub graph: Handle,
+    /// The addresses of two arrays, which last until the next call on the stream.
+    pub nodes: usize,
+    pub edge_data: usize,
+    pub count: usize,
+    pub has_edge_data: bool,
+}
+
+impl Capture {
+    /// Spoils the capture, and gives the error of the call that did.
+    pub fn invalidate(&self, error: Error) -> Error {
+        self.invalid.store(true, SeqCst);
+        error
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.load(SeqCst)
+    }
+
+    fn check(&self) -> Result {
+        ensure(
+            !self.invalid.load(SeqCst),
+            Error::STREAM_CAPTURE_INVALIDATED,
+        )
+    }
+
+    fn has_stream(&self, wanted: impl Fn(&Stream) -> bool) -> bool {
+        self.streams.lock().iter().any(|stream| wanted(stream))
+    }
+
+    /// Frees the streams, and gives the nodes at which they stood.
+    fn end(&self) -> Vec<Edge> {
+        self.ended.store(true, SeqCst);
+        let mut captures = CAPTURES.lock();
+        captures.retain(|capture| capture.id != self.id);
+        CAPTURE_COUNT.store(captures.len(), SeqCst);
+        drop(captures);
+        let streams = std::mem::take(&mut *self.streams.lock());
+        let leave = |stream: Arc<Stream>| {
+            stream.capturing.active.store(false, SeqCst);
+            stream.capturing.point.lock().take()
+        };
+        streams
+            .into_iter()
+            .filter_map(leave)
+            .flat_map(|point| point.frontier)
+            .collect()
+    }
+
+    fn discard_graph(&self) {
+        if !self.borrowed {
+            self.graph.discard();
+        }
+    }
+}
+
+/// Fails with an error, and spoils them, if there are such captures.
+fn refuse(error: Error, offended: impl Fn(&Capture) -> bool) -> Result {
+    if CAPTURE_COUNT.load(SeqCst) == 0 {
+        return Ok(());
+    }
+    let captures = CAPTURES.lock();
+    let spoiled = captures.iter().filter(|capture| offended(capture));
+    spoiled
+        .map(|capture| Err(capture.invalidate(error)))
+        .fold(Ok(()), Result::and)
+}
+
+/// For calls such as `cuMemAlloc`, which a graph would not repeat.
+pub(crate) fn refuse_unsafe_call() -> Result {
+    refuse(Error::STREAM_CAPTURE_UNSUPPORTED, |capture| {
+        let own_mode = THREAD.with(|thread| thread.capture_mode.get());
+        let is_own = capture.thread == thread::id();
+        ![own_mode, capture.mode].contains(&Mode::CU_STREAM_CAPTURE_MODE_RELAXED)
+            && (is_own || [own_mode, capture.mode] == [Mode::CU_STREAM_CAPTURE_MODE_GLOBAL; 2])
+    })
+}
+
+/// For use of the legacy stream, which would depend on captured work.
+pub(super) fn refuse_implicit(context: &Context) -> Result {
+    refuse(Error::STREAM_CAPTURE_IMPLICIT, |capture| {
+        blocks_legacy(capture, context)
+    })
+}
+
+fn blocks_legacy(capture: &Capture, context: &Context) -> bool {
+    capture.has_stream(|stream| stream.context.id == context.id && stream.kind == Kind::Blocking)
+}
+
+/// For calls that concern all streams of a context.
+pub(super) fn refuse_in_context(context: &Context) -> Result {
+    refuse(Error::STREAM_CAPTURE_UNSUPPORTED, |capture| {
+        capture.has_stream(|stream| stream.context.id == context.id)
+    })
+}
+
+pub(crate) fn is_capturing_into(graph: &Graph) -> bool {
+    CAPTURES
+        .lock()
+        .iter()
+        .any(|capture| capture.graph.handle() == graph.handle())
+}
+
+fn check_mode(mode: Mode) -> Result {
+    valid(mode.0 <= Mode::CU_STREAM_CAPTURE_MODE_RELAXED.0)
+}
+
+pub fn exchange_mode(mode: Mode) -> Result<Mode> {
+    check_mode(mode)?;
+    Ok(THREAD.with(|thread| thread.capture_mode.replace(mode)))
+}
+
+impl Stream {
+    pub(crate) fn is_capturing(&self) -> bool {
+        self.capturing.active.load(SeqCst)
+    }
+
+    fn with_point<T>(&self, action: impl FnOnce(&mut Point) -> Result<T>) -> Result<T> {
+        let mut point = self.capturing.point.lock();
+        let point = point.as_mut().ok_or(Error::ILLEGAL_STATE)?;
+        point.capture.check()?;
+        action(point)
+    }
+
+    pub(crate) fn capture_point(&self) -> Result<Point> {
+        self.with_point(|point| Ok(point.clone()))
+    }
+
+    /// Adds the node that `make` gives, which may depend on where in the graph it goes.
+    pub(crate) fn capture_with(
+        &self,
+        make: impl FnOnce(&Graph, &[Edge]) -> Result<Operation>,
+    ) -> Result {
+        self.with_point(|point| {
+            let graph = &point.capture.graph;
+            let node = make(graph, &point.frontier)
+                .and_then(|operation| graph.add(operation, &point.frontier));
+            point.frontier = vec![Edge::to(
+                node.map_err(|error| point.capture.invalidate(error))?,
+            )];
+            Ok(())
+        })
+    }
+
+    pub(crate) fn capture(&self, operation: Operation) -> Result {
+        self.capture_with(|_, _| Ok(operation))
+    }
+
+    /// For calls that can't be captured.
+    pub(crate) fn refuse_capture(&self) -> Result {
+        self.spoil_capture(Error::STREAM_CAPTURE_UNSUPPORTED)
+    }
+
+    pub(crate) fn spoil_capture(&self, error: Error) -> Result {
+        if !self.is_capturing() {
+            return Ok(());
+        }
+        self.with_point(|point| Err(point.capture.invalidate(error)))
+    }
+
+    /// `into` is the program's own graph, and the nodes of it to go on from.
+    pub fn begin_capture(
+        self: &Arc<Self>,
+        mode: Mode,
+        into: Option<(Arc<Graph>, Vec<Edge>)>,
+    ) -> Result {
+        check_mode(mode)?;
+        ensure(self.kind != Kind::Legacy, Error::STREAM_CAPTURE_UNSUPPORTED)?;
+        ensure(!self.is_capturing(), Error::ILLEGAL_STATE)?;
+        let borrowed = into.is_some();
+        let (graph, frontier) = into.map_or_else(|| Ok((Graph::create()?, Vec::new())), Ok)?;
+        graph.check_members(&frontier)?;
+        let capture = Arc::new(Capture {
+            id: unique_id(),
+            graph,
+            borrowed,
+            mode,
+            thread: thread::id(),
+            origin: self.id,
+            streams: Mutex::default(),
+            invalid: false.into(),
+            ended: false.into(),
+        });
+        self.join_capture(Point {
+            capture: capture.clone(),
+            frontier,
+        })?;
+        let mut captures = CAPTURES.lock();
+        captures.push(capture);
+        CAPTURE_COUNT.store(captures.len(), SeqCst);
+        Ok(())
+    }
+
+    /// The stream's next node comes after this point too.
+    pub(crate) fn join_capture(self: &Arc<Self>, other: Point) -> Result {
+        let capture = other.capture.clone();
+        capture.check()?;
+        if self.kind == Kind::Legacy {
+            return Err(capture.invalidate(Error::STREAM_CAPTURE_IMPLICIT));
+        }
+        match &mut *self.capturing.point.lock() {
+            Some(own) if own.capture.id == capture.id => own.extend(other.frontier),
+            Some(own) => {
+                return Err(own
+                    .capture
+                    .invalidate(capture.invalidate(Error::STREAM_CAPTURE_MERGE)));
+            }
+            free @ None => {
+                *free = Some(other);
+                self.capturing.active.store(true, SeqCst);
+                capture.streams.lock().push(self.clone());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn end_capture(&self) -> Result<Arc<Graph>> {
+        let Point { capture, frontier } = self
+            .capturing
+            .point
+            .lock()
+            .clone()
+            .ok_or(Error::ILLEGAL_STATE)?;
+        if capture.origin != self.id {
+            return Err(capture.invalidate(Error::STREAM_CAPTURE_UNMATCHED));
+        }
+        let is_right_thread =
+            capture.mode == Mode::CU_STREAM_CAPTURE_MODE_RELAXED || capture.thread == thread::id();
+        let ends = capture.end();
+        let result = ensure(is_right_thread, Error::STREAM_CAPTURE_WRONG_THREAD)
+            .and_then(|()| capture.check())
+            .and_then(|()| {
+                ensure(
+                    capture.graph.all_lead_to(&ends, &frontier),
+                    Error::STREAM_CAPTURE_UNJOINED,
+                )
+            });
+        result
+            .map(|()| capture.graph.clone())
+            .inspect_err(|_| capture.discard_graph())
+    }
+
+    /// The stream is being destroyed. Only the one that began a capture takes it along.
+    pub(super) fn abandon_capture(&self) {
+        let capture = self
+            .capturing
+            .point
+            .lock()
+            .as_ref()
+            .map(|point| point.capture.clone());
+        if let Some(capture) = capture.filter(|capture| capture.origin == self.id) {
+            capture.end();
+            capture.discard_graph();
+        }
+    }
+
+    pub fn capture_status(&self) -> Result<Status> {
+        if self.kind == Kind::Legacy && CAPTURE_COUNT.load(SeqCst) > 0 {
+            let implicit = CAPTURES
+                .lock()
+                .iter()
+                .any(|capture| blocks_legacy(capture, &self.context));
+            ensure(!implicit, Error::STREAM_CAPTURE_IMPLICIT)?;
+        }
+        Ok(match self.with_point(|_| Ok(())) {
+            Ok(()) => Status::CU_STREAM_CAPTURE_STATUS_ACTIVE,
+            Err(Error::STREAM_CAPTURE_INVALIDATED) => Status::CU_STREAM_CAPTURE_STATUS_INVALIDATED,
+            Err(_) => Status::CU_STREAM_CAPTURE_STATUS_NONE,
+        })
+    }
+
+    pub fn capture_info(&self) -> Result<Info> {
+        self.with_point(|Point { capture, frontier }| {
+            let (nodes, data) = &mut *self.capturing.lent.lock();
+            // In place, so that the arrays of an earlier call stay valid while nothing has changed.
+            nodes.clear();
+            nodes.extend(frontier.iter().map(|edge| edge.node.handle().0));
+            data.clear();
+            data.extend(frontier.iter().map(|edge| edge.data));
+            Ok(Info {
+                id: capture.id,
+                graph: capture.graph.handle(),
+                nodes: nodes.as_ptr().expose_provenance(),
+                edge_data: data.as_ptr().expose_provenance(),
+                count: nodes.len(),
+                has_edge_data: data.iter().any(|data| *data != EdgeData::default()),
+            })
+        })
+    }
+
+    pub fn update_capture_dependencies(&self, edges: Vec<Edge>, replace: bool) -> Result {
+        self.with_point(|point| {
+            point.capture.graph.check_members(&edges)?;
+            if replace {
+                point.frontier.clear();
+            }
+            point.extend(edges);
+            Ok(())
+        })
+    }
+}
+
+impl Point {
+    fn extend(&mut self, edges: Vec<Edge>) {
+        for edge in edges {
+            if !self
+                .frontier
+                .iter()
+                .any(|known| known.node.handle() == edge.node.handle())
+            {
+                self.frontier.push(edge);
+            }
+        }
+    }
+}

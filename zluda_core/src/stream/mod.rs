@@ -1,0 +1,188 @@
+//! Streams: a back end's queue, with CUDA's implicit order and capture on top.
+
+pub mod capture;
+mod order;
+mod per_thread;
+mod set;
+
+pub(crate) use set::Streams;
+
+use crate::attributes::{self, Attributes, Value};
+use crate::context::Context;
+use crate::error::OrCuda;
+use crate::handle::{object, unique_id};
+use crate::{Error, Handle, Object, Result, thread, valid};
+use backend_api::{Memory, MemoryKind, Queue};
+use cuda_types::{
+    CU_STREAM_LEGACY, CU_STREAM_PER_THREAD, CUlaunchAttributeID as Id, CUstream_flags,
+};
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+pub struct Stream {
+    handle: Handle,
+    pub id: u64,
+    pub context: Arc<Context>,
+    kind: Kind,
+    queue: Box<dyn Queue>,
+    progress: order::Progress,
+    attributes: Mutex<Attributes>,
+    capturing: capture::Slot,
+    /// Destroyed, but kept until its work has ended.
+    retired: AtomicBool,
+    grid_workspace: OnceCell<Box<dyn Memory>>,
+}
+object!(Stream, INVALID_HANDLE);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Legacy,
+    /// Ordered against the legacy stream.
+    Blocking,
+    NonBlocking,
+}
+
+impl Stream {
+    pub fn create(context: &Arc<Context>, flags: u32, priority: i32) -> Result<Arc<Self>> {
+        valid(flags <= CUstream_flags::CU_STREAM_NON_BLOCKING.0)?;
+        Self::new(
+            context,
+            if flags == 0 {
+                Kind::Blocking
+            } else {
+                Kind::NonBlocking
+            },
+            priority,
+        )
+    }
+
+    pub(crate) fn new(context: &Arc<Context>, kind: Kind, priority: i32) -> Result<Arc<Self>> {
+        let (least, greatest) = context.device.priority_range();
+        let priority = priority.clamp(greatest, least);
+        let mut attributes = Attributes::default();
+        attributes.set(
+            Id::CU_LAUNCH_ATTRIBUTE_PRIORITY,
+            attributes::scalar(priority as u32),
+        )?;
+        context.reap_streams();
+        let queue = context
+            .device
+            .backend
+            .create_queue(priority.unsigned_abs())
+            .or_cuda()?;
+        let stream = Self::table().insert(|handle| Self {
+            handle,
+            id: unique_id(),
+            context: context.clone(),
+            kind,
+            queue,
+            progress: Default::default(),
+            attributes: Mutex::new(attributes),
+            capturing: Default::default(),
+            retired: false.into(),
+            grid_workspace: OnceCell::new(),
+        })?;
+        context.add_stream(&stream)?;
+        Ok(stream)
+    }
+
+    /// The stream that a call means. In a call's per-thread form, null is the thread's own.
+    pub fn resolve(handle: Handle, per_thread: bool) -> Result<Arc<Self>> {
+        let is = |special: cuda_types::CUstream| handle.0 == special.0.addr() as u64;
+        if is(CU_STREAM_PER_THREAD) || (handle.is_null() && per_thread) {
+            per_thread::stream(&Context::current()?)
+        } else if is(CU_STREAM_LEGACY) || handle.is_null() {
+            Context::current()?.legacy_stream()
+        } else {
+            let stream = Self::find(handle)?;
+            stream.context.check()?;
+            Ok(stream)
+        }
+    }
+
+    /// Its work goes on.
+    pub fn destroy(&self) -> Result {
+        self.context.check()?;
+        self.retire()?;
+        self.context.reap_streams();
+        Ok(())
+    }
+
+    /// Makes no call of the back end, so a thread may do it while it ends.
+    fn retire(&self) -> Result {
+        Self::table().remove(self.handle)?;
+        self.abandon_capture();
+        self.retired.store(true, SeqCst);
+        Ok(())
+    }
+
+    pub fn is_legacy(&self) -> bool {
+        self.kind == Kind::Legacy
+    }
+
+    pub fn flags(&self) -> u32 {
+        (self.kind == Kind::NonBlocking).into()
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.attributes.lock().get(Id::CU_LAUNCH_ATTRIBUTE_PRIORITY)[0] as i32
+    }
+
+    pub fn attribute(&self, id: Id) -> Result<Value> {
+        check_attribute(id)?;
+        Ok(self.attributes.lock().get(id))
+    }
+
+    pub fn set_attribute(&self, id: Id, mut value: Value) -> Result {
+        check_attribute(id)?;
+        if id == Id::CU_LAUNCH_ATTRIBUTE_PRIORITY {
+            let (least, greatest) = self.context.device.priority_range();
+            value[0] = (value[0] as i32).clamp(greatest, least) as u32;
+        }
+        self.attributes.lock().set(id, value)
+    }
+
+    pub fn copy_attributes(&self, source: &Self) -> Result {
+        valid(self.context.id == source.context.id)?;
+        let attributes = source.attributes.lock().clone();
+        *self.attributes.lock() = attributes;
+        Ok(())
+    }
+
+    /// Runs the program's code in order, and tells it of the context's error.
+    pub(crate) fn call(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
+        let context = Arc::downgrade(&self.context);
+        self.enqueue(|queue| {
+            queue.call(Box::new(move || {
+                let status = context
+                    .upgrade()
+                    .map_or(Err(Error::CONTEXT_IS_DESTROYED), |it| it.notice_fault());
+                thread::as_callback(|| callback(status));
+            }))
+        })
+    }
+
+    pub fn add_callback(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
+        self.refuse_capture()?;
+        self.call(callback)
+    }
+
+    /// Memory for the barrier of this stream's cooperative launches.
+    pub(crate) fn grid_workspace(&self) -> Result<&dyn Memory> {
+        let allocate = || self.context.device.allocate(MemoryKind::Device, 256);
+        Ok(&**self.grid_workspace.get_or_try_init(allocate)?)
+    }
+}
+
+fn check_attribute(id: Id) -> Result {
+    valid(matches!(
+        id,
+        Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
+            | Id::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY
+            | Id::CU_LAUNCH_ATTRIBUTE_PRIORITY
+            | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP
+            | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
+    ))
+}
