@@ -78,6 +78,9 @@ impl Job {
         self.after
             .iter()
             .for_each(|signal| signal.wait_until(|value| value == 0));
+        if report::is_halted() {
+            return None;
+        }
         let start = clock::nanoseconds();
         if let Err((gpu, address, access)) = self.copy() {
             report::note(format_args!("a copy reached {address:#x}"));

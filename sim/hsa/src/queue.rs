@@ -101,7 +101,7 @@ impl Queue {
             let packet = &ring[index as usize % ring.len()];
             let cancelled = || self.cancelled.load(SeqCst);
             bell.wait_until(Duration::MAX, || cancelled() || packet.is_valid());
-            if cancelled() {
+            if cancelled() || report::is_halted() {
                 break;
             }
             let (done, start) = packet::execute(packet, index, self)?;

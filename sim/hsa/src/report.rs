@@ -11,6 +11,7 @@ use std::fmt::Arguments;
 use std::fs::File;
 use std::io::{Write, stderr};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// `hsa_amd_event_t`, holding a memory fault.
 #[repr(C)]
@@ -24,6 +25,13 @@ struct Event {
 type EventHandler = extern "C" fn(&Event, Data) -> Status;
 
 static EVENT_HANDLERS: Mutex<Vec<(EventHandler, Data)>> = Mutex::new(Vec::new());
+
+static HALTED: AtomicBool = AtomicBool::new(false);
+
+/// After a page fault, AMD's kernel driver runs none of the process's queues again.
+pub fn is_halted() -> bool {
+    HALTED.load(Ordering::SeqCst)
+}
 
 fn print(line: Arguments) {
     // There is nowhere left to report a failure to.
@@ -52,6 +60,7 @@ extern "C" fn hsa_amd_register_system_event_handler(
 
 /// Ends the process in the real runtime's words, unless a handler takes care of the fault.
 pub fn page_fault(gpu: usize, address: u64, access: Access) {
+    HALTED.store(true, Ordering::SeqCst);
     let readable = PAGES.rights(address).include(Rights::to(Access::Read, gpu));
     let (reason, cause) = match access {
         Access::Write if readable => (2, "Write access to a read-only page"),
