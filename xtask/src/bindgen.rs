@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use xtask_tools::{CUDA_13, CommandExt, LIBCLANG, NVML, cargo, target_dir};
+use xtask_tools::{CUDA_13, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,6 +36,7 @@ pub fn run(args: Args) -> Result<()> {
     generator.args(args.check.then_some("--check"));
     generator.arg("--cuda").arg(CUDA_13.prefix()?.join(INCLUDE));
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
+    generator.arg("--hsa").arg(HIP.prefix()?.join("include"));
     if !args.pinned {
         let headers = args.hip.map_or_else(debian_hip_headers, |folder| {
             Ok(std::path::absolute(folder)?)

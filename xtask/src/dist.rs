@@ -39,6 +39,18 @@ const PARTS: &[Part] = &[
         installed: "lib/trace/libcuda.so.1",
         links: &["libcuda.so"],
     },
+    Part {
+        package: "hsa_tools",
+        built: "hsainfo",
+        installed: "bin/hsainfo",
+        links: &[],
+    },
+    Part {
+        package: "hsa_tools",
+        built: "vector_copy",
+        installed: "bin/vector_copy",
+        links: &[],
+    },
 ];
 
 /// Apart from `lib` itself, so that LLVM's libstdc++ never gets into a program.

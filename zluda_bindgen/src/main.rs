@@ -7,6 +7,7 @@ mod entry_points;
 mod formatters;
 mod header;
 mod hip;
+mod hsa;
 mod nvml;
 mod output;
 mod types;
@@ -15,7 +16,8 @@ use anyhow::{Result, ensure};
 use lexopt::Arg::Long;
 use output::File;
 
-const USAGE: &str = "usage: zluda_bindgen [--check] [--cuda DIR] [--hip DIR] [--nvml DIR]";
+const USAGE: &str =
+    "usage: zluda_bindgen [--check] [--cuda DIR] [--hip DIR] [--hsa DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -25,6 +27,7 @@ fn main() -> Result<()> {
             Long("check") => check = true,
             Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
+            Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),
             Long("nvml") => files.extend(nvml::generate(parser.value()?.as_ref())?),
             other => return Err(other.unexpected().into()),
         }

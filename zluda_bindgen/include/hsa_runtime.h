@@ -1,0 +1,1 @@
+#include <hsa/hsa.h>
