@@ -74,6 +74,9 @@ pub(super) fn units(image: &[u8]) -> Result<Vec<Arc<Unit>>, Failure> {
             return Err(Failure::new(Error::INVALID_IMAGE, message));
         }
         let unit = Arc::new(Unit::index(text)?);
+        if is_bare {
+            ptx_lower::check(unit.clone())?;
+        }
         Ok(unit)
     };
     ptx_image::ptx_units(image, SETTINGS.capability)?
