@@ -1,9 +1,8 @@
 //! Regenerates the bindings, or checks them for drift.
 
+use crate::debian;
 use anyhow::{Context, Result};
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use xtask_tools::{CUDA_13, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir};
 
 #[derive(clap::Args)]
@@ -47,53 +46,8 @@ pub fn run(args: Args) -> Result<()> {
     generator.run()
 }
 
-/// Fetches them from Debian unstable on this machine's mirror, with an apt state of our own.
 fn debian_hip_headers() -> Result<PathBuf> {
-    let mirrors = Command::new("apt-get")
-        .args(["indextargets", "--format", "$(REPO_URI)", "Label: Debian"])
-        .read()?;
-    let mirror = mirrors
-        .lines()
-        .next()
-        .context("apt knows no Debian mirror")?;
-
     let folder = target_dir().join("hip-headers");
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
-    fs::create_dir_all(folder.join("lists/partial"))?;
-    let keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
-    fs::write(
-        folder.join("sources.list"),
-        format!("deb [signed-by={keyring}] {mirror} sid main\n"),
-    )?;
-    private_apt(&folder).arg("update").run()?;
-    private_apt(&folder)
-        .args(["download", "libamdhip64-dev/sid"])
-        .run()?;
-
-    let mut files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
-    let package = files.find(|file| file.extension().is_some_and(|extension| extension == "deb"));
-    let package = package.context("apt fetched no package")?;
-    Command::new("dpkg")
-        .arg("--extract")
-        .arg(package)
-        .arg(&folder)
-        .run()?;
+    debian::unpack(&folder, &["libamdhip64-dev/sid"])?;
     Ok(folder.join("usr/include"))
-}
-
-fn private_apt(folder: &Path) -> Command {
-    let mut apt = Command::new("apt-get");
-    apt.current_dir(folder)
-        .args(["-qq", "-o", "Acquire::Languages=none"]);
-    for (setting, name) in [
-        ("Dir::Etc::SourceList", "sources.list"),
-        ("Dir::Etc::SourceParts", "lists/partial"),
-        ("Dir::State::Lists", "lists"),
-        ("Dir::Cache", "."),
-    ] {
-        apt.arg(format!("-o{setting}={}", folder.join(name).display()));
-    }
-    apt
 }

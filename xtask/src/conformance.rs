@@ -20,6 +20,9 @@ pub struct Args {
     pub cuda: String,
     #[arg(long, default_value = "llvm", value_parser = ["llvm", "comgr"])]
     pub codegen: String,
+    /// On a simulated device, use HIP 7 and its comgr in place of HIP 6
+    #[arg(long)]
+    pub hip7: bool,
     /// Such as `core` or `isa/cvt` [default: the whole kit]. The runner's own options may follow `--`
     pub programs: Vec<String>,
 }
@@ -70,7 +73,14 @@ fn runner(args: &Args) -> Result<Command> {
         command.args(["sim", &args.device, "--"]).arg(python);
     }
     command.arg(root().join("tests/conformance/run"));
-    command.arg("--lib").arg(crate::dist::build()?.join("lib"));
+    let dist = crate::dist::build()?;
+    command.arg("--lib").arg(dist.join("lib"));
+    if args.hip7 {
+        command.arg("--launcher").arg(crate::hip7::launcher()?);
+        if args.codegen == "comgr" {
+            command.env("ZLUDA_COMPILER", crate::hip7::compiler(&dist)?);
+        }
+    }
     command.arg("--cuda").arg(toolkit.prefix()?);
     command
         .args(&args.programs)

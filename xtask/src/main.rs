@@ -3,9 +3,11 @@
 mod bench;
 mod bindgen;
 mod conformance;
+mod debian;
 mod demo;
 mod dist;
 mod fuzz;
+mod hip7;
 mod install;
 mod lint;
 mod package;

@@ -13,15 +13,21 @@ pub struct Args {
     /// How many such GPUs there are [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=4))]
     gpus: Option<u32>,
+    /// Use HIP 7 in place of HIP 6, for the program itself but not for its children
+    #[arg(long)]
+    hip7: bool,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
 
 /// The command takes this process's place, so its output, signals and exit status pass through.
-pub fn run(args: Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
     let mut simulator = Simulator::new(&args.device)?;
     if let Some(count) = args.gpus {
         simulator = simulator.with_gpus(count);
+    }
+    if args.hip7 {
+        args.command.insert(0, crate::hip7::launcher()?.into());
     }
     let (program, arguments) = args.command.split_first().context("no command")?;
     let error = simulator.command(program).args(arguments).exec();

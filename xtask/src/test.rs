@@ -26,6 +26,7 @@ pub fn run() -> Result<()> {
                     device: device.into(),
                     cuda: cuda.into(),
                     codegen: codegen.into(),
+                    hip7: false,
                     programs: folders.split(' ').map(Into::into).collect(),
                 })
             },

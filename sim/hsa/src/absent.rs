@@ -1,4 +1,4 @@
-//! Functions that HIP imports for images and graphics, which the simulated GPUs say they lack.
+//! Functions that HIP imports for images, graphics, direct storage and logging, none of which is simulated.
 
 use crate::report::note;
 use crate::status::{Error, Status};
@@ -14,10 +14,13 @@ macro_rules! absent {
 }
 
 absent! {
+    hsa_amd_ais_file_read
+    hsa_amd_ais_file_write
     hsa_amd_enable_logging
     hsa_amd_image_create
     hsa_amd_interop_map_buffer
     hsa_amd_interop_unmap_buffer
+    hsa_amd_portable_export_dmabuf
     hsa_ext_image_create
     hsa_ext_image_create_with_layout
     hsa_ext_image_data_get_info
@@ -25,5 +28,6 @@ absent! {
     hsa_ext_image_export
     hsa_ext_image_import
     hsa_ext_sampler_create
+    hsa_ext_sampler_create_v2
     hsa_ext_sampler_destroy
 }

@@ -231,6 +231,12 @@ extern "C" fn hsa_isa_get_info_alt(isa: u64, attribute: u32, answer: Answer) -> 
     }
 }
 
+/// Scratch is allocated for each wave as it starts, so there is nothing to keep below a limit.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_agent_set_async_scratch_limit(agent: Agent, _: u64) -> Status {
+    agent.node().map(drop)
+}
+
 /// Host memory is always coherent here.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_coherency_set_type(agent: Agent, _: u32) -> Status {

@@ -26,17 +26,16 @@ struct Physical {
 struct Space {
     /// By the address that the caller got, which may be aligned up from the mapping's.
     reservations: BTreeMap<u64, Mapping>,
-    handles: BTreeMap<u64, Arc<Physical>>,
+    /// A handle is the address of its `Physical`. It has an entry here for each reference.
+    handles: BTreeMap<u64, Vec<Arc<Physical>>>,
     /// The end and the memory of each mapped range, by its start.
     mapped: BTreeMap<u64, (u64, Arc<Physical>)>,
-    last_handle: u64,
 }
 
 static SPACE: Mutex<Space> = Mutex::new(Space {
     reservations: BTreeMap::new(),
     handles: BTreeMap::new(),
     mapped: BTreeMap::new(),
-    last_handle: 0,
 });
 
 impl Space {
@@ -68,10 +67,18 @@ impl Space {
         require(next == range.end, Error::INVALID_ARGUMENT).map(|()| pieces)
     }
 
-    fn add(&mut self, physical: Physical) -> u64 {
-        self.last_handle += 1;
-        self.handles.insert(self.last_handle, Arc::new(physical));
-        self.last_handle
+    fn retain(&mut self, physical: impl Into<Arc<Physical>>) -> u64 {
+        let physical = physical.into();
+        let handle = Arc::as_ptr(&physical) as u64;
+        self.handles.entry(handle).or_default().push(physical);
+        handle
+    }
+
+    fn physical(&self, handle: u64) -> Result<&Arc<Physical>, Error> {
+        let references = self.handles.get(&handle);
+        references
+            .and_then(|all| all.first())
+            .ok_or(Error::INVALID_ALLOCATION)
     }
 }
 
@@ -105,14 +112,20 @@ extern "C" fn hsa_amd_vmem_address_reserve_align(
     size: u64,
     hint: u64,
     alignment: u64,
-    _: u64,
+    flags: u64,
 ) -> Status {
+    /// HIP 7 gets its managed memory this way: plain host memory that no GPU knows of yet.
+    const NO_REGISTER: u64 = 1;
+    let reserve = |hint, size| match flags & NO_REGISTER {
+        0 => Mapping::reserve(hint, size),
+        _ => Mapping::new(size, Rights::NONE),
+    };
     let size = pages_around(0, size)?.end;
-    let mut mapping = Mapping::reserve(hint, size)?;
+    let mut mapping = reserve(hint, size)?;
     let mut start = mapping.start();
     if start != hint {
         let alignment = alignment.max(LARGE_PAGE_BYTES);
-        mapping = Mapping::reserve(0, size.saturating_add(alignment))?;
+        mapping = reserve(0, size.saturating_add(alignment))?;
         start = mapping.start().next_multiple_of(alignment);
     }
     SPACE.lock().reservations.insert(start, mapping);
@@ -144,7 +157,7 @@ extern "C" fn hsa_amd_vmem_handle_create(
     let pool = Pool::find(pool)?;
     let _charge = Some(Charge::new(pool.node, size)?);
     let file = mapping::shareable(size)?;
-    handle.set(SPACE.lock().add(Physical {
+    handle.set(SPACE.lock().retain(Physical {
         file,
         size,
         pool,
@@ -155,10 +168,30 @@ extern "C" fn hsa_amd_vmem_handle_create(
 /// The memory stays for as long as it is mapped.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_handle_release(handle: u64) -> Status {
-    require(
-        SPACE.lock().handles.remove(&handle).is_some(),
-        Error::INVALID_ALLOCATION,
-    )
+    let mut space = SPACE.lock();
+    let references = space
+        .handles
+        .get_mut(&handle)
+        .ok_or(Error::INVALID_ALLOCATION)?;
+    references.pop();
+    if references.is_empty() {
+        space.handles.remove(&handle);
+    }
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_retain_alloc_handle(handle: Out<u64>, address: u64) -> Status {
+    let mut space = SPACE.lock();
+    let found = space
+        .mapped
+        .range(..=address)
+        .next_back()
+        .map(|(_, found)| found.clone());
+    let (_, physical) = found
+        .filter(|&(end, _)| address < end)
+        .ok_or(Error::INVALID_ALLOCATION)?;
+    handle.set(space.retain(physical))
 }
 
 #[unsafe(no_mangle)]
@@ -171,11 +204,7 @@ extern "C" fn hsa_amd_vmem_map(
 ) -> Status {
     let (range, part) = (whole_pages(address, size)?, whole_pages(offset, size)?);
     let mut space = SPACE.lock();
-    let physical = space
-        .handles
-        .get(&handle)
-        .ok_or(Error::INVALID_ARGUMENT)?
-        .clone();
+    let physical = space.physical(handle)?.clone();
     require(
         part.end <= physical.size && !space.overlaps(&range),
         Error::INVALID_ARGUMENT,
@@ -254,12 +283,7 @@ extern "C" fn hsa_amd_vmem_export_shareable_handle(
     _: u64,
 ) -> Status {
     let space = SPACE.lock();
-    let file = space
-        .handles
-        .get(&handle)
-        .ok_or(Error::INVALID_ALLOCATION)?
-        .file
-        .try_clone();
+    let file = space.physical(handle)?.file.try_clone();
     descriptor.set(file.map_err(|_| Error::OUT_OF_RESOURCES)?.into_raw_fd())
 }
 
@@ -274,7 +298,7 @@ extern "C" fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<
         node: 1,
         kind: Kind::Coarse,
     };
-    handle.set(SPACE.lock().add(Physical {
+    handle.set(SPACE.lock().retain(Physical {
         file,
         size,
         pool,

@@ -1,0 +1,66 @@
+//! Fetches packages of Debian's development suites from this machine's mirror, with an apt state of our own.
+
+use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use xtask_tools::CommandExt;
+
+/// Replaces `folder` with the files of packages, each named as `PACKAGE/SUITE`.
+pub fn unpack(folder: &Path, packages: &[&str]) -> Result<()> {
+    let mirrors = Command::new("apt-get")
+        .args(["indextargets", "--format", "$(REPO_URI)", "Label: Debian"])
+        .read()?;
+    let mirror = mirrors
+        .lines()
+        .next()
+        .context("apt knows no Debian mirror")?;
+
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir_all(folder)?;
+    let state = tempfile::tempdir_in(folder)?;
+    let state = state.path();
+    fs::create_dir_all(state.join("lists/partial"))?;
+    let keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
+    let suites: BTreeSet<_> = packages
+        .iter()
+        .filter_map(|package| package.split('/').nth(1))
+        .collect();
+    let source = |suite| format!("deb [signed-by={keyring}] {mirror} {suite} main\n");
+    fs::write(
+        state.join("sources.list"),
+        String::from_iter(suites.iter().map(source)),
+    )?;
+    private_apt(state).arg("update").run()?;
+    private_apt(state).arg("download").args(packages).run()?;
+
+    for entry in fs::read_dir(state)? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|extension| extension == "deb") {
+            Command::new("dpkg")
+                .arg("--extract")
+                .arg(file)
+                .arg(folder)
+                .run()?;
+        }
+    }
+    Ok(())
+}
+
+fn private_apt(folder: &Path) -> Command {
+    let mut apt = Command::new("apt-get");
+    apt.current_dir(folder)
+        .args(["-qq", "-o", "Acquire::Languages=none"]);
+    for (setting, name) in [
+        ("Dir::Etc::SourceList", "sources.list"),
+        ("Dir::Etc::SourceParts", "lists/partial"),
+        ("Dir::State::Lists", "lists"),
+        ("Dir::Cache", "."),
+    ] {
+        apt.arg(format!("-o{setting}={}", folder.join(name).display()));
+    }
+    apt
+}

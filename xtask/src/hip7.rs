@@ -1,0 +1,58 @@
+//! HIP 7 on the simulator. Only Debian's experimental suite has it, built for a newer C library than
+//! most systems have, so a program must start through the dynamic loader that comes with it.
+
+use crate::debian;
+use anyhow::Result;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use xtask_tools::{set_up, target_dir};
+
+/// The suite keeps only its latest upload, so these cannot be pinned.
+const PACKAGES: &[&str] = &[
+    "libamdhip64-7/experimental",
+    "libamd-comgr3/experimental",
+    "libc6/sid",
+    "libedit2/sid",
+    "libffi8/sid",
+    "libgcc-s1/sid",
+    "libllvm22/sid",
+    "libnuma1/sid",
+    "libstdc++6/sid",
+    "libxml2-16/sid",
+    "libz3-4/sid",
+    "libzstd1/sid",
+    "zlib1g/sid",
+];
+
+/// A script that, under the simulator, runs a program with HIP 7 and its comgr in place of HIP 6.
+pub fn launcher() -> Result<PathBuf> {
+    let folder = set_up("hip-7", |folder, _| debian::unpack(folder, PACKAGES))?;
+    let script = folder.join("launch");
+    write_script(&script, include_str!("hip7.sh"))?;
+    Ok(script)
+}
+
+/// A script for `ZLUDA_COMPILER`: a worker needs that loader too, to open HIP 7's comgr.
+pub fn compiler(dist: &Path) -> Result<PathBuf> {
+    let zluda = dist.join("bin/zluda");
+    let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
+    // The kernel cache knows a compiler by its file, so the script must change when `zluda` does.
+    let version = zluda.metadata()?.modified()?;
+    let text = format!(
+        "#!/bin/sh\n# {version:?}\nexec {} {} \"$@\"\n",
+        quoted(&launcher()?),
+        quoted(&zluda)
+    );
+    let script = target_dir().join("zluda-with-hip7");
+    write_script(&script, &text)?;
+    Ok(script)
+}
+
+fn write_script(path: &Path, text: &str) -> Result<()> {
+    if fs::read_to_string(path).ok().as_deref() != Some(text) {
+        fs::write(path, text)?;
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+    }
+    Ok(())
+}
