@@ -45,3 +45,8 @@ pub fn mebibytes(bytes: u64) -> String {
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }
+
+/// Its message already has its cause, which would otherwise be shown twice.
+pub fn walk_error(error: walkdir::Error) -> anyhow::Error {
+    anyhow::anyhow!("{error}")
+}

@@ -1,5 +1,5 @@
 use crate::input::{self, Programs};
-use crate::output::{complain, mebibytes, say};
+use crate::output::{complain, mebibytes, say, walk_error};
 use crate::{Outcome, parallel, target};
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -73,7 +73,7 @@ pub fn run(args: Args) -> Outcome {
     };
     let mut files_are_fine = true;
     for entry in args.paths.iter().flat_map(walkdir::WalkDir::new) {
-        let added = entry.map_err(Into::into).and_then(|entry| {
+        let added = entry.map_err(walk_error).and_then(|entry| {
             let (path, named) = (entry.path(), entry.depth() == 0);
             if path.is_dir() || !(named || entry.file_type().is_file()) {
                 return Ok(());

@@ -4,7 +4,7 @@ mod execute;
 mod expected;
 mod junit;
 
-use crate::output::{indented, say};
+use crate::output::{indented, say, walk_error};
 use crate::{Outcome, launch, os, parallel};
 use anyhow::{Context, Result, ensure};
 use execute::{Ending, Run};
@@ -112,7 +112,7 @@ fn find_programs(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let is_wanted = |name: &str| name != "CMakeFiles" && !name.starts_with('.');
     let mut programs = Vec::new();
     for entry in walk.filter_entry(|entry| is_wanted(&entry.file_name().to_string_lossy())) {
-        let path = entry?.into_path();
+        let path = entry.map_err(walk_error)?.into_path();
         if os::is_program(&path) {
             let parts: Vec<_> = path
                 .strip_prefix(&folder)?
