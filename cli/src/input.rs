@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
+use zluda_core::settings::SETTINGS;
 
 pub const HELP: &str = "PTX, a fatbin, a cubin, an executable, a library or an object file";
 pub const NO_CODE: &str = "it holds no CUDA code";
@@ -64,7 +65,7 @@ impl<'a> Programs<'a> {
     fn load(&mut self, images: &[&[u8]]) -> Result<Program> {
         let mut units = Vec::new();
         for image in images {
-            let texts = match ptx_image::ptx_units(image, capability()) {
+            let texts = match ptx_image::ptx_units(image, SETTINGS.capability) {
                 Err(ImageError::NoPtx) => {
                     self.with_machine_code
                         .extend(ptx_image::machine_code_kernels(image)?);
@@ -95,11 +96,6 @@ impl Iterator for Programs<'_> {
         let images = self.remaining.next()?;
         Some(self.load(&images))
     }
-}
-
-/// It decides which of a fatbin's targets the driver takes.
-fn capability() -> u32 {
-    86
 }
 
 /// Tells programs and images from the documents and data that lie beside them, by their start.

@@ -31,6 +31,8 @@ impl Process {
             command.arg(worker::SUBCOMMAND).stderr(log.try_clone()?);
             // What the program preloads is not meant for us, and we have a cache of our own.
             command.env_remove("LD_PRELOAD").env("AMD_COMGR_CACHE", "0");
+            // The loader would go on writing to a descriptor that the worker has closed and reused.
+            command.env_remove("LD_DEBUG_OUTPUT");
             let (child, channel) = os::spawn(command)?;
             let greeting_due = Some(Instant::now() + GREETING_TIME);
             io::Result::Ok(Self {

@@ -1,0 +1,4 @@
+mod compiling;
+mod diagnosing;
+mod driver;
+mod running;
