@@ -5,6 +5,7 @@ mod check;
 mod compile;
 mod info;
 mod input;
+mod inventory;
 mod launch;
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
@@ -16,6 +17,7 @@ mod precompile;
 mod selftest;
 mod target;
 mod test;
+mod trace;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -33,6 +35,8 @@ const EXAMPLES: &str = "Examples:
 enum Subcommand {
     /// Run a command on this driver and its libraries
     Run(launch::Args),
+    /// Run a command, and write each of its CUDA calls to a folder
+    Trace(trace::Args),
     /// Show the devices, the back ends and what is missing
     Info(info::Args),
     /// Say which kernels of some files would compile, and why not
@@ -52,6 +56,8 @@ enum Subcommand {
     Completions { shell: clap_complete::Shell },
     #[command(name = ptx_service::worker::SUBCOMMAND, hide = true)]
     Worker,
+    #[command(name = nvml_inventory::SUBCOMMAND, hide = true)]
+    Inventory(inventory::Args),
 }
 
 /// Whether a subcommand that ran to its end found everything in order.
@@ -60,6 +66,8 @@ type Outcome = Result<bool>;
 fn main() -> ExitCode {
     let outcome = match Subcommand::parse() {
         Subcommand::Run(args) => launch::run(args),
+        Subcommand::Trace(args) => trace::run(args),
+        Subcommand::Inventory(args) => inventory::run(args),
         Subcommand::Info(args) => info::run(args),
         Subcommand::Check(args) => check::run(args),
         Subcommand::Compile(args) => compile::run(args),

@@ -33,7 +33,8 @@ pub fn trace(
     let result = forward();
     let duration = clock.elapsed();
     let outcome = match result {
-        Ok(()) | Err(CUerror::NOT_READY) => Outcome::Normal,
+        // The runtime cleans up after the driver has shut down, in every program.
+        Ok(()) | Err(CUerror::NOT_READY | CUerror::DEINITIALIZED) => Outcome::Normal,
         Err(CUerror::NOT_SUPPORTED) => Outcome::Unsupported,
         Err(_) => Outcome::Failed,
     };

@@ -30,15 +30,24 @@ pub fn cuGetProcAddress(
     };
     let per_thread = CUdriverProcAddress_flags::CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     let export = entry_points::resolve(&name, version, flags & u64::from(per_thread.0) != 0).ok();
-    // A driver newer than our headers may mean a signature that we do not know.
+    let is_same = export
+        .and_then(tracer::real_address)
+        .map(|exported| exported == real);
+    // Past the version of our headers, the driver may mean a signature that we do not know.
+    let is_known = is_same.is_some_and(|is_same| is_same || version <= CUDA_VERSION as i32);
     match export
-        .filter(|export| tracer::real_address(export) == Some(real))
+        .filter(|_| is_known)
         .zip(export.and_then(traced_address))
     {
         Some((export, traced)) => {
             // SAFETY: the driver has just written there.
             unsafe { function.write_unaligned(traced as *mut c_void) };
-            call.note(format_args!("it is {export}"));
+            let verb = if is_same == Some(true) {
+                "it is"
+            } else {
+                "taken for"
+            };
+            call.note(format_args!("{verb} {export}"));
         }
         None => call.note("its calls are not traced"),
     }

@@ -56,7 +56,7 @@ pub fn describe(gpu: Gpu) -> Result<DeviceInfo> {
             highest_priority: greatest.unsigned_abs(),
         },
         abilities: Abilities {
-            specialise_on_block: false,
+            specialise_on_block: true,
             integrated: device.integrated != 0,
             // Where pages cannot migrate, HIP gives coherent host memory, which is slower but right.
             managed_memory: true,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 pub const DRIVER: &str = "libcuda.so.1";
-const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+pub const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
 
 /// Makes the command, and its children, find the libraries in `folder` first.
 pub fn use_libraries(command: &mut Command, folder: &Path) -> io::Result<()> {

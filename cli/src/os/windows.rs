@@ -16,7 +16,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 pub const DRIVER: &str = "nvcuda.dll";
-const SEARCH_PATH: &str = "PATH";
+pub const SEARCH_PATH: &str = "PATH";
 
 #[link(name = "ntdll")]
 unsafe extern "system" {
