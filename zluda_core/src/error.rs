@@ -37,6 +37,7 @@ impl<T> OrCuda<T> for backend_api::Result<T> {
             Failure::OutOfMemory => Error::OUT_OF_MEMORY,
             Failure::OutOfResources => Error::LAUNCH_OUT_OF_RESOURCES,
             Failure::InvalidValue => Error::INVALID_VALUE,
+            Failure::Exiting => Error::DEINITIALIZED,
             Failure::Fault(fault) => from_fault(fault),
             Failure::Unsupported(_) => {
                 diagnostics::report(failure);

@@ -15,6 +15,9 @@ pub enum Error {
     /// A kernel failed. The driver makes the error stick to the queue's context.
     #[error("a kernel failed: {0:?}")]
     Fault(Fault),
+    /// Another thread is ending the process, and the device's runtime with it.
+    #[error("the process is exiting")]
+    Exiting,
     /// Names what is missing, such as "sharing memory between processes".
     #[error("this device does not support {0}")]
     Unsupported(&'static str),

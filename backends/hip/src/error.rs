@@ -7,14 +7,11 @@ use ptx_abi::services::Fault;
 
 /// Calls HIP and maps the result.
 macro_rules! call {
-    ($hip:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        match $crate::fault::check() {
-            Ok(()) => $hip.runtime
-                .$function($($argument),*)
-                .map_err(|code| $crate::error::map(stringify!($function), code)),
-            Err(fault) => Err(fault),
-        }
-    };
+    ($hip:expr, $function:ident($($argument:expr),* $(,)?)) => {{
+        let runtime = &$hip.runtime;
+        $crate::gate::pass(|| runtime.$function($($argument),*))
+            .and_then(|status| status.map_err(|code| $crate::error::map(stringify!($function), code)))
+    }};
 }
 
 /// Calls a function whose first argument receives its answer.
@@ -48,8 +45,7 @@ pub fn map(function: &'static str, code: Code) -> Error {
 
 /// The answer of a query, for which "not ready" is no failure.
 pub fn is_ready(function: &'static str, query: impl FnOnce() -> Result<(), Code>) -> Result<bool> {
-    crate::fault::check()?;
-    match query() {
+    match crate::gate::pass(query)? {
         Ok(()) => Ok(true),
         Err(Code::NotReady) => Ok(false),
         Err(code) => Err(map(function, code)),

@@ -4,24 +4,11 @@
 //! kernel's driver has then stopped all of the process's queues for good, and HIP 6 would wait for them
 //! for ever. So waits poll, and once there has been a fault, HIP gets no more calls.
 
-use backend_api::{Error, Result};
+use backend_api::Result;
 use libloading::Library;
-use ptx_abi::services::Fault;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
-
-static FAULTED: AtomicBool = AtomicBool::new(false);
-
-#[inline]
-pub fn check() -> Result<()> {
-    if FAULTED.load(Relaxed) {
-        Err(Error::Fault(Fault::IllegalAddress))
-    } else {
-        Ok(())
-    }
-}
 
 /// How long a wait stays awake.
 pub const SPIN: Duration = Duration::from_millis(2);
@@ -71,6 +58,6 @@ unsafe extern "C" fn on_event(kind: *const u32, _: *mut c_void) -> u32 {
     if unsafe { *kind } != MEMORY_FAULT {
         return DECLINED;
     }
-    FAULTED.store(true, Relaxed);
+    crate::gate::close_after_fault();
     CLAIMED
 }

@@ -1,9 +1,9 @@
 //! Fills. HIP 6 fills a rectangle only with bytes, so the first row is filled and then copied.
 
 use crate::error::call;
+use crate::mappings::contiguous_bytes;
 use crate::memory::pointer;
 use crate::queue::HipQueue;
-use crate::virtual_memory::contiguous_bytes;
 use backend_api::{Fill, Place, Result, Side, Transfer};
 
 impl HipQueue {

@@ -1,5 +1,5 @@
-use crate::Gpu;
-use crate::error::{ask, call};
+use crate::error::{self, ask, call};
+use crate::{Gpu, gate};
 use backend_api::{Error, Kernel, KernelResources, Launch, Result};
 use hip_runtime_sys::hipFunction_attribute as Attribute;
 use hip_runtime_sys::*;
@@ -70,44 +70,33 @@ impl HipKernel {
         if let Some(stack) = &self.stack {
             stack.provide(self.resources.local_bytes, launch.stack_bytes)?;
         }
-        let (hip, function, shared) = (self.module.gpu.hip, self.function, launch.shared_bytes);
+        let mut result = gate::pass(|| self.enqueue(stream, launch))?;
+        // HIP 7 wants the stream's device to be the thread's. It nearly always is already.
+        if result == Err(hipErrorCode_t::InvalidHandle) {
+            self.module.gpu.select()?;
+            result = gate::pass(|| self.enqueue(stream, launch))?;
+        }
+        result.map_err(|code| error::map("hipModuleLaunchKernel", code))
+    }
+
+    fn enqueue(&self, stream: hipStream_t, launch: &Launch<'_>) -> hipError_t {
+        let (hip, f, shared) = (
+            &self.module.gpu.hip.runtime,
+            self.function,
+            launch.shared_bytes,
+        );
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid, launch.block);
         let mut block = launch.arguments.as_ptr().cast_mut().cast::<c_void>();
-        if launch.cooperative {
-            // SAFETY: the argument block is the kernel's only parameter, and HIP copies it at once.
-            return unsafe {
-                call!(
-                    hip,
-                    hipModuleLaunchCooperativeKernel(
-                        function,
-                        gx,
-                        gy,
-                        gz,
-                        bx,
-                        by,
-                        bz,
-                        shared,
-                        stream,
-                        &raw mut block
-                    )
-                )
-            };
-        }
-        let mut bytes = launch.arguments.len();
-        let mut extra = [
-            HIP_LAUNCH_PARAM_BUFFER_POINTER,
-            block,
-            HIP_LAUNCH_PARAM_BUFFER_SIZE,
-            (&raw mut bytes).cast(),
-            HIP_LAUNCH_PARAM_END,
-        ];
-        let extra = extra.as_mut_ptr();
-        // SAFETY: the argument block is as long as the kernel expects, and HIP copies it at once.
+        let list = &raw mut block;
+        // SAFETY: the argument block is the kernel's only parameter, and HIP copies it at once.
         unsafe {
-            call!(
-                hip,
-                hipModuleLaunchKernel(
-                    function,
+            if launch.cooperative {
+                hip.hipModuleLaunchCooperativeKernel(
+                    f, gx, gy, gz, bx, by, bz, shared, stream, list,
+                )
+            } else {
+                hip.hipModuleLaunchKernel(
+                    f,
                     gx,
                     gy,
                     gz,
@@ -116,10 +105,10 @@ impl HipKernel {
                     bz,
                     shared,
                     stream,
+                    list,
                     null_mut(),
-                    extra
                 )
-            )
+            }
         }
     }
 }

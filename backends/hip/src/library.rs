@@ -84,6 +84,7 @@ impl Hip {
         // SAFETY: it writes one number.
         match unsafe { runtime.hipGetDeviceCount(&raw mut device_count) } {
             Ok(()) if device_count > 0 => {
+                crate::gate::close_at_exit();
                 hsa.into_iter().for_each(Hsa::claim_page_faults);
                 Ok(Self {
                     runtime,

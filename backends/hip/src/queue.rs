@@ -55,7 +55,7 @@ impl Queue for HipQueue {
     fn record(&self, event: &dyn Event) -> Result<()> {
         let event = downcast::<HipEvent>(event)?.handle;
         // SAFETY: the event and the stream are alive.
-        unsafe { call!(self.gpu.hip, hipEventRecord(event, self.stream)) }
+        unsafe { call!(self.gpu.select()?, hipEventRecord(event, self.stream)) }
     }
 
     fn wait(&self, event: &dyn Event) -> Result<()> {

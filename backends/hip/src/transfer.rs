@@ -1,9 +1,9 @@
 //! Copies. HIP works out where each side lies from its address.
 
 use crate::error::call;
+use crate::mappings::{contiguous_bytes, spans_mappings};
 use crate::memory::pointer;
 use crate::queue::HipQueue;
-use crate::virtual_memory::{contiguous_bytes, spans_mappings};
 use backend_api::{Place, Queue, Result, Side, Transfer};
 use hip_runtime_sys::{HIP_MEMCPY3D, hipMemcpyKind, hipMemoryType};
 

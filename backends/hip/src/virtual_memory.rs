@@ -1,25 +1,10 @@
 use crate::error::{ask, call};
+use crate::mappings::MAPPINGS;
 use crate::memory::pointer;
 use crate::{Gpu, Hip, properties};
 use backend_api::{Access, Error, Physical, Result, VirtualMemory, downcast};
 use hip_runtime_sys::*;
-use parking_lot::RwLock;
-use std::collections::BTreeSet;
-
-/// Where each mapping of any device ends. HIP refuses a copy or a fill that runs from one mapping into
-/// the next, which CUDA allows.
-static MAPPING_ENDS: RwLock<BTreeSet<u64>> = RwLock::new(BTreeSet::new());
-
-/// How many of these bytes HIP takes in one call.
-pub fn contiguous_bytes(address: u64, bytes: u64) -> u64 {
-    let ends = MAPPING_ENDS.read();
-    let end = ends.range(address.saturating_add(1)..).next();
-    end.map_or(bytes, |end| bytes.min(end - address))
-}
-
-pub fn spans_mappings(start: u64, end: u64) -> bool {
-    contiguous_bytes(start, end - start) < end - start
-}
+use std::ops::Range;
 
 pub struct HipVirtualMemory {
     gpu: Gpu,
@@ -137,7 +122,7 @@ impl VirtualMemory for HipVirtualMemory {
                 hipMemMap(pointer(address), bytes as usize, 0, handle, 0)
             )
         }?;
-        MAPPING_ENDS.write().insert(address + bytes);
+        MAPPINGS.write().insert(address..address + bytes);
         Ok(())
     }
 
@@ -149,7 +134,7 @@ impl VirtualMemory for HipVirtualMemory {
                 hipMemUnmap(pointer(address), bytes as usize)
             )
         }?;
-        MAPPING_ENDS.write().remove(&(address + bytes));
+        MAPPINGS.write().remove(address..address + bytes);
         Ok(())
     }
 
@@ -159,17 +144,31 @@ impl VirtualMemory for HipVirtualMemory {
             Access::Read => hipMemAccessFlags::hipMemAccessFlagsProtRead,
             Access::ReadWrite => hipMemAccessFlags::hipMemAccessFlagsProtReadWrite,
         };
-        let access = hipMemAccessDesc {
+        let hip = self.gpu.select()?;
+        let rights = hipMemAccessDesc {
             location: location(self.gpu),
             flags,
         };
-        // SAFETY: it is one whole mapping, and HIP reads one structure.
-        unsafe {
-            call!(
-                self.gpu.select()?,
-                hipMemSetAccess(pointer(address), bytes as usize, &access, 1)
-            )
-        }
+        let set = |Range { start, end }| {
+            // SAFETY: the range is of whole mappings, and HIP reads one structure.
+            unsafe {
+                call!(
+                    hip,
+                    hipMemSetAccess(pointer(start), (end - start) as usize, &rights, 1)
+                )
+            }
+        };
+        let (range, device) = (address..address + bytes, self.gpu.ordinal);
+        // Later versions check the size against the sum of the reservation's first mappings, wherever
+        // the range starts. That refuses a pool that grows in unequal steps, unless it is named whole.
+        set(range.clone()).or_else(|_| {
+            let whole = MAPPINGS
+                .read()
+                .with_like_predecessors(range.clone(), device, access);
+            set(whole)
+        })?;
+        MAPPINGS.write().set_access(range, device, access);
+        Ok(())
     }
 
     #[cfg(unix)]

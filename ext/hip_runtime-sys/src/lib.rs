@@ -50,12 +50,3 @@ mod generated {
 
 pub use generated::functions::Runtime;
 pub use generated::types::*;
-
-use core::ffi::c_void;
-use core::ptr::without_provenance_mut as address;
-
-// The header defines these with casts, which bindgen does not evaluate.
-pub const HIP_LAUNCH_PARAM_BUFFER_POINTER: *mut c_void = address(1);
-pub const HIP_LAUNCH_PARAM_BUFFER_SIZE: *mut c_void = address(2);
-pub const HIP_LAUNCH_PARAM_END: *mut c_void = address(3);
-pub const hipCpuDeviceId: i32 = -1;
