@@ -4,8 +4,8 @@ use xtask_tools::{CommandExt, cargo};
 
 /// The device, the toolkit, the code generator, and the kit's folders.
 const KIT_RUNS: &[(&str, &str, &str, &str)] = &[
-    ("cpu", "13.0", "llvm", "core api isa"),
-    ("gfx1100", "13.0", "llvm", "core api isa"),
+    ("cpu", "13.0", "llvm", "core api driver isa"),
+    ("gfx1100", "13.0", "llvm", "core api driver isa"),
     ("gfx1100", "13.0", "comgr", "core"),
     ("gfx1100", "12.8", "llvm", "core"),
 ];

@@ -35,7 +35,7 @@ fn log_failure(name: &str, error: Error) {
 #[inline]
 pub fn begin(per_thread: bool) -> Result {
     PER_THREAD.set(per_thread);
-    zluda_core::driver::get().map(drop)
+    zluda_core::driver::check_caller()
 }
 
 /// The stream that the call in progress means by this handle.

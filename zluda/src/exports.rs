@@ -134,8 +134,8 @@ cuda_base::export_functions! {
 
         cuPointerGetAttribute, cuPointerGetAttributes, cuPointerSetAttribute,
 
-        cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxRelease = cuDevicePrimaryCtxRelease_v2,
-        cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxReset = cuDevicePrimaryCtxReset_v2,
+        cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxRelease,
+        cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxReset,
         cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxRetain,
         cuDevicePrimaryCtxSetFlags = cuDevicePrimaryCtxSetFlags_v2, cuDevicePrimaryCtxSetFlags_v2,
 

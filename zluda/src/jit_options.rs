@@ -53,7 +53,9 @@ pub fn read(
             let length = text_at(buffer.text)
                 .write_text(buffer.capacity, text)
                 .unwrap_or(0);
-            let _ = buffer.length_option.map(|index| values.set(index, length));
+            let _ = buffer
+                .length_option
+                .map(|index| values.set(index, length + usize::from(length > 0)));
         }
         let milliseconds = start.elapsed().as_secs_f32() * 1e3;
         let _ = timer.map(|index| values.set(index, milliseconds.to_bits() as usize));

@@ -10,6 +10,8 @@ mod jit_options;
 mod printf;
 mod process;
 mod runtime;
+#[cfg(test)]
+mod states;
 
 /// What every module of [`api`] needs.
 mod prelude {

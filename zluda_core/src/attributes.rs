@@ -29,7 +29,7 @@ pub struct Attributes(Vec<(Id, Value)>);
 impl Attributes {
     pub(crate) fn get(&self, id: Id) -> Value {
         let default = match id {
-            Id::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => 1,
+            Id::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => u32::MAX,
             _ => 0,
         };
         self.0

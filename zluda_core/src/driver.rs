@@ -1,7 +1,8 @@
 //! The driver's life: `cuInit`, `fork` and exit. Its state is never freed.
 
 use crate::device::{self, Device};
-use crate::{Error, Result, diagnostics, settings};
+use crate::thread::THREAD;
+use crate::{Error, Result, diagnostics, ensure, settings};
 use ptx_service::Compiler;
 use std::num::NonZeroU32;
 use std::sync::OnceLock;
@@ -68,6 +69,15 @@ pub fn get() -> Result<&'static Driver> {
         .ok_or(Error::NOT_INITIALIZED)?
         .as_ref()
         .map_err(|error| *error)
+}
+
+/// Whether the calling thread may use the driver.
+pub fn check_caller() -> Result {
+    get()?;
+    ensure(
+        !THREAD.with(|thread| thread.in_callback.get()),
+        Error::NOT_PERMITTED,
+    )
 }
 
 /// This is a child, which has none of the back end's threads. Safe in a signal handler.

@@ -1,4 +1,4 @@
-use crate::{Error, Kernel, Launch, Result};
+use crate::{Device, Error, Kernel, Launch, Result};
 use std::any::Any;
 use std::time::Duration;
 
@@ -28,6 +28,11 @@ pub trait Queue: Any + Send + Sync {
 
     fn wait_value(&self, _wait: &WaitValue) -> Result<()> {
         Err(Error::Unsupported("waiting for a value in memory"))
+    }
+
+    /// A hint to move managed memory to a device of the back end, or with `None` to the host.
+    fn prefetch(&self, _address: u64, _bytes: u64, _to: Option<&dyn Device>) -> Result<()> {
+        Ok(())
     }
 
     /// Whether all work has ended.

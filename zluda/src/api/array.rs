@@ -33,12 +33,10 @@ pub fn get_descriptor_v2(flat: Out<CUDA_ARRAY_DESCRIPTOR>, array: Arc<Array>) ->
     let CUDA_ARRAY3D_DESCRIPTOR {
         Width,
         Height,
-        Depth,
         Format,
         NumChannels,
         ..
     } = array.shape.0;
-    valid(Depth == 0)?;
     flat.set(CUDA_ARRAY_DESCRIPTOR {
         Width,
         Height,

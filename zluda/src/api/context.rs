@@ -78,7 +78,7 @@ pub fn get_device_v2(device: Out<CUdevice>, context: Handle) -> Result {
 }
 
 pub fn get_flags(flags: Out<u32>) -> Result {
-    flags.set(Context::current()?.flags())
+    flags.set(Context::named_or_current(Handle::NULL)?.flags())
 }
 
 pub fn set_flags(flags: u32) -> Result {

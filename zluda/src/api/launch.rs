@@ -11,9 +11,9 @@ type Pointers = List<*mut c_void>;
 pub fn pack(function: &Function, separate: &Pointers, extra: &Pointers) -> Result<Arguments> {
     let mut packed = Arguments::from_elem(0, function.parameter_bytes());
     if let Some((buffer, bytes)) = packed_by_program(extra)? {
-        valid(separate.is_null() && bytes >= packed.len())?;
-        let bytes = packed.len();
-        packed.copy_from_slice(buffer.bytes(bytes)?);
+        valid(separate.is_null())?;
+        ensure(bytes <= packed.len(), Error::LAUNCH_OUT_OF_RESOURCES)?;
+        packed[..bytes].copy_from_slice(buffer.bytes(bytes)?);
         return Ok(packed);
     }
     for (index, parameter) in function.parameters().iter().enumerate() {

@@ -4,6 +4,17 @@ pub fn retain(context: Out<CUcontext>, device: &'static Device) -> Result {
     context.set(CUcontext::new(device.retain_primary()))
 }
 
+/// Unlike the newer call, it succeeds when nobody holds the context.
+pub fn release(device: &Device) -> Result {
+    device.release_primary().or(Ok(()))
+}
+
+/// Unlike the newer call, it releases the context too.
+pub fn reset(device: &Device) -> Result {
+    device.reset_primary()?;
+    release(device)
+}
+
 pub fn release_v2(device: &Device) -> Result {
     device.release_primary()
 }

@@ -105,5 +105,5 @@ pub fn get_texture_desc(sampling: Out<CUDA_TEXTURE_DESC>, object: u64) -> Result
 }
 
 pub fn get_resource_view_desc(view: Out<CUDA_RESOURCE_VIEW_DESC>, object: u64) -> Result {
-    view.set(find(object)?.view.ok_or(Error::INVALID_VALUE)?)
+    view.set(find(object)?.view.unwrap_or_default())
 }

@@ -15,7 +15,6 @@ use crate::error::{OrCuda, from_fault};
 use crate::handle::{object, unique_id};
 use crate::stream::Streams;
 use crate::texture::Textures;
-use crate::thread::THREAD;
 use crate::{Error, Handle, Object, Result, ensure, memory, valid};
 use cuda_types::{CUctx_flags, CUfunc_cache};
 use parking_lot::Mutex;
@@ -108,14 +107,6 @@ impl Context {
     }
 
     pub fn check(&self) -> Result {
-        ensure(
-            !THREAD.with(|thread| thread.in_callback.get()),
-            Error::NOT_PERMITTED,
-        )?;
-        self.sticky_error()
-    }
-
-    fn sticky_error(&self) -> Result {
         NonZeroU32::new(self.error.load(Relaxed)).map_or(Ok(()), |code| Err(Error(code)))
     }
 
@@ -167,7 +158,7 @@ impl Context {
 
     pub fn destroy(&self) -> Result {
         ensure(!self.is_primary(), Error::INVALID_CONTEXT)?;
-        self.prepare_to_end()?;
+        self.prepare_to_end();
         Self::table().remove(self.handle)?.end();
         if stack::top() == self.handle {
             stack::pop()?;
@@ -176,14 +167,9 @@ impl Context {
     }
 
     /// What must happen while the handle still works.
-    fn prepare_to_end(&self) -> Result {
-        ensure(
-            !THREAD.with(|thread| thread.in_callback.get()),
-            Error::NOT_PERMITTED,
-        )?;
+    fn prepare_to_end(&self) {
         self.drain();
         self.run_storage_destructors();
-        Ok(())
     }
 
     fn end(&self) {

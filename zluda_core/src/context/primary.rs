@@ -63,7 +63,7 @@ impl Device {
     pub fn reset_primary(&self) -> Result {
         let state = self.primary.state.lock();
         if let Ok(context) = Context::find(self.primary.handle) {
-            context.prepare_to_end()?;
+            context.prepare_to_end();
             Context::table().take(context.handle)?.end();
         }
         state.flags.set(0);

@@ -74,7 +74,7 @@ impl Context {
         if let Some(code) = NonZeroU32::new(self.poll(STATUS_WORD)) {
             self.poison(Error(code));
         }
-        self.sticky_error()
+        self.check()
     }
 
     /// Hold this while launching a kernel that prints.

@@ -125,7 +125,7 @@ impl Device {
     pub(crate) fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>> {
         ensure(bytes < 1 << 62, Error::OUT_OF_MEMORY)?;
         match self.backend.allocate(kind, bytes) {
-            Err(backend_api::Error::OutOfMemory) => {
+            Err(backend_api::Error::OutOfMemory) if bytes <= self.info().total_memory => {
                 crate::pool::release_unused();
                 self.backend.allocate(kind, bytes).or_cuda()
             }

@@ -64,4 +64,32 @@ mod tests {
         }
         assert_eq!(choose(&uuids, "1,1"), Err(Error::INVALID_DEVICE));
     }
+
+    #[test]
+    fn any_list_gives_distinct_devices_that_exist() {
+        let uuids = [[0xa1; 16], [0xa2; 16]];
+        let pieces = [
+            "0",
+            "1",
+            "2",
+            ",",
+            "-",
+            " ",
+            "GPU-",
+            "a",
+            "A2",
+            "é",
+            "99999999999999999999",
+        ];
+        for number in 0..pieces.len().pow(4) {
+            let list: String = (0..4)
+                .map(|place| pieces[number / pieces.len().pow(place) % pieces.len()])
+                .collect();
+            let chosen = choose(&uuids, &list).unwrap_or_default();
+            assert!(
+                matches!(chosen[..], [] | [0 | 1] | [0, 1] | [1, 0]),
+                "{list}"
+            );
+        }
+    }
 }

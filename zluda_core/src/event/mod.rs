@@ -93,10 +93,10 @@ impl Event {
         }
         let state = self.state.lock().clone();
         match state {
-            State::Captured(point) => {
-                valid(!point.capture.has_ended())?;
-                stream.join_capture(point)
-            }
+            State::Captured(point) if point.capture.has_ended() => stream
+                .spoil_capture(Error::INVALID_VALUE)
+                .and(Err(Error::INVALID_VALUE)),
+            State::Captured(point) => stream.join_capture(point),
             State::Unrecorded if stream.is_capturing() => Ok(()),
             _ => {
                 stream.spoil_capture(Error::STREAM_CAPTURE_ISOLATION)?;

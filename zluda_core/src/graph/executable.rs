@@ -74,7 +74,7 @@ impl Executable {
         let executable = Self::table().insert(|handle| Self {
             handle,
             context,
-            flags: flags & !UPLOAD,
+            flags: flags & AUTO_FREE,
             state,
         })?;
         executable.context.own(&*executable);
@@ -149,7 +149,8 @@ impl Executable {
         node::carry_over(&step.operation, &mut operation)?;
         valid(step.operation.context().map(|old| old.id) == operation.context().map(|new| new.id))?;
         for (old, new) in step.inner.iter_mut().zip(&mut inner) {
-            old.check_update(new).map_err(|_| Error::INVALID_VALUE)?;
+            old.check_update(new)
+                .map_err(|_| Error::GRAPH_EXEC_UPDATE_FAILURE)?;
             old.trade(new);
         }
         step.operation = operation;

@@ -95,12 +95,14 @@ impl Contents {
         node.with(|operation| match operation {
             Operation::Allocate(AllocationNode { allocation, .. }) => {
                 self.has_memory_nodes = true;
+                self.freed.remove(&allocation.address());
                 self.reusable.push(Reusable {
                     allocation: allocation.clone(),
                     freed_by: None,
                 });
             }
             Operation::Free(freed) => {
+                self.freed.insert(freed.address());
                 self.has_memory_nodes = true;
                 if let Some(known) = self
                     .reusable

@@ -70,6 +70,8 @@ struct Contents {
     /// Allocation and free nodes restrict what can be done with a graph.
     has_memory_nodes: bool,
     reusable: Vec<memory::Reusable>,
+    /// The addresses that its nodes have freed, and not allocated again.
+    freed: FxHashSet<u64>,
 }
 
 struct Vertex {
@@ -181,6 +183,12 @@ impl Graph {
 
     /// The node owns any graphs within the operation.
     pub fn add(&self, operation: Operation, after: &[Edge]) -> Result<Arc<Node>> {
+        operation.check()?;
+        self.add_unchecked(operation, after)
+    }
+
+    /// A fault of the operation's own shows when the graph is launched.
+    pub(crate) fn add_unchecked(&self, operation: Operation, after: &[Edge]) -> Result<Arc<Node>> {
         let checked = self.check_addition(&operation, after);
         checked.inspect_err(|_| node::discard_graphs(&operation))?;
         let node = Node::create(self.handle, unique_id(), operation)?;
@@ -205,7 +213,9 @@ impl Graph {
         after
             .iter()
             .try_for_each(|edge| check_edge(&edge.node, operation, edge.data))?;
-        operation.check()?;
+        if let Operation::Free(allocation) = operation {
+            valid(!self.contents.lock().freed.contains(&allocation.address()))?;
+        }
         self.adopt_graphs(operation)
     }
 

@@ -4,7 +4,7 @@ use super::user_object::Share;
 use super::{Condition, Graph, node};
 use crate::operation::Operation;
 use crate::stream::Stream;
-use crate::{Error, Handle, Object, Result};
+use crate::{Handle, Object, Result};
 use cuda_types::CUgraphExecUpdateResult as Reason;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -216,12 +216,7 @@ impl Step {
                 conditional.run(stream, |body| self.inner[body].run(stream))
             }
             (operation, Some(context)) if context.id != stream.context.id => {
-                context.check().map_err(|_| Error::INVALID_VALUE)?;
-                let side = context.side_stream()?;
-                stream.enqueue(|_| Ok(()))?;
-                side.follow(stream)?;
-                operation.run(&side)?;
-                stream.follow(&side)
+                stream.delegate(context, |side| operation.run(side))
             }
             (operation, _) => operation.run(stream),
         }

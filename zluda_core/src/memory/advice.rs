@@ -1,9 +1,10 @@
-//! Advice on managed memory. It changes no result, so it is checked and remembered, and the back
-//! end places pages as it sees fit.
+//! Advice on managed memory. It changes no result, so it is checked and remembered. Only a
+//! prefetch reaches the back end.
 
 use super::Location;
 use super::map::{self, Found};
 use crate::context::Context;
+use crate::device::Device;
 use crate::stream::Stream;
 use crate::{Error, Result, valid};
 use backend_api::MemoryKind;
@@ -109,7 +110,17 @@ pub fn advise(
 
 pub fn prefetch(address: u64, bytes: u64, to: Location, stream: &Stream) -> Result {
     stream.refuse_capture()?;
-    change(address, bytes, |advice| advice.last_prefetch = Some(to))
+    let Some((found, pages)) = managed(address, bytes)? else {
+        return Ok(());
+    };
+    found
+        .advice
+        .lock()
+        .change(pages, |advice| advice.last_prefetch = Some(to));
+    let device = Device::get(to.ordinal())
+        .ok()
+        .map(|device| &*device.backend);
+    stream.enqueue(|queue| queue.prefetch(address, bytes, device))
 }
 
 /// The contents become undefined, which keeping them satisfies.

@@ -3,7 +3,7 @@
 use super::map;
 use crate::context::Context;
 use crate::operation::Operation;
-use crate::stream::{Stream, capture};
+use crate::stream::Stream;
 use crate::texture::Array;
 use crate::{Error, Handle, Object, Result, valid};
 use backend_api::{MemoryKind, Place, Side, Transfer};
@@ -111,7 +111,8 @@ fn layout(
     pitch: u64,
     rows: u64,
 ) -> Option<(u64, u64, u64, u64)> {
-    let is_valid = (pitch >= width || (height, depth) == (1, 1)) && (rows >= height || depth == 1);
+    let is_valid = (pitch >= x.saturating_add(width) || (height, depth) == (1, 1))
+        && (rows >= height || depth == 1);
     let distance = |x: u64, y: u64, z: u64| {
         z.checked_mul(rows)?
             .checked_add(y)?
@@ -219,11 +220,7 @@ impl Copy {
         let (transfer, on_host) = self.resolve()?;
         stream.refuse_capture()?;
         stream.enqueue(|queue| queue.transfer(&transfer))?;
-        if on_host {
-            capture::refuse_unsafe_call().and(stream.finish())
-        } else {
-            Ok(())
-        }
+        if on_host { stream.finish() } else { Ok(()) }
     }
 
     /// Reads pageable memory in stream order too, since an earlier node may write it.

@@ -1,9 +1,10 @@
 //! Every memset is rows of equal elements.
 
 use super::map::{self, Found};
+use crate::context::Context;
 use crate::operation::Operation;
 use crate::stream::Stream;
-use crate::{Error, Result, valid};
+use crate::{Error, Object, Result, valid};
 use backend_api::MemoryKind;
 
 /// A fill as the program asked for it, not yet checked.
@@ -19,6 +20,17 @@ pub(crate) fn words(address: u64, value: u32, count: u64) -> backend_api::Fill {
         rows: 1,
         row_pitch: 4 * count,
     }
+}
+
+/// A device may be unable to reach another's memory, so that one does the work if it has a context.
+fn queue_fill(fill: &backend_api::Fill, found: &Found, stream: &Stream) -> Result {
+    let queue = |stream: &Stream| stream.enqueue(|queue| queue.fill(fill));
+    if found.kind != MemoryKind::Device || found.device == stream.context.device {
+        return queue(stream);
+    }
+    let owner =
+        Context::find(found.context).or_else(|_| Context::find(found.device.primary_handle()));
+    owner.map_or_else(|_| queue(stream), |owner| stream.delegate(&owner, queue))
 }
 
 impl Fill {
@@ -55,8 +67,8 @@ impl Fill {
     }
 
     pub(crate) fn run(&self, stream: &Stream) -> Result {
-        let (fill, _) = self.resolve()?;
-        stream.enqueue(|queue| queue.fill(&fill))
+        let (fill, found) = self.resolve()?;
+        queue_fill(&fill, &found, stream)
     }
 
     pub fn submit(self, stream: &Stream) -> Result {
@@ -74,7 +86,7 @@ impl Fill {
         }
         let (fill, found) = self.resolve()?;
         stream.refuse_capture()?;
-        stream.enqueue(|queue| queue.fill(&fill))?;
+        queue_fill(&fill, &found, stream)?;
         if found.kind == MemoryKind::Device {
             Ok(())
         } else {

@@ -1,7 +1,7 @@
 //! Pinned and registered host memory.
 
 use super::map::{self, Allocation, Found, Origin};
-use super::{allocating_context, release};
+use super::{allocating_context, freeing_context, release};
 use crate::context::Context;
 use crate::error::{OrCuda, unsupported};
 use crate::{Error, Result, valid};
@@ -30,13 +30,13 @@ pub fn allocate_host(bytes: u64, flags: u32) -> Result<u64> {
 }
 
 pub fn free_host(address: u64) -> Result {
-    let context = allocating_context()?;
+    let context = freeing_context()?;
     if address == 0 {
         return Ok(());
     }
     let allocation = map::starting_at(address).ok_or(Error::INVALID_VALUE)?;
     valid(matches!(allocation.origin, Origin::HostAllocated { .. }))?;
-    release(&allocation, &context)
+    release(&allocation, context)
 }
 
 pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
@@ -65,11 +65,11 @@ pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
 }
 
 pub fn unregister(address: u64) -> Result {
-    let context = allocating_context()?;
+    let context = freeing_context()?;
     valid(address != 0)?;
     let found = map::find(address).ok_or(Error::HOST_MEMORY_NOT_REGISTERED)?;
     valid(matches!(found.origin, Origin::Registered { .. }) && found.offset == 0)?;
-    release(&found, &context)
+    release(&found, context)
 }
 
 fn find_host(address: u64) -> Result<Found> {

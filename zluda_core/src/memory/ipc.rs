@@ -77,7 +77,7 @@ pub fn close_import(address: u64) -> Result {
         return Err(Error::INVALID_VALUE);
     };
     if opens.fetch_sub(1, Relaxed) == 1 {
-        release(&allocation, &context)
+        release(&allocation, Some(context))
     } else {
         Ok(())
     }

@@ -44,6 +44,13 @@ fn allocating_context() -> Result<Arc<Context>> {
     Ok(context)
 }
 
+/// Freeing needs no context, but fails in one that has had a fault.
+fn freeing_context() -> Result<Option<Arc<Context>>> {
+    let context = Context::named_or_current(Handle::NULL).ok();
+    context.as_deref().map_or(Ok(()), Context::check)?;
+    capture::refuse_unsafe_call().map(|()| context)
+}
+
 pub fn usage() -> Result<MemoryUsage> {
     Context::current()?.device.backend.memory_usage().or_cuda()
 }
@@ -85,19 +92,19 @@ pub fn allocate_managed(bytes: u64, flags: u32) -> Result<u64> {
 }
 
 pub fn free(address: u64) -> Result {
-    let context = allocating_context()?;
+    let context = freeing_context()?;
     if address == 0 {
         return Ok(());
     }
     let allocation = map::starting_at(address).ok_or(Error::INVALID_VALUE)?;
     match &allocation.origin {
-        Origin::Program => release(&allocation, &context),
+        Origin::Program => release(&allocation, context),
         Origin::Pool(pool) => {
-            context.drain();
+            allocation.device.drain();
             pool.free(&allocation, None)
         }
         Origin::Graph(_) => {
-            context.drain();
+            allocation.device.drain();
             GraphAllocation::at(address)?.end()
         }
         _ => Err(Error::INVALID_VALUE),
@@ -105,6 +112,9 @@ pub fn free(address: u64) -> Result {
 }
 
 pub fn free_in_order(address: u64, stream: &Stream) -> Result {
+    if !stream.is_capturing() {
+        capture::refuse_unsafe_call()?;
+    }
     if address == 0 {
         return Ok(());
     }
@@ -128,14 +138,12 @@ pub fn free_in_order(address: u64, stream: &Stream) -> Result {
 }
 
 /// Takes an allocation off the map once no work of its context, or of the caller's, can use it.
-fn release(allocation: &Allocation, caller: &Context) -> Result {
-    caller.drain();
-    if let Some(owner) = Context::find(allocation.context)
-        .ok()
-        .filter(|owner| owner.id != caller.id)
-    {
-        owner.drain();
-    }
+fn release(allocation: &Allocation, caller: Option<Arc<Context>>) -> Result {
+    let owner = Context::find(allocation.context).ok();
+    caller
+        .iter()
+        .chain(&owner)
+        .for_each(|context| context.drain());
     map::remove(allocation)
 }
 

@@ -85,7 +85,7 @@ impl ValueOperation {
 
 impl ValueBatch {
     fn resolve(&self) -> Result<Vec<Step>> {
-        valid((1..=MAX_OPERATIONS).contains(&self.operations.len()))?;
+        valid(self.operations.len() <= MAX_OPERATIONS)?;
         self.operations
             .iter()
             .map(ValueOperation::resolve)

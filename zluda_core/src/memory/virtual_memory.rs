@@ -234,23 +234,39 @@ impl Drop for Mapping {
     }
 }
 
-/// The whole mappings that make up a range, with no gap.
-fn mappings(address: u64, bytes: u64) -> Result<Vec<Arc<Allocation>>> {
-    let (mut found, mut covered) = (Vec::new(), 0);
-    while covered < bytes {
-        let next = map::starting_at(address + covered).ok_or(Error::INVALID_VALUE)?;
-        valid(matches!(next.origin, Origin::Mapped(_)))?;
-        covered += next.bytes;
-        found.push(next);
+/// The mappings in a range, which must be reserved and must cut through none.
+fn mappings(
+    reserved: &BTreeMap<u64, u64>,
+    address: u64,
+    bytes: u64,
+) -> Result<Vec<Arc<Allocation>>> {
+    check_pages(&[address], bytes)?;
+    let (mut found, mut end) = (
+        Vec::new(),
+        address.checked_add(bytes).ok_or(Error::INVALID_VALUE)?,
+    );
+    valid(
+        [address, end - 1]
+            .iter()
+            .all(|&byte| reservation_of(reserved, byte, 1).is_some()),
+    )?;
+    while let Some(last) = map::overlapping(address, end).filter(|_| end > address) {
+        valid(
+            matches!(last.origin, Origin::Mapped(_))
+                && last.address >= address
+                && last.address + last.bytes <= end,
+        )?;
+        end = last.address;
+        found.push(last);
     }
-    valid(bytes > 0 && covered == bytes).map(|()| found)
+    Ok(found)
 }
 
+/// The range may have gaps.
 pub fn unmap(address: u64, bytes: u64) -> Result {
-    mappings(address, bytes)?;
     driver::get()?.devices.iter().for_each(Device::drain);
-    let _reserved = RESERVED.write();
-    for mapping in mappings(address, bytes)? {
+    let reserved = RESERVED.write();
+    for mapping in mappings(&reserved, address, bytes)? {
         backend(mapping.device)?
             .unmap(mapping.address, mapping.bytes)
             .or_cuda()?;
@@ -261,8 +277,10 @@ pub fn unmap(address: u64, bytes: u64) -> Result {
 
 pub fn set_access(address: u64, bytes: u64, location: Location, access: Access) -> Result {
     let device = location.device()?;
-    let _reserved = RESERVED.write();
-    for allocation in mappings(address, bytes)? {
+    let reserved = RESERVED.write();
+    let mappings = mappings(&reserved, address, bytes)?;
+    valid(mappings.iter().map(|mapping| mapping.bytes).sum::<u64>() == bytes)?;
+    for allocation in mappings {
         ensure(
             device == allocation.device || device.can_access(allocation.device),
             Error::INVALID_DEVICE,

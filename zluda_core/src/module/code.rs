@@ -2,7 +2,7 @@
 
 use super::loaded::Variants;
 use super::source::{self, Failure, JitLog};
-use super::variables::Block;
+use super::variables::Managed;
 use crate::device::Device;
 use crate::{Error, Result};
 use once_cell::sync::OnceCell;
@@ -20,7 +20,7 @@ pub struct Code {
     kernel_names: Vec<OnceLock<CString>>,
     /// By the kernel's index and the device. Contexts share them, since code holds no address.
     variants: Mutex<FxHashMap<(usize, i32), Arc<Variants>>>,
-    pub(super) managed: OnceCell<Block>,
+    pub(super) managed: OnceCell<Managed>,
 }
 
 impl Code {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use ptx_abi::Parameter;
 use std::ffi::CStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 /// What CUDA's occupancy calculators expect at most.
 const MAX_REGISTERS: u32 = 255;
@@ -25,6 +25,8 @@ pub struct Function {
     pub(super) index: usize,
     variants: Arc<Variants>,
     preferences: Preferences,
+    /// CUDA counts a function as loaded once it has been asked for by name.
+    pub(super) was_named: AtomicBool,
     pub(super) old_launch: Mutex<OldLaunch>,
 }
 object!(Function, INVALID_HANDLE);
@@ -47,13 +49,14 @@ impl Default for Preferences {
 impl Function {
     pub(super) fn create(module: Arc<Module>, index: usize) -> Result<Arc<Self>> {
         let variants = module.code.variants(index, module.context.device);
-        let (preferences, old_launch) = Default::default();
+        let (preferences, was_named, old_launch) = Default::default();
         Self::table().insert(|handle| Self {
             handle,
             module,
             index,
             variants,
             preferences,
+            was_named,
             old_launch,
         })
     }
@@ -81,7 +84,7 @@ impl Function {
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.variants.any().is_some()
+        self.was_named.load(Relaxed) || self.variants.any().is_some()
     }
 
     pub fn load(&self) -> Result {

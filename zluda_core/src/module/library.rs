@@ -1,11 +1,12 @@
 //! Libraries and their kernels, which belong to no context.
 
 use super::function::{self, Function};
+use super::variables::Managed;
 use super::{Code, Module};
 use crate::context::Context;
 use crate::device::Device;
 use crate::handle::object;
-use crate::{Error, Handle, Object, Result, ensure};
+use crate::{Handle, Object, Result};
 use cuda_types::CUfunction_attribute;
 use parking_lot::{Mutex, RwLock};
 use ptx_abi::Parameter;
@@ -49,7 +50,7 @@ pub struct Library {
     /// By the kernel's index.
     kernels: Mutex<FxHashMap<usize, Handle>>,
 }
-object!(Library, INVALID_VALUE, INVALID_HANDLE);
+object!(Library, INVALID_HANDLE);
 
 impl Library {
     pub fn load(code: Arc<Code>) -> Result<Arc<Self>> {
@@ -102,8 +103,9 @@ impl Library {
 
     /// The address and size of a `__managed__` variable.
     pub fn managed(&self, name: &str) -> Result<(u64, u64)> {
-        ensure(self.code.find_variable(name)?.1.managed, Error::NOT_FOUND)?;
-        self.module(&Context::current()?)?.global(name)
+        let (id, variable) = self.code.find_variable(name)?;
+        let device = Context::device_of(Handle::NULL).or_else(|_| Device::get(0))?;
+        Ok((Managed::of(&self.code, device)?.address(id)?, variable.size))
     }
 }
 

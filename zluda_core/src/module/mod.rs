@@ -32,6 +32,7 @@ use parking_lot::Mutex;
 use ptx_abi::StateSpace;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use variables::Variables;
 
 pub struct Module {
@@ -90,7 +91,9 @@ impl Module {
     }
 
     pub fn function(self: &Arc<Self>, name: &str) -> Result<Arc<Function>> {
-        self.function_at(self.code.find_kernel(name)?)
+        let function = self.function_at(self.code.find_kernel(name)?)?;
+        function.was_named.store(true, Relaxed);
+        Ok(function)
     }
 
     pub fn function_at(self: &Arc<Self>, index: usize) -> Result<Arc<Function>> {

@@ -3,17 +3,19 @@
 use super::Code;
 use super::source::Failure;
 use crate::context::Context;
+use crate::device::Device;
 use crate::memory::map::{Allocation, Origin, Owned};
-use crate::{Error, Object, Result, memory};
+use crate::{Error, Handle, Object, Result, memory};
 use backend_api::MemoryKind;
+use once_cell::sync::OnceCell;
 use ptx_abi::StateSpace;
-use ptx_syntax::Program;
+use ptx_syntax::{Initializer, Program};
 
 /// Initial values this close together are uploaded in one copy.
 const MAX_GAP: u64 = 64 << 10;
 
 /// The variables in one kind of memory.
-pub(super) struct Block {
+struct Block {
     allocation: Option<Owned>,
     /// Ids and addresses, in rising order.
     placed: Vec<(u32, u64)>,
@@ -26,7 +28,13 @@ pub(super) struct Variables {
 }
 
 impl Block {
-    fn allocate(program: &Program, context: &Context, kind: MemoryKind) -> Result<Self> {
+    /// Without a context, it holds the managed variables.
+    fn allocate(
+        program: &Program,
+        device: &'static Device,
+        context: Option<&Context>,
+    ) -> Result<Self> {
+        let kind = context.map_or(MemoryKind::Managed, |_| MemoryKind::Device);
         let members = program.variables().iter().zip(0..).filter(|(variable, _)| {
             variable.managed == (kind == MemoryKind::Managed)
                 && !matches!(variable.space, StateSpace::Shared | StateSpace::Local)
@@ -53,15 +61,13 @@ impl Block {
         let bytes =
             end.min(1 << 62).next_multiple_of(16) + if alignment > 256 { alignment } else { 0 };
         let mut allocation = Allocation::whole(
-            context.device.allocate(kind, bytes)?,
+            device.allocate(kind, bytes)?,
             bytes,
             kind,
-            context.device,
+            device,
             Origin::Variables,
         );
-        if kind == MemoryKind::Device {
-            allocation.context = context.handle();
-        }
+        allocation.context = context.map_or(Handle::NULL, Object::handle);
         let start = allocation.address.next_multiple_of(alignment);
         placed.iter_mut().for_each(|entry| entry.1 += start);
         Ok(Self {
@@ -82,10 +88,7 @@ impl Block {
         };
         let mut runs: Vec<(u64, Vec<u8>)> = Vec::new();
         for &(id, address) in &self.placed {
-            let initializer = program
-                .initializer(id)
-                .map_err(|error| Failure::from(error).report())?;
-            let bytes = initializer.relocate(|other| addresses[other as usize]);
+            let bytes = initializer(program, id)?.relocate(|other| addresses[other as usize]);
             match runs.last_mut() {
                 _ if bytes.is_empty() => {}
                 Some((start, run)) if address - *start <= run.len() as u64 + MAX_GAP => {
@@ -103,20 +106,73 @@ impl Block {
     }
 }
 
+fn initializer(program: &Program, id: u32) -> Result<Initializer> {
+    program
+        .initializer(id)
+        .map_err(|error| Failure::from(error).report())
+}
+
+/// Managed variables are shared by all contexts, and the runtime asks for them before it has one.
+pub(super) struct Managed {
+    block: Block,
+    /// Whether their pointers to other variables have been set, which the first context does.
+    linked: OnceCell<()>,
+}
+
+impl Managed {
+    pub fn of<'a>(code: &'a Code, device: &'static Device) -> Result<&'a Self> {
+        code.managed.get_or_try_init(|| {
+            let program = code.program()?;
+            let block = Block::allocate(program, device, None)?;
+            let mut addresses = vec![0; program.variables().len()];
+            block.note_addresses(&mut addresses);
+            block.initialise(program, &addresses)?;
+            Ok(Self {
+                block,
+                linked: OnceCell::new(),
+            })
+        })
+    }
+
+    pub fn address(&self, id: u32) -> Result<u64> {
+        let position = self.block.placed.binary_search_by_key(&id, |entry| entry.0);
+        position
+            .map(|at| self.block.placed[at].1)
+            .map_err(|_| Error::NOT_FOUND)
+    }
+
+    /// Writes nothing but those pointers, since the host may have changed the rest by now.
+    fn link(&self, program: &Program, addresses: &[u64], device: &Device) -> Result {
+        for &(id, address) in &self.block.placed {
+            let initializer = initializer(program, id)?;
+            let mut pointers = initializer.relocations.clone();
+            pointers.retain(|pointer| !program.variables()[pointer.variable as usize].managed);
+            let bytes = initializer.relocate(|other| addresses[other as usize]);
+            for pointer in pointers {
+                device.upload(
+                    address + pointer.offset as u64,
+                    &bytes[pointer.offset..][..pointer.size],
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Variables {
-    /// Managed variables are made once, by the first context, and shared by all.
     pub fn create(code: &Code, context: &Context) -> Result<Self> {
-        let program = code.program()?;
+        let (program, device) = (code.program()?, context.device);
+        let (own, managed) = (
+            Block::allocate(program, device, Some(context))?,
+            Managed::of(code, device)?,
+        );
         let mut addresses = vec![0; program.variables().len()];
-        let own = Block::allocate(program, context, MemoryKind::Device)?;
         own.note_addresses(&mut addresses);
-        let managed = code.managed.get_or_try_init(|| {
-            let managed = Block::allocate(program, context, MemoryKind::Managed)?;
-            managed.note_addresses(&mut addresses);
-            managed.initialise(program, &addresses).map(|()| managed)
-        })?;
-        managed.note_addresses(&mut addresses);
+        managed.block.note_addresses(&mut addresses);
         own.initialise(program, &addresses)?;
+        managed
+            .linked
+            .get_or_try_init(|| managed.link(program, &addresses, device))?;
         Ok(Self {
             _own: own,
             addresses,

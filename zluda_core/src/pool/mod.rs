@@ -15,7 +15,7 @@ use crate::handle::object;
 use crate::memory::Location;
 use crate::memory::map::{self, Allocation, Origin};
 use crate::operation::Operation;
-use crate::stream::Stream;
+use crate::stream::{Stream, capture};
 use crate::{Error, Handle, Object, Result, ensure, valid};
 use backend_api::{Event, Memory, MemoryKind};
 use heap::Heap;
@@ -183,6 +183,7 @@ impl Pool {
         if stream.is_capturing() {
             return self.capture_allocation(bytes, stream);
         }
+        capture::refuse_unsafe_call()?;
         let rounded = bytes
             .checked_next_multiple_of(ALIGNMENT)
             .ok_or(Error::OUT_OF_MEMORY)?;

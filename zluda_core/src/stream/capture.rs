@@ -183,7 +183,7 @@ impl Stream {
         self.with_point(|point| {
             let graph = &point.capture.graph;
             let node = make(graph, &point.frontier)
-                .and_then(|operation| graph.add(operation, &point.frontier));
+                .and_then(|operation| graph.add_unchecked(operation, &point.frontier));
             point.frontier = vec![Edge::to(
                 node.map_err(|error| point.capture.invalidate(error))?,
             )];
@@ -192,7 +192,15 @@ impl Stream {
     }
 
     pub(crate) fn capture(&self, operation: Operation) -> Result {
-        self.capture_with(|_, _| Ok(operation))
+        // As on NVIDIA's driver, the memory of a memset need not be there yet.
+        let is_fill = matches!(operation, Operation::Fill(_));
+        self.capture_with(|_, _| {
+            if is_fill {
+                Ok(operation)
+            } else {
+                operation.check().map(|()| operation)
+            }
+        })
     }
 
     /// For calls that can't be captured.

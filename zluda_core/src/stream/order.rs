@@ -5,10 +5,12 @@
 //! A counter moves only after the work or the wait is in its queue, so a race at worst waits twice.
 
 use super::{Kind, Stream, capture};
+use crate::context::Context;
 use crate::error::OrCuda;
 use crate::{Error, Result, ensure};
 use backend_api::{Event, Queue};
 use once_cell::sync::OnceCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 #[derive(Default)]
@@ -88,6 +90,22 @@ impl Stream {
         let result = self.queue.wait(marker);
         self.progress.submitted.fetch_add(1, SeqCst);
         self.context.outcome(result)
+    }
+
+    /// Does work that only another context can do, at this point of this stream.
+    pub(crate) fn delegate(
+        &self,
+        context: &Arc<Context>,
+        work: impl FnOnce(&Self) -> Result,
+    ) -> Result {
+        context.check()?;
+        let side = context.side_stream()?;
+        self.enqueue(|_| Ok(()))?;
+        side.follow(self)?;
+        work(&side)?;
+        self.follow(&side)?;
+        // So that streams which are ordered after this one see the wait too.
+        self.enqueue(|_| Ok(()))
     }
 
     pub(super) fn may_be_busy(&self) -> bool {

@@ -83,6 +83,7 @@ impl Shape {
                 && Width % 2 == 0
                 && Height % rows as usize == 0,
         )?;
+        valid(self.has(CUDA_ARRAY3D_VIDEO_ENCODE_DECODE))?;
         let luma = CUDA_ARRAY3D_DESCRIPTOR {
             Format: sample,
             NumChannels: 1,

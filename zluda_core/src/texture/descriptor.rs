@@ -205,12 +205,31 @@ impl Texture {
 
 /// A fetch gives the border as if it were stored in the texture's format.
 fn border(color: f32, format: Format, normalized_read: bool) -> u32 {
-    if !normalized_read {
-        return color.to_bits();
-    }
+    let spare_bits = 32 - 8 * format.channel_bytes;
     let is_signed = format.kind == ChannelKind::Signed;
-    let steps = ((1_u32 << (8 * format.channel_bytes - u32::from(is_signed))) - 1) as f32;
-    ((color.clamp(if is_signed { -1.0 } else { 0.0 }, 1.0) * steps).round() / steps).to_bits()
+    match format.kind {
+        _ if normalized_read => {
+            let steps = (u32::MAX >> (spare_bits + u32::from(is_signed))) as f32;
+            let scaled = color.clamp(if is_signed { -1.0 } else { 0.0 }, 1.0) * steps;
+            // To the nearest step, and from halfway toward zero.
+            let step = (scaled.abs() - 0.5).ceil().copysign(scaled) as i32;
+            (step as f32 / steps).to_bits()
+        }
+        ChannelKind::Unsigned => color.to_bits() << spare_bits >> spare_bits,
+        ChannelKind::Signed => ((color.to_bits() << spare_bits) as i32 >> spare_bits) as u32,
+        ChannelKind::Float if spare_bits > 0 && color.is_finite() => {
+            truncate_to_half(color).to_bits()
+        }
+        ChannelKind::Float => color.to_bits(),
+    }
+}
+
+fn truncate_to_half(value: f32) -> f32 {
+    const LARGEST: f32 = 65504.0;
+    const SMALLEST: f32 = 1.0 / (1 << 24) as f32;
+    const DROPPED_BITS: u32 = (1 << 13) - 1;
+    let in_range = (value.clamp(-LARGEST, LARGEST) / SMALLEST).trunc() * SMALLEST;
+    f32::from_bits(in_range.to_bits() & !DROPPED_BITS)
 }
 
 fn apply_view(
