@@ -4,7 +4,12 @@ use crate::memory::pointer;
 use crate::{Gpu, Hip, properties};
 use backend_api::{Access, Error, Physical, Result, VirtualMemory, downcast};
 use hip_runtime_sys::*;
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
 use std::ops::Range;
+
+/// The start and the size of each reservation that was made larger to align it, by the aligned address.
+static PADDED: Mutex<BTreeMap<u64, (u64, u64)>> = Mutex::new(BTreeMap::new());
 
 pub struct HipVirtualMemory {
     gpu: Gpu,
@@ -76,27 +81,37 @@ impl VirtualMemory for HipVirtualMemory {
     }
 
     fn reserve(&self, bytes: u64, alignment: u64, hint: u64) -> Result<u64> {
-        let alignment = alignment.max(self.granularity) as usize;
-        // SAFETY: it writes one pointer, and never replaces what is at the hint.
-        let start = unsafe {
-            ask!(
-                self.gpu.select()?,
-                hipMemAddressReserve(bytes as usize, alignment, pointer(hint), 0)
-            )
-        }?;
-        if start.addr() % alignment != 0 {
-            self.release(start as u64, bytes)?;
-            return Err(Error::Unsupported("aligned address reservations"));
+        let (hip, alignment) = (self.gpu.select()?, alignment.max(self.granularity));
+        let reserve = |bytes: u64| {
+            // SAFETY: it writes one pointer, and never replaces what is at the hint.
+            unsafe {
+                ask!(
+                    hip,
+                    hipMemAddressReserve(bytes as usize, alignment as usize, pointer(hint), 0)
+                )
+            }
+            .map(|start| start as u64)
+        };
+        let start = reserve(bytes)?;
+        if start.is_multiple_of(alignment) {
+            return Ok(start);
         }
-        Ok(start as u64)
+        // HIP 6 ignores the alignment.
+        self.release(start, bytes)?;
+        let bytes = bytes.checked_add(alignment).ok_or(Error::OutOfMemory)?;
+        let start = reserve(bytes)?;
+        let aligned = start.next_multiple_of(alignment);
+        PADDED.lock().insert(aligned, (start, bytes));
+        Ok(aligned)
     }
 
     fn release(&self, address: u64, bytes: u64) -> Result<()> {
+        let (start, bytes) = PADDED.lock().remove(&address).unwrap_or((address, bytes));
         // SAFETY: it is a whole reservation, with nothing mapped.
         unsafe {
             call!(
                 self.gpu.select()?,
-                hipMemAddressFree(pointer(address), bytes as usize)
+                hipMemAddressFree(pointer(start), bytes as usize)
             )
         }
     }
