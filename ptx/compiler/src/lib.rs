@@ -22,46 +22,44 @@ pub fn emit(
     target: &Target,
     options: &CompileOptions,
 ) -> Result<Emitted, CompileError> {
-    let prepare_all = |abilities: &Abilities<'_>| {
-        let kernels = sources
+    let kernels: Vec<Kernel> = with_abilities(target, |abilities| {
+        sources
             .iter()
             .map(|source| prepare(source, abilities, options))
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok::<_, CompileError>((
-            kernels.iter().map(|kernel| kernel.info.clone()).collect(),
-            kernels,
-        ))
+            .collect()
+    })?;
+    let infos = kernels.iter().map(|kernel| kernel.info.clone()).collect();
+    let module = match target {
+        Target::Amdgpu(name) => ptx_amdgpu::emit(kernels, &Gpu::new(name)?),
+        Target::Cpu(cpu) => ptx_cpu::emit(kernels, cpu)?,
     };
+    Ok(Emitted {
+        module,
+        kernels: infos,
+    })
+}
+
+/// Lends `work` what the target can do.
+pub fn with_abilities<T>(
+    target: &Target,
+    work: impl FnOnce(&Abilities<'_>) -> Result<T, CompileError>,
+) -> Result<T, CompileError> {
     match target {
         Target::Amdgpu(name) => {
             let gpu = Gpu::new(name)?;
-            let is_native = &|inst: &_| gpu.is_native(inst);
-            let abilities = Abilities {
-                is_native,
+            work(&Abilities {
+                is_native: &|inst| gpu.is_native(inst),
                 wave_lanes: gpu.wave_lanes(),
                 division_traps: false,
                 flush_mode: FlushMode::Single,
-            };
-            let (infos, kernels) = prepare_all(&abilities)?;
-            Ok(Emitted {
-                module: ptx_amdgpu::emit(kernels, &gpu),
-                kernels: infos,
             })
         }
-        Target::Cpu(cpu) => {
-            let is_native = &|inst: &_| ptx_cpu::is_native(cpu, inst);
-            let abilities = Abilities {
-                is_native,
-                wave_lanes: 32,
-                division_traps: true,
-                flush_mode: FlushMode::None,
-            };
-            let (infos, kernels) = prepare_all(&abilities)?;
-            Ok(Emitted {
-                module: ptx_cpu::emit(kernels, cpu)?,
-                kernels: infos,
-            })
-        }
+        Target::Cpu(cpu) => work(&Abilities {
+            is_native: &|inst| ptx_cpu::is_native(cpu, inst),
+            wave_lanes: 32,
+            division_traps: true,
+            flush_mode: FlushMode::None,
+        }),
     }
 }
 

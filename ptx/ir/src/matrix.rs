@@ -4,7 +4,7 @@
 //! those rows of C and D. A register of A or B holds consecutive elements along k, and the four
 //! lanes of a group hold consecutive registers. A's registers alternate between its two rows.
 
-use crate::{Sign, Type};
+use crate::{Rounding, Sign, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Element {
@@ -58,6 +58,8 @@ pub struct MatrixProduct {
     pub d: Element,
     /// Whether an integer sum saturates.
     pub saturate: bool,
+    /// Of each step of a sum of `F64`.
+    pub rounding: Rounding,
 }
 
 impl MatrixProduct {

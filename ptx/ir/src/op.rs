@@ -385,8 +385,9 @@ pub enum Op {
     // Passes remove these before any emitter runs.
     Get(Variable),
     Set(Variable),
-    /// Add, subtract or multiply, where a product may be fused into a sum.
-    Fusable(Arithmetic),
+    /// Add, subtract or multiply, where a product may be fused into a sum that has the same flag,
+    /// which is `.ftz`. Integers stand for 16-bit floats, as for `Half`.
+    Fusable(Arithmetic, bool),
     /// A subnormal `F32` becomes a zero of the same sign.
     Flush,
     Hidden(Hidden),

@@ -38,13 +38,13 @@ impl<'a> Statement<'a, '_> {
     }
 
     pub fn module_symbol(&self, name: &'a str) -> Option<Symbol> {
-        let symbol = self.function.context.symbols[self.function.unit as usize].get(name)?;
-        self.function
-            .scopes
-            .borrow()
-            .find(name)
-            .is_none()
-            .then_some(*symbol)
+        match self.function.scopes.borrow().find(name) {
+            Some((_, Binding::Allocated(index))) => Some(Symbol::Variable(index)),
+            Some(_) => None,
+            None => self.function.context.symbols[self.function.unit as usize]
+                .get(name)
+                .copied(),
+        }
     }
 
     /// A variable's space and address, and the size of its elements.
@@ -64,7 +64,7 @@ impl<'a> Statement<'a, '_> {
                 )),
                 _,
             ) => (place, element_bytes),
-            (None, Some(Symbol::Variable(index))) => {
+            (_, Some(Symbol::Variable(index))) => {
                 let context = self.function.context;
                 let variable = &context.source.variables[index as usize];
                 let element_bytes = variable.element_bytes.into();

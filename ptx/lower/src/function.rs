@@ -5,10 +5,10 @@ use crate::operand::ir_type;
 use crate::scope::{Binding, Place, RegisterId, Scopes};
 use crate::statement::Statement;
 use crate::{instructions, limits};
-use ptx_abi::ErrorKind;
+use ptx_abi::{ErrorKind, Symbol};
 use ptx_ir::{Block, Builder, End, EndKind, Expr, Function, Op, Slot, Space, Type, Variable};
 use ptx_syntax::ast::{self, DataType, Declaration, Storage};
-use ptx_syntax::{Error, Result};
+use ptx_syntax::{Error, Result, own_variable_name};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
@@ -262,8 +262,16 @@ impl<'a> Lowering<'a> {
             Storage::Param => Place::Local(self.add_slot(bytes, align.max(8))),
             Storage::Shared => Place::Shared(self.context.add_shared(layout(bytes, align))),
             _ => {
-                let message = format!("`{name}` must be declared outside functions");
-                return Err(Error::new(ErrorKind::Unsupported, at, message));
+                let symbol = self.context.symbols[self.unit as usize]
+                    .get(&*own_variable_name(&self.builder.function().name, at));
+                let Some(&Symbol::Variable(index)) = symbol else {
+                    return Err(Error::new(
+                        ErrorKind::Unsupported,
+                        at,
+                        format!("`{name}` must be declared outside functions"),
+                    ));
+                };
+                return self.bind(name, at, None, Binding::Allocated(index));
             }
         };
         self.bind_memory(declaration, place)

@@ -112,7 +112,11 @@ impl<'a> Statement<'a, '_> {
                 .check_width(name, bits.ty(), wanted, fit)
                 .map(|()| bits)?,
             None => match self.special(name) {
-                Some(value) => value,
+                // Older PTX reads special registers at other widths than their own.
+                Some(value) if wanted.bits() >= 16 && value.ty() != Type::I1 => value,
+                Some(value) => self
+                    .check_width(name, value.ty(), wanted, Fit::Exact)
+                    .map(|()| value)?,
                 None => self.symbol_value(name, integer)?,
             },
         };

@@ -16,6 +16,8 @@ pub enum Binding<'a> {
         bytes: u64,
         element_bytes: u64,
     },
+    /// A variable that the driver allocates, by its index in the kernel's source.
+    Allocated(u32),
     Label(Block),
     BranchTargets(&'a [&'a str]),
 }

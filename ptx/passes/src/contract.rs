@@ -1,9 +1,10 @@
-//! Fuses a product into the sums that use it, where PTX allows that, as NVIDIA's assembler does.
-//! Deciding it here gives every device the same answers. It leaves no `Fusable`.
+//! Fuses products into sums where NVIDIA's assembler does: if every use of the product is a sum in
+//! the same block, and in a sum of two products, the first. Deciding it here gives every device the
+//! same answers. It leaves no `Fusable`.
 
 use crate::rewrite::reachable;
 use crate::{dead_code, rewrite};
-use ptx_ir::{Arithmetic, Function, Op, Rounding, Table, Value};
+use ptx_ir::{Arithmetic, Expr, Function, Op, Rounding, Table, Value};
 use rustc_hash::FxHashMap;
 
 /// The product behind a value, and whether it is negated on the way.
@@ -11,69 +12,89 @@ fn product(function: &Function, mut value: Value) -> Option<(Value, bool)> {
     let mut negated = false;
     loop {
         match function[value].op {
-            Op::Fusable(Arithmetic::Mul) => return Some((value, negated)),
+            Op::Fusable(Arithmetic::Mul, _) => return Some((value, negated)),
             Op::Negate => negated = !negated,
-            Op::Flush => {}
+            Op::Flush | Op::Bitcast => {}
             _ => return None,
         }
         value = function[value].args[0];
     }
 }
 
-fn is_sum(op: Op) -> bool {
-    matches!(op, Op::Fusable(Arithmetic::Add | Arithmetic::Sub))
+/// The sums to fuse, each with the operand that is its product.
+fn choose(function: &Function) -> FxHashMap<Value, (usize, (Value, bool))> {
+    let homes = function.homes();
+    let can_take = |sum: Value, product: Value| match (function[sum].op, function[product].op) {
+        (Op::Fusable(Arithmetic::Add | Arithmetic::Sub, flag), Op::Fusable(_, own)) => {
+            flag == own && homes[sum] == homes[product] && function[sum].ty == function[product].ty
+        }
+        _ => false,
+    };
+    let mut needed = Table::filled(function.values.len(), false);
+    let users = function.insts().filter(|&(value, inst)| {
+        matches!(inst.op, Op::Fusable(..)) || product(function, value).is_none()
+    });
+    let operands =
+        users.flat_map(|(user, inst)| inst.args.iter().map(move |&arg| (Some(user), arg)));
+    let passed = function
+        .blocks
+        .values()
+        .flat_map(|block| block.end.uses())
+        .map(|value| (None, value));
+    for (user, value) in operands.chain(passed) {
+        if let Some((product, _)) = product(function, value) {
+            needed[product] |= !user.is_some_and(|user| can_take(user, product));
+        }
+    }
+    let fusable = |args: &[Value]| {
+        (0..args.len()).find_map(|side| {
+            Some((
+                side,
+                product(function, args[side]).filter(|found| !needed[found.0])?,
+            ))
+        })
+    };
+    let sums = function
+        .insts()
+        .filter(|(_, inst)| matches!(inst.op, Op::Fusable(..)));
+    sums.filter_map(|(value, inst)| Some((value, fusable(&inst.args)?)))
+        .collect()
+}
+
+fn negated_if(negated: bool, x: Expr<'_>) -> Expr<'_> {
+    match negated {
+        true if x.ty().is_float() => -x,
+        true => x ^ 0x8000_8000_u32,
+        false => x,
+    }
 }
 
 pub fn run(function: &mut Function) {
     reachable(function);
-    // A product that has to be computed anyway is not computed again in each sum.
-    let mut needed = Table::filled(function.values.len(), false);
-    let others = function
-        .insts()
-        .filter(|(_, inst)| !is_sum(inst.op) && !matches!(inst.op, Op::Negate | Op::Flush));
-    let passed = function.blocks.values().flat_map(|block| block.end.uses());
-    for value in others
-        .flat_map(|(_, inst)| inst.args.iter().copied())
-        .chain(passed)
-    {
-        product(function, value)
-            .into_iter()
-            .for_each(|(product, _)| needed[product] = true);
-    }
-    let choose = |args: &[Value]| {
-        (0..2).find_map(|side| {
-            product(function, args[side])
-                .filter(|&(product, _)| !needed[product])
-                .map(|found| (side, found))
-        })
-    };
-    let sums = function.insts().filter(|(_, inst)| is_sum(inst.op));
-    let fused: FxHashMap<Value, _> = sums
-        .filter_map(|(value, inst)| Some((value, choose(&inst.args)?)))
-        .collect();
+    let fused = choose(function);
     let changed = rewrite(
         function,
-        |op| matches!(op, Op::Fusable(_)),
+        |op| matches!(op, Op::Fusable(..)),
         |old, args| {
-            let Op::Fusable(arithmetic) = old.op() else {
+            let Op::Fusable(arithmetic, _) = old.op() else {
                 return None;
             };
+            let exact = |arithmetic| {
+                if old.ty().is_float() {
+                    Op::Float(arithmetic, Rounding::Nearest)
+                } else {
+                    Op::Half(arithmetic)
+                }
+            };
             let Some(&(side, (product, negated))) = fused.get(&old.value) else {
-                return Some(args[0].binary(Op::Float(arithmetic, Rounding::Nearest), args[1]));
+                return Some(args[0].binary(exact(arithmetic), args[1]));
             };
             let (product, subtracts) = (old.builder.expr(product), arithmetic == Arithmetic::Sub);
-            let factor = if negated != (subtracts && side == 1) {
-                -product.arg(0)
-            } else {
-                product.arg(0)
-            };
-            Some(factor.fma(
+            let factor = negated_if(negated != (subtracts && side == 1), product.arg(0));
+            Some(factor.ternary(
+                exact(Arithmetic::Fma),
                 product.arg(1),
-                if subtracts && side == 0 {
-                    -args[1]
-                } else {
-                    args[1 - side]
-                },
+                negated_if(subtracts && side == 0, args[1 - side]),
             ))
         },
     );

@@ -1,11 +1,11 @@
 //! The statements of a function.
 
-use crate::ast::{Function, Header, Instruction, Name, Operand, Statement};
+use crate::Result;
+use crate::ast::{Function, Header, Instruction, Name, Operand, Statement, Storage};
 use crate::declaration::storage;
+use crate::initializer::skip_initializer;
 use crate::lexer::Token;
 use crate::parser::Parser;
-use crate::{Error, Result};
-use ptx_abi::ErrorKind;
 
 /// Parses a definition up to its body.
 pub fn parse_header(text: &str) -> Result<Header<'_>> {
@@ -50,17 +50,16 @@ impl<'a> Parser<'a> {
             {
                 self.linkage()?;
                 let specifiers = self.specifiers()?;
-                body.extend(
-                    self.separated(|parser| parser.declarator(&specifiers))?
-                        .into_iter()
-                        .map(Statement::Declare),
-                );
-                if self.is("=") {
-                    let message =
-                        "a variable with an initialiser must be declared outside functions";
-                    return Err(Error::new(ErrorKind::Unsupported, at, message));
-                }
-                self.expect(";")?;
+                let declare = |parser: &mut Self| {
+                    let declaration = parser.declarator(&specifiers)?;
+                    if matches!(declaration.storage, Storage::Global | Storage::Const)
+                        && parser.accept("=")?
+                    {
+                        skip_initializer(parser, &declaration)?;
+                    }
+                    Ok(Statement::Declare(declaration))
+                };
+                body.extend(self.until(";", declare)?);
             }
             Token::Name(name) => {
                 self.advance()?;

@@ -49,38 +49,20 @@ pub struct Reader<'a, 'r> {
 impl Reader<'_, '_> {
     /// Reads what follows `=`.
     pub fn read(mut self) -> Result<Initializer> {
-        let mut shape = self.declaration.dimensions.to_vec();
-        shape.extend(Some(u64::from(self.declaration.vector)).filter(|&length| length > 1));
+        let depth = self.declaration.dimensions.len() + usize::from(self.declaration.vector > 1);
         let mut result = Initializer::default();
-        self.aggregate(&shape, 0, &mut result)?;
+        self.aggregate(depth, &mut result)?;
         Ok(result)
     }
 
-    /// Reads a part with the given dimensions, which starts at element `start`.
-    fn aggregate(&mut self, shape: &[u64], start: u64, result: &mut Initializer) -> Result<()> {
-        let Some((&length, inner)) = shape.split_first() else {
-            return self.scalar(start, result);
-        };
-        let stride = inner
-            .iter()
-            .fold(1, |product: u64, &count| product.saturating_mul(count));
+    /// NVIDIA's assembler does not pad a short row: values follow each other, whatever the braces.
+    fn aggregate(&mut self, depth: usize, result: &mut Initializer) -> Result<()> {
+        if depth == 0 {
+            return self.scalar(result);
+        }
         self.parser.expect("{")?;
-        let mut used = 0u64;
         while !self.parser.accept("}")? {
-            if length != 0 && used >= length.saturating_mul(stride) {
-                return Err(Error::invalid(
-                    self.parser.at,
-                    "the initialiser is longer than its variable",
-                ));
-            }
-            // Inner braces may be left out.
-            let (part, step) = if self.parser.is("{") {
-                (inner, stride)
-            } else {
-                (&[][..], 1)
-            };
-            self.aggregate(part, start.saturating_add(used), result)?;
-            used = used.saturating_add(step);
+            self.aggregate(if self.parser.is("{") { depth - 1 } else { 0 }, result)?;
             if !self.parser.is("}") {
                 self.parser.expect(",")?;
             }
@@ -88,19 +70,17 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    fn scalar(&mut self, index: u64, result: &mut Initializer) -> Result<()> {
+    fn scalar(&mut self, result: &mut Initializer) -> Result<()> {
         let (at, ty) = (self.parser.at, self.declaration.ty);
-        if index >= limits::INITIALIZED_BYTES / u64::from(ty.bytes()) {
+        let (offset, size) = (result.bytes.len(), ty.bytes().min(8) as usize);
+        if offset as u64 >= limits::INITIALIZED_BYTES {
             let message = format!(
                 "an initialiser has at most {} bytes",
                 limits::INITIALIZED_BYTES
             );
             return Err(Error::new(ErrorKind::Limit, at, message));
         }
-        let (offset, size) = (
-            index as usize * ty.bytes() as usize,
-            ty.bytes().min(8) as usize,
-        );
+
         // `0xff00(name)` takes one byte of an address.
         let masked = matches!(self.parser.token, Token::Number(_))
             && self.parser.peek()? == Token::Punctuation("(");
@@ -131,10 +111,9 @@ impl Reader<'_, '_> {
         if masked {
             self.parser.expect(")")?;
         }
-        if result.bytes.len() < offset + size {
-            result.bytes.resize(offset + size, 0);
-        }
-        result.bytes[offset..][..size].copy_from_slice(&(bits >> shift).to_le_bytes()[..size]);
+        result
+            .bytes
+            .extend(&u128::from(bits >> shift).to_le_bytes()[..ty.bytes() as usize]);
         Ok(())
     }
 
@@ -148,5 +127,26 @@ impl Reader<'_, '_> {
         let address = (self.resolve)(name)
             .ok_or_else(|| Error::invalid(at, format!("`{name}` has no address")))?;
         Ok((address, self.parser.offset()?))
+    }
+}
+
+/// Reads an initialiser as if every address were 0.
+pub fn read_unresolved<'a>(
+    parser: &mut Parser<'a>,
+    declaration: &Declaration<'a>,
+) -> Result<Initializer> {
+    Reader {
+        parser,
+        declaration,
+        resolve: &mut |_| Some(Address::Known(0)),
+    }
+    .read()
+}
+
+pub fn skip_initializer<'a>(parser: &mut Parser<'a>, declaration: &Declaration<'a>) -> Result<()> {
+    if parser.is("{") {
+        parser.skip_braces().map(drop)
+    } else {
+        read_unresolved(parser, declaration).map(drop)
     }
 }

@@ -21,7 +21,7 @@ pub use body::{parse_function, parse_header};
 pub use error::{Error, Result};
 pub use initializer::{Initializer, Relocation};
 pub use program::{Kernel, Program, SYSTEM_CALLS, Variable};
-pub use unit::Unit;
+pub use unit::{Unit, own_variable_name};
 
 /// What the compiler accepts. `docs/limits.md` gives the reasons.
 pub mod limits {

@@ -29,9 +29,18 @@ impl Program {
     /// The module-level names in a function's body. Text that can't be read ends the list: the
     /// parser reports it, if the function is ever compiled.
     fn mentions(&self, function: u32) -> Vec<Mention<'_>> {
-        let (unit, _, text) = self.function(function);
+        let (unit, entry, text) = self.function(function);
         let mut lexer = Lexer::new(text, 0);
-        let mut found = Vec::new();
+        let own = self.units[unit].variables[entry.own_variables.clone()].iter();
+        let own = own.filter_map(|variable| self.scopes[unit].get_key_value(&variable.name));
+        let mut found: Vec<_> = own
+            .map(|(name, &definition)| Mention::Name {
+                name,
+                at: 0,
+                definition,
+                called: false,
+            })
+            .collect();
         let (mut in_body, mut awaiting_callee) = (false, false);
         while let Ok((token, at)) = lexer.next() {
             match token {

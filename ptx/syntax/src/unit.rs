@@ -3,12 +3,14 @@
 use crate::ast::{Bounds, Declaration, Storage};
 use crate::declaration::Linkage;
 use crate::error::count_lines;
-use crate::initializer::{Address, Initializer, Reader};
+use crate::initializer::{Address, Initializer, Reader, read_unresolved, skip_initializer};
 use crate::lexer::Token;
 use crate::parser::Parser;
 use crate::{Error, Result, limits};
+use memchr::memmem::Finder;
 use ptx_abi::{CompileError, ErrorKind, Parameter, StateSpace};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 const NEWEST_MAJOR_VERSION: u32 = 9;
 
@@ -33,6 +35,8 @@ pub struct FunctionEntry {
     pub line: u32,
     /// A kernel's.
     pub launch: Option<(Vec<Parameter>, Bounds)>,
+    /// The unit's variables that are declared in its body.
+    pub own_variables: Range<usize>,
 }
 
 #[derive(Debug)]
@@ -44,8 +48,10 @@ pub struct VariableEntry {
     pub align: u32,
     pub element_bytes: u32,
     pub managed: bool,
-    /// The offsets of its declaration's directives, and of its name, if it has an initialiser.
-    pub initialized: Option<(usize, usize)>,
+    /// The offset of its name.
+    pub at: usize,
+    /// The offset of its declaration's directives, if it has an initialiser.
+    pub initialized: Option<usize>,
 }
 
 impl Unit {
@@ -104,7 +110,7 @@ impl Unit {
                 Token::Dotted("entry" | "func") => {
                     line += count_lines(&text[counted..start]);
                     counted = start;
-                    self.read_function(parser, linkage, start, line)?;
+                    self.read_function(text, parser, linkage, start, line)?;
                 }
                 Token::Dotted("file") => parser
                     .advance()
@@ -176,6 +182,7 @@ impl Unit {
 
     fn read_function(
         &mut self,
+        text: &str,
         parser: &mut Parser<'_>,
         linkage: Linkage,
         start: usize,
@@ -187,6 +194,7 @@ impl Unit {
         } else {
             None
         };
+        let body = parser.at;
         let definition = if parser.is("{") {
             Some(start..parser.skip_braces()?)
         } else {
@@ -195,13 +203,55 @@ impl Unit {
         if parser.token == Token::End && definition.is_none() {
             return Err(parser.expected("a body"));
         }
+        let first_variable = self.variables.len();
+        if let Some(definition) = &definition {
+            self.read_own_variables(&text[..definition.end], header.name, start, body)?;
+        }
         self.functions.push(FunctionEntry {
+            own_variables: first_variable..self.variables.len(),
             name: header.name.to_owned(),
             linkage,
             definition,
             line,
             launch,
         });
+        Ok(())
+    }
+
+    /// The driver allocates `.global` and `.const` variables wherever they are declared. Few bodies
+    /// have any, so a quick search comes before reading one.
+    fn read_own_variables(
+        &mut self,
+        text: &str,
+        function: &str,
+        start: usize,
+        body: usize,
+    ) -> Result<()> {
+        static DIRECTIVES: LazyLock<[Finder<'_>; 2]> =
+            LazyLock::new(|| [".global", ".const"].map(Finder::new));
+        let bytes = &text.as_bytes()[body..];
+        if DIRECTIVES
+            .iter()
+            .flat_map(|finder| finder.find_iter(bytes))
+            .all(|at| bytes[at - 1].is_ascii_alphanumeric())
+        {
+            return Ok(());
+        }
+        let parser = &mut Parser::new(text, body)?;
+        while parser.token != Token::End {
+            if matches!(
+                parser.advance()?,
+                Token::Punctuation(";" | "{" | "}" | ":") | Token::Number(_)
+            ) {
+                while matches!(parser.token, Token::Dotted("global" | "const")) {
+                    let first = self.variables.len();
+                    self.read_variables(parser, Linkage::Private)?;
+                    self.variables[first..].iter_mut().for_each(|variable| {
+                        variable.name = own_variable_name(function, variable.at - start)
+                    });
+                }
+            }
+        }
         Ok(())
     }
 
@@ -230,10 +280,8 @@ impl Unit {
                     declaration.at,
                     "only `.global` and `.const` variables have initialisers",
                 ));
-            } else if assigned && parser.is("{") {
-                parser.skip_braces()?;
             } else if assigned {
-                read_unresolved(parser, &declaration)?;
+                skip_initializer(parser, &declaration)?;
             }
             let Declaration {
                 name,
@@ -242,7 +290,7 @@ impl Unit {
                 at,
                 ..
             } = declaration;
-            let (size, initialized) = (declaration.bytes(), initialized.then_some((start, at)));
+            let (size, initialized) = (declaration.bytes(), initialized.then_some(start));
             Ok(VariableEntry {
                 name: name.to_owned(),
                 linkage,
@@ -251,6 +299,7 @@ impl Unit {
                 element_bytes: declaration.element_bytes() as u32,
                 align,
                 managed,
+                at,
                 initialized,
             })
         };
@@ -263,7 +312,7 @@ impl Unit {
         variable: &VariableEntry,
         resolve: &mut dyn FnMut(&str) -> Option<Address>,
     ) -> std::result::Result<Initializer, CompileError> {
-        let Some((start, name)) = variable.initialized else {
+        let (Some(start), name) = (variable.initialized, variable.at) else {
             return Ok(Initializer::default());
         };
         let mut read = || {
@@ -289,16 +338,9 @@ impl Unit {
     }
 }
 
-fn read_unresolved<'a>(
-    parser: &mut Parser<'a>,
-    declaration: &Declaration<'a>,
-) -> Result<Initializer> {
-    Reader {
-        parser,
-        declaration,
-        resolve: &mut |_| Some(Address::Known(0)),
-    }
-    .read()
+/// The symbol of a `.global` or `.const` variable that is declared at this offset of a function's text.
+pub fn own_variable_name(function: &str, at: usize) -> String {
+    format!("{function}:{at}")
 }
 
 fn size_from_initializer<'a>(

@@ -154,7 +154,8 @@ impl ToFloat {
             } else {
                 None
             },
-            ftz: Ftz(s.flag("ftz")),
+            // The hardware does not flush on the way to an f16.
+            ftz: Ftz(s.flag("ftz") && to != DataType::F16),
             saturating: s.flag("sat"),
             relu: s.flag("relu"),
             finite: s.flag("satfinite"),

@@ -116,7 +116,9 @@ pub fn arithmetic(s: &Statement<'_, '_>) -> Result<()> {
     let (arithmetic, count) = operation(s.opcode());
     let op = match (s.rounding(), arithmetic) {
         (Some(rounding), _) => Op::Float(arithmetic, rounding),
-        (None, Arithmetic::Add | Arithmetic::Sub | Arithmetic::Mul) => Op::Fusable(arithmetic),
+        (None, Arithmetic::Add | Arithmetic::Sub | Arithmetic::Mul) => {
+            Op::Fusable(arithmetic, ftz.0)
+        }
         (None, _) if s.opcode() == "mad" => Op::Float(arithmetic, Rounding::Nearest),
         (None, _) => return Err(s.missing("a rounding mode")),
     };

@@ -79,12 +79,20 @@ pub fn arithmetic(s: &Statement<'_, '_>) -> Result<()> {
         "div" | "mad" => return Err(s.unknown("a 16-bit float type")),
         _ => {}
     }
-    s.flag("rn");
     let (arithmetic, count) = operation(s.opcode());
+    let fusable = !s.flag("rn") && arithmetic != Arithmetic::Fma;
     let mut result = match (format, arithmetic) {
         (Format::F16, _) => {
             let args = (1..=count).map(source).collect::<Result<Vec<_>>>()?;
-            s.b.op(Op::Half(arithmetic), args[0].ty(), &args)
+            s.b.op(
+                if fusable {
+                    Op::Fusable(arithmetic, ftz)
+                } else {
+                    Op::Half(arithmetic)
+                },
+                args[0].ty(),
+                &args,
+            )
         }
         (_, Arithmetic::Fma) => in_single(3, &|args| fma_to_odd(args[0], args[1], args[2]))?,
         (_, Arithmetic::Mul) => {

@@ -5,7 +5,7 @@ use super::sparse;
 use super::warp::converge;
 use crate::operand::{Fit, pack, unpack};
 use crate::statement::Statement;
-use ptx_ir::{Element, Expr, MatrixProduct, Op, Sign, Space, Type};
+use ptx_ir::{Element, Expr, MatrixProduct, Op, Rounding, Sign, Space, Type};
 use ptx_numeric::Format;
 use ptx_syntax::Result;
 use ptx_syntax::ast::{Class, DataType};
@@ -75,12 +75,9 @@ pub fn product(
     if !valid || !matches!(rows, 8 | 16) || !matches!(depth / a.per_register(), 4 | 8 | 16) {
         return Err(s.unknown("this shape with these types"));
     }
-    if s.rounding()
-        .is_some_and(|rounding| rounding != ptx_ir::Rounding::Nearest)
-    {
-        return Err(s.unsupported("directed rounding of a matrix product"));
-    }
+    let rounding = if a == F64 { s.rounding() } else { None };
     Ok(MatrixProduct {
+        rounding: rounding.unwrap_or(Rounding::Nearest),
         rows: rows as u8,
         depth: depth as u16,
         a,

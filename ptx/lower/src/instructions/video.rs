@@ -146,14 +146,19 @@ pub fn multiply_add(s: &Statement<'_, '_>) -> Result<()> {
     let minus_product = minus_a != minus_b;
     let signed = first == Sign::Signed || second == Sign::Signed || minus_product || minus_c;
     let to = if signed { Sign::Signed } else { Sign::Unsigned };
-    let (product, c) = (a * b, c.resize(Type::I64, to));
+    // The hardware reads whole words as signed, whatever the manual says.
+    let [a, b, c] = [a.low(), b.low(), c].map(|word| word.resize(Type::I64, Sign::Signed));
+    let product = a * b;
     let sum = if minus_product { -product } else { product }
         + if minus_c { -c } else { c }
         + u64::from(s.flag("po"));
-    let scaled = sum.shift_right(s.choice(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0), to);
+    let scaled = sum.shift_right(
+        s.choice(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0),
+        Sign::Signed,
+    );
     s.result(
         if s.flag("sat") {
-            limit(scaled, to, range(32, to))
+            limit(scaled, Sign::Signed, range(32, to))
         } else {
             scaled
         }

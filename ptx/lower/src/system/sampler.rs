@@ -51,7 +51,7 @@ impl<'a> Image<'a> {
             + x_bytes.to(Type::I64)
     }
 
-    fn is_kind(self, kind: ChannelKind) -> Expr<'a> {
+    pub fn is_kind(self, kind: ChannelKind) -> Expr<'a> {
         self.word(offset::KIND).equals(kind as u32)
     }
 

@@ -1,7 +1,7 @@
 //! Matrix products by shuffles: each lane fetches the rows of A and the columns of B that its
 //! results need.
 
-use ptx_ir::{Element, Expr, MatrixProduct, Op, Sign, Type};
+use ptx_ir::{Arithmetic, Element, Expr, MatrixProduct, Op, Sign, Type};
 use ptx_numeric::Format;
 
 /// The floats in a register.
@@ -31,7 +31,9 @@ fn dot<'a>(product: MatrixProduct, a: Expr<'a>, b: Expr<'a>, sum: Expr<'a>) -> E
         _ => floats(product.a, a)
             .into_iter()
             .zip(floats(product.b, b))
-            .fold(sum, |sum, (a, b)| a.fma(b, sum)),
+            .fold(sum, |sum, (a, b)| {
+                a.ternary(Op::Float(Arithmetic::Fma, product.rounding), b, sum)
+            }),
     }
 }
 

@@ -1,0 +1,157 @@
+//! What the passes leave of small kernels. The conformance kit checks what they compute.
+
+use ptx_abi::CompileOptions;
+use ptx_ir::{Kernel, Op, Space};
+use ptx_passes::{Abilities, FlushMode};
+use ptx_syntax::{Program, Unit};
+use std::sync::Arc;
+
+fn prepare(body: &str, wave_lanes: u32) -> Kernel {
+    let text = format!(
+        ".version 8.0 .target sm_80 .address_size 64 .shared .align 8 .b8 tile[1024];
+        .func (.param .b32 out) peek(.param .b64 in) {{ .reg .b64 a; .reg .b32 v; ld.param.b64 a, [in]; ld.b32 v, [a]; st.param.b32 [out], v; }}
+        .entry k(.param .u64 data) {{
+        .reg .b32 t, r<3>; .reg .b64 at, d<2>; .reg .pred p; .local .align 8 .b8 frame[32];
+        ld.param.u64 at, [data]; mov.u32 t, %tid.x; {body} st.b32 [at], r0; }}"
+    );
+    let source = Program::link(vec![Arc::new(Unit::index(text).unwrap())])
+        .unwrap()
+        .kernel_source(0)
+        .unwrap();
+    let abilities = Abilities {
+        is_native: &|_| true,
+        wave_lanes,
+        division_traps: false,
+        flush_mode: FlushMode::Single,
+    };
+    ptx_compiler::prepare(
+        &source,
+        &abilities,
+        &CompileOptions {
+            block: Some([128, 1, 1]),
+        },
+    )
+    .unwrap()
+}
+
+fn loaded_spaces(body: &str) -> Vec<Space> {
+    let loads = |(_, inst): (_, &ptx_ir::Inst)| {
+        if let Op::Load(access) = inst.op {
+            Some(access.space)
+        } else {
+            None
+        }
+    };
+    prepare(body, 32)
+        .main()
+        .insts()
+        .filter_map(loads)
+        .filter(|&space| space != Space::Constant)
+        .collect()
+}
+
+fn is_dispatched(body: &str, wave_lanes: u32) -> bool {
+    prepare(body, wave_lanes)
+        .main()
+        .contains(|op| op == Op::WaveAll)
+}
+
+#[test]
+fn generic_accesses_get_their_space() {
+    assert_eq!(
+        loaded_spaces("ld.b64 d0, [at]; ld.b32 r0, [d0];"),
+        [Space::Global; 2]
+    );
+    assert_eq!(
+        loaded_spaces(
+            "cvta.shared.u64 d0, tile; mad.wide.u32 d0, t, 4, d0; call (r0), peek, (d0);"
+        ),
+        [Space::Shared]
+    );
+    let through_frame = "cvta.local.u64 d1, frame; cvta.shared.u64 d0, tile; st.b64 [d1+8], d0; ld.b64 d0, [d1+8]; ld.b32 r0, [d0];";
+    assert_eq!(loaded_spaces(through_frame), [Space::Shared]);
+}
+
+#[test]
+fn an_address_that_may_be_in_several_spaces_stays_generic() {
+    assert_eq!(
+        loaded_spaces(
+            "cvta.shared.u64 d0, tile; setp.eq.u32 p, t, 0; selp.b64 d0, d0, at, p; ld.b32 r0, [d0];"
+        ),
+        [Space::Generic]
+    );
+    assert_eq!(
+        loaded_spaces(
+            "cvta.shared.u64 d0, tile; st.b64 [at], d0; ld.b64 d1, [at+8]; ld.b32 r0, [d1];"
+        ),
+        [Space::Global, Space::Generic]
+    );
+    assert_eq!(
+        loaded_spaces(
+            "cvta.shared.u64 d0, tile; sub.u64 d1, at, d0; add.u64 d1, d1, d0; ld.b32 r0, [d1];"
+        ),
+        [Space::Generic]
+    );
+}
+
+#[test]
+fn a_frame_with_constant_offsets_lives_in_registers() {
+    assert_eq!(
+        prepare(
+            "st.local.b64 [frame+8], at; ld.local.b32 r0, [frame+12];",
+            32
+        )
+        .info
+        .local_bytes,
+        0
+    );
+    assert_eq!(
+        prepare(
+            "mov.u32 r1, frame; add.u32 r1, r1, t; ld.local.u8 r0, [r1];",
+            32
+        )
+        .info
+        .local_bytes,
+        32
+    );
+}
+
+#[test]
+fn only_kernels_whose_lanes_wait_for_each_other_are_dispatched() {
+    assert!(is_dispatched(
+        "spin: atom.cas.b32 r0, [at], 0, 1; setp.ne.u32 p, r0, 0; @p bra spin;",
+        32
+    ));
+    let retry = "mov.b32 r1, 0; retry: add.u32 r2, r1, t; atom.cas.b32 r0, [at], r1, r2; setp.ne.u32 p, r0, r1; mov.b32 r1, r0; @p bra retry;";
+    assert!(!is_dispatched(retry, 32));
+    assert!(!is_dispatched(
+        "mov.b32 r1, t; next: atom.add.u32 r0, [at], 1; add.u32 r1, r1, 128; setp.lt.u32 p, r1, 999; @p bra next;",
+        32
+    ));
+    let whole_warp_waits = "spin: ld.volatile.b32 r0, [at]; setp.eq.u32 p, r0, t; vote.sync.any.pred p, p, -1; @p bra spin;";
+    assert!(!is_dispatched(whole_warp_waits, 32) && prepare(whole_warp_waits, 32).info.may_wait);
+    assert!(is_dispatched(whole_warp_waits, 64));
+}
+
+#[test]
+fn only_lanes_that_meet_across_branches_are_dispatched() {
+    let either = |below: u32, meeting: &str| {
+        format!(
+            "setp.lt.u32 p, t, {below}; @p bra low; {meeting} st.b32 [at+4], t; bra end; low: {meeting} end:"
+        )
+    };
+    let shuffle = "shfl.sync.bfly.b32 r0, t, 1, 31, -1;";
+    assert!(is_dispatched(&either(11, shuffle), 32));
+    assert!(!is_dispatched(&either(32, shuffle), 32) && !is_dispatched(&either(32, shuffle), 64));
+    assert!(
+        !is_dispatched(&either(32, "bar.sync 0;"), 32)
+            && is_dispatched(&either(32, "bar.sync 0;"), 64)
+    );
+}
+
+#[test]
+fn the_flushing_mode_is_used_only_if_every_operation_flushes() {
+    let flushed = "ld.b32 r1, [at]; add.ftz.f32 r0, r1, r1;";
+    assert!(prepare(flushed, 32).flush_subnormals);
+    assert!(!prepare(&format!("{flushed} mul.f32 r0, r0, r1;"), 32).flush_subnormals);
+}
