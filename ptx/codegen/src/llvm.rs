@@ -37,6 +37,7 @@ functions! {
     GetErrorMessage(Ref) -> Message;
     GetTargetFromTriple(Text, *mut Ref, *mut Message) -> c_int;
     InstallFatalErrorHandler(unsafe extern "C" fn(Text));
+    ParseCommandLineOptions(c_int, *const Text, Text);
     ParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> c_int;
     PassBuilderOptionsSetSLPVectorization(Ref, c_int);
     RunPasses(Ref, Text, Ref, Ref) -> Ref;
@@ -104,6 +105,22 @@ impl Llvm {
             }
             ready.push(back_end);
         }
+        // Code for a processor comes with independent vectors interleaved, which hides their latency.
+        // The scheduler would pull them apart to save registers.
+        let scheduler = if *back_end == "AMDGPU" {
+            c"-enable-misched=true"
+        } else {
+            c"-enable-misched=false"
+        };
+        let options = [c"zluda".as_ptr(), scheduler.as_ptr()];
+        // SAFETY: the strings are static, and the lock keeps two calls apart.
+        unsafe {
+            (self.api.ParseCommandLineOptions)(
+                options.len() as c_int,
+                options.as_ptr(),
+                std::ptr::null(),
+            )
+        };
         Ok(())
     }
 
