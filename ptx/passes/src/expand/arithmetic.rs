@@ -59,9 +59,11 @@ pub fn divide_safely<'a>(op: Op, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
     {
         return None;
     }
-    let overflows = a.equals(a.ty().sign_bit()) & b.equals(-1) & u64::from(signed);
-    Some(
-        a.binary(op, b.unless(b.equals(0) | overflows, 1))
-            .unless(b.equals(0), -1),
-    )
+    // The divisor doesn't depend on the dividend, so that a uniform one stays uniform.
+    let negates = b.equals(-1) & u64::from(signed);
+    let mut result = a.binary(op, b.unless(b.equals(0) | negates, 1));
+    if matches!(op, Op::Div(_)) {
+        result = result * negates.select(b, 1);
+    }
+    Some(result.unless(b.equals(0), -1))
 }
