@@ -7,9 +7,12 @@ mod flow;
 mod instructions;
 mod lanes;
 mod launch;
+mod load;
 mod memory;
 mod place;
 mod scheduler;
+mod store;
+mod transpose;
 mod values;
 mod warp;
 

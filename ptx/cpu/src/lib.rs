@@ -20,7 +20,7 @@ mod shape;
 use gang::Gang;
 use isa::Isa;
 use ptx_abi::{CompileError, CpuTarget};
-use ptx_ir::{Approximation, Inst, Kernel, Op};
+use ptx_ir::{Approximation, Inst, Kernel, Op, Type};
 use ptx_llvm::{LlvmModule, ModuleWriter};
 
 /// The code is vectorised already, so LLVM only has to tidy it.
@@ -57,8 +57,9 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
 /// Whether [`emit`] takes an operation that has a portable expansion.
 pub fn is_native(_target: &CpuTarget, inst: &Inst) -> bool {
     use Approximation::*;
-    matches!(
-        inst.op,
-        Op::Saturate | Op::Approximate(Reciprocal | Sqrt | ReciprocalSqrt)
-    )
+    inst.ty == Type::F32
+        && matches!(
+            inst.op,
+            Op::Saturate | Op::Approximate(Sqrt | ReciprocalSqrt)
+        )
 }

@@ -4,7 +4,7 @@ mod address;
 mod route;
 mod storage;
 
-pub use address::{Group, Term};
+pub use address::{Group, Term, as_uniform_step};
 pub use route::{Position, Route, Stop};
 pub use storage::{Holder, Storage};
 

@@ -1,6 +1,7 @@
 //! Rewrites that leave the emitter fewer cases, and more scalar work.
 
 mod pointers;
+mod roots;
 mod spaces;
 
 pub use spaces::split_generic_accesses;
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 /// Afterwards a suspension ends its block, local memory is accessed by words, and no value is used
 /// after a loop that lanes leave in different turns.
 pub fn function(function: &mut Function, gang: &Gang) -> Shapes {
+    roots::drop_scaling(function);
     end_blocks_at_suspensions(function);
     if gang.lanes > 1 {
         spaces::access_local_words(function);
@@ -74,6 +76,7 @@ fn keep_values_left_behind(function: &mut Function, shapes: &mut Shapes) {
                 let variable = *kept
                     .entry(*value)
                     .or_insert_with(|| function.variables.push(ty));
+                shapes.adopt(block, *value);
                 *value = function.add_value(Op::Get(variable), ty, &[]);
                 reads.push(*value);
             }
@@ -87,7 +90,6 @@ fn keep_values_left_behind(function: &mut Function, shapes: &mut Shapes) {
         data.end.uses_mut().for_each(|arg| read(function, arg));
         data.insts.splice(0..0, reads);
         function[block] = data;
-        shapes.adopt_varying(function, block);
     }
     let mut kept: Vec<_> = kept.into_iter().collect();
     kept.sort_unstable();
@@ -102,7 +104,7 @@ fn keep_values_left_behind(function: &mut Function, shapes: &mut Shapes) {
             .is_some_and(|&last| is_suspension(function[last].op));
         let at = insts.len() - usize::from(suspends);
         function[home].insts.insert(at, write);
-        shapes.adopt_varying(function, home);
+        shapes.adopt(home, value);
     }
 }
 

@@ -166,7 +166,7 @@ impl Shapes {
             for edge in &data.end.edges {
                 for (&arg, &param) in edge.args.iter().zip(&function[edge.target].params) {
                     let shape = match self.seen_from(arg, block) {
-                        _ if self.leaves_divergent_loop(block, edge.target) => Shape::Varying,
+                        shape if self.leaves_divergent_loop(block, edge.target) => shape.loosened(),
                         shape if self.joins[edge.target] => shape.loosened(),
                         shape => shape,
                     };
@@ -195,7 +195,7 @@ impl Shapes {
 
     fn seen_from(&self, value: Value, block: Block) -> Shape {
         if self.is_left_behind(value, block) {
-            Shape::Varying
+            self.values[value].loosened()
         } else {
             self.values[value]
         }
@@ -218,16 +218,19 @@ impl Shapes {
         self.divergent[block]
     }
 
+    /// Whether lanes may leave the loop with this header in different turns.
+    pub fn is_divergent_loop(&self, header: Block) -> bool {
+        self.divergent_loops[header]
+    }
+
     /// Whether lanes may come to the block together by different edges.
     pub fn is_join(&self, block: Block) -> bool {
         self.joins[block]
     }
 
-    /// Takes in the values that were made since the analysis, which lie in `block`.
-    pub fn adopt_varying(&mut self, function: &Function, block: Block) {
-        while self.values.len() < function.values.len() {
-            self.values.push(Shape::Varying);
-            self.homes.push(Some(block));
-        }
+    /// Takes in the newest value, which lies in `block` and holds what each lane last had of `kept`.
+    pub fn adopt(&mut self, block: Block, kept: Value) {
+        self.values.push(self.values[kept].loosened());
+        self.homes.push(Some(block));
     }
 }

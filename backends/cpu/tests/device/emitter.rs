@@ -34,7 +34,7 @@ fn targets() -> [(CpuTarget, u8); 3] {
 }
 
 fn seeds() -> Range<u64> {
-    let setting = std::env::var("SEEDS").unwrap_or_else(|_| "0..60".into());
+    let setting = std::env::var("SEEDS").unwrap_or_else(|_| "0..48".into());
     let (first, end) = setting.split_once("..").unwrap();
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use crate::isa::Isa;
+use crate::shape::Shape;
 use ptx_ir::{Approximation, Op, Sign, Type, Value};
 use ptx_llvm::{Scalar, Ty, Val};
 
@@ -25,7 +26,12 @@ impl Emitter<'_> {
                 let positive = self.bound("fcmp ogt", &args[0], 0.0);
                 self.bound("fcmp olt", &positive, 1.0)
             }
-            Op::Approximate(function) => self.approximate(function, &args[0]),
+            Op::Flush => self.flush(&args[0]),
+            Op::Approximate(Approximation::Sqrt) => self.w.overloaded("sqrt", args),
+            Op::Approximate(Approximation::ReciprocalSqrt) => {
+                let root = self.w.overloaded("sqrt", args);
+                self.w.binary("fdiv", &float(ty, 1.0), &root)
+            }
             Op::FloatToInt(sign) if in_lanes && self.isa != Isa::Neon => {
                 self.float_to_int(&args[0], sign, inst.ty)
             }
@@ -34,7 +40,7 @@ impl Emitter<'_> {
                     && inst.ty.bits() <= 32
                     && self.function.as_constant(inst.args[1]).is_none() =>
             {
-                let quotient = self.quotient(&args[0], &args[1], sign);
+                let quotient = self.quotients(&inst.args, args, sign);
                 if let Op::Div(_) = inst.op {
                     return quotient;
                 }
@@ -82,6 +88,39 @@ impl Emitter<'_> {
         self.w.select(&is_number, &result, &Val::constant(ty, 0))
     }
 
+    /// Consecutive numbers pass at most one multiple of a large uniform divisor, so one scalar division
+    /// serves all lanes. That is how a flat index becomes a row and a column.
+    fn quotients(&mut self, operands: &[Value], args: &[Val], sign: Sign) -> Val {
+        let general = |this: &mut Self| vec![this.quotient(&args[0], &args[1], sign)];
+        let consecutive = matches!(self.shape(operands[0]), Shape::Spaced { stride: 1, .. });
+        if !consecutive
+            || !self.shape(operands[1]).is_uniform()
+            || self.function[operands[0]].ty != Type::I32
+        {
+            return general(self).remove(0);
+        }
+        let (first, divisor) = (self.scalar(operands[0]), self.scalar(operands[1]));
+        let lanes = u64::from(self.gang.lanes);
+        let (positive, large) = (
+            self.test("icmp ult", &first, (1 << 31) - lanes),
+            self.test("icmp sge", &divisor, lanes),
+        );
+        let counted = |this: &mut Self| {
+            let (quotient, remainder) = (
+                this.w.binary("udiv", &first, &divisor),
+                this.w.binary("urem", &first, &divisor),
+            );
+            let short = this.w.binary("sub", &remainder, &divisor);
+            let past = this.spaced(&short, 1);
+            let before = this.with("ashr", &past, 31);
+            let next = this.with("add", &quotient, 1);
+            let next = this.splat(&next);
+            vec![this.w.binary("add", &next, &before)]
+        };
+        let usual = self.both(&positive, &large);
+        self.choose(&usual, counted, general).remove(0)
+    }
+
     /// A double holds the quotient of 32-bit integers closely enough to truncate it exactly.
     fn quotient(&mut self, a: &Val, b: &Val, sign: Sign) -> Val {
         let (to_float, to_int) = if sign == Sign::Signed {
@@ -104,21 +143,5 @@ impl Emitter<'_> {
         );
         let flushed = self.w.select(&tiny, &sign, &bits);
         self.w.cast("bitcast", &flushed, number.ty)
-    }
-
-    fn approximate(&mut self, function: Approximation, number: &Val) -> Val {
-        let (number, one) = (self.flush(number), float(number.ty, 1.0));
-        match function {
-            Approximation::Reciprocal => {
-                let reciprocal = self.w.binary("fdiv", &one, &number);
-                self.flush(&reciprocal)
-            }
-            Approximation::Sqrt => self.w.overloaded("sqrt", &[number]),
-            Approximation::ReciprocalSqrt => {
-                let root = self.w.overloaded("sqrt", &[number]);
-                self.w.binary("fdiv", &one, &root)
-            }
-            _ => unreachable!("{function:?} was not expanded"),
-        }
     }
 }

@@ -1,8 +1,8 @@
 //! Where in the host's memory the lanes of an access are.
 
 use super::{Emitter, POINTER};
-use crate::plan::{Group, Term};
-use ptx_ir::{Sign, Space, Type};
+use crate::plan::{Group, Term, as_uniform_step};
+use ptx_ir::{Sign, Space, Type, Value};
 use ptx_llvm::{Ty, Val};
 
 /// The part of an address that all lanes share, and what each adds to it.
@@ -97,21 +97,9 @@ impl<'a> Emitter<'a> {
     pub(super) fn row_at(&mut self, place: &Place<'_>) -> Row {
         let (mut offset, mut holds) = (place.offset.clone(), Val::bool(true));
         for term in &place.group.address.varying {
-            let shape = self.shape(term.value);
-            let stride = shape.stride().unwrap_or(0);
-            let first = if shape.is_scalar() {
-                self.scalar(term.value)
-            } else {
-                let actual = self.vector(term.value);
-                let first = self.w.extract(&actual, &Val::i32(0));
-                let expected = self.spaced(&first, stride);
-                let differs = self.w.compare("icmp ne", &actual, &expected);
-                let differs = self.w.cast("bitcast", &differs, self.mask_type());
-                let differs = self.both(&differs, &self.mask.clone());
-                let agrees = self.test("icmp eq", &differs, 0);
-                holds = self.both(&holds, &agrees);
-                first
-            };
+            let stride = self.shape(term.value).stride().unwrap_or(0);
+            let (first, spaced) = self.first_of_row(term.value);
+            holds = self.both(&holds, &spaced);
             // Offsets into private memory are small, so they never wrap.
             if !place.is_private() {
                 let steady =
@@ -124,6 +112,30 @@ impl<'a> Emitter<'a> {
             first: self.pointer(place.origin.as_ref(), &offset),
             holds,
         }
+    }
+
+    /// Lane 0 of a value that has a stride, and whether the active lanes keep to that stride.
+    fn first_of_row(&mut self, value: Value) -> (Val, Val) {
+        let (inst, shape) = (&self.function[value], self.shape(value));
+        if shape.is_scalar() {
+            return (self.scalar(value), Val::bool(true));
+        }
+        // Testing the operand lets accesses share the test, and takes it out of loops.
+        if let Some(operand) = as_uniform_step(self.function, &self.plan.shapes, value)
+            .filter(|_| self.plan.deferred[value])
+        {
+            let (first, spaced) = self.first_of_row(inst.args[operand]);
+            let mut args = [first, self.scalar(inst.args[1 - operand])];
+            args.rotate_left(operand);
+            return (self.arithmetic(value, Ty::I32, &args), spaced);
+        }
+        let actual = self.vector(value);
+        let first = self.w.extract(&actual, &Val::i32(0));
+        let expected = self.spaced(&first, shape.stride().unwrap_or(0));
+        let agrees = self.w.compare("icmp eq", &actual, &expected);
+        let agrees = self.w.cast("bitcast", &agrees, self.mask_type());
+        let agrees = self.both(&agrees, &self.mask.clone());
+        (first, self.w.compare("icmp eq", &agrees, &self.mask))
     }
 
     /// Whether numbers that start at `first` are still a stride apart when they are made wider.

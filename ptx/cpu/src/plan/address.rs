@@ -1,7 +1,7 @@
 //! Takes addresses apart, so that their scalar parts stay scalar, and combines accesses to the
 //! fields of one structure.
 
-use crate::shape::Shapes;
+use crate::shape::{Shape, Shapes};
 use ptx_ir::{Access, Function, Op, Order, Sign, Space, Table, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -25,7 +25,10 @@ pub fn deferred_values(function: &Function, shapes: &Shapes) -> Table<Value, boo
     }
     let mut seen = Table::filled(function.values.len(), false);
     while let Some(value) = work.pop() {
-        if is_linear(function, shapes, value) && !std::mem::replace(&mut seen[value], true) {
+        if (is_linear(function, shapes, value)
+            || as_uniform_step(function, shapes, value).is_some())
+            && !std::mem::replace(&mut seen[value], true)
+        {
             wanted[value] = true;
             work.extend(&function[value].args);
         }
@@ -77,6 +80,31 @@ fn is_linear(function: &Function, shapes: &Shapes, value: Value) -> bool {
         _ => false,
     };
     linear && inst.ty == Type::I64 && !shapes[value].is_scalar()
+}
+
+/// If a value's lanes are likely to be evenly spaced just when those of one operand are: which.
+pub fn as_uniform_step(function: &Function, shapes: &Shapes, value: Value) -> Option<usize> {
+    let inst = &function[value];
+    let likely = |index: usize| matches!(shapes[inst.args[index]], Shape::Likely(_));
+    let uniform = |index: usize| shapes[inst.args[index]].is_uniform();
+    let operand = match inst.op {
+        Op::Add | Op::Sub => (0..2).find(|&index| likely(index) && uniform(1 - index))?,
+        Op::Mul | Op::Shl if likely(0) && function.as_constant(inst.args[1]).is_some() => 0,
+        Op::Mul if uniform(1) && shapes[inst.args[0]] == Shape::Likely(0) => 0,
+        _ => return None,
+    };
+    // The analysis may have settled on another guess, from other paths.
+    let (from, constant) = (
+        shapes[inst.args[operand]].stride()?,
+        function.as_constant(inst.args[1]).unwrap_or(0),
+    );
+    let stride = match inst.op {
+        Op::Sub if operand == 1 => from.wrapping_neg(),
+        Op::Mul => from.wrapping_mul(constant as i64),
+        Op::Shl => from << (constant & 31),
+        _ => from,
+    };
+    (inst.ty == Type::I32 && shapes[value] == Shape::Likely(stride)).then_some(operand)
 }
 
 /// A multiple of a value, which is first extended to 64 bits.
@@ -233,6 +261,9 @@ pub fn groups(
             let at = group
                 .members
                 .partition_point(|member| member.offset < offset);
+            if at == 0 {
+                group.access = access;
+            }
             group.members.insert(
                 at,
                 Member {

@@ -1,8 +1,8 @@
 //! Compilers for GPUs like to step a pointer through a loop. With a pointer in each lane, that is
 //! much vector work, and it hides that the lanes' addresses are consecutive. This pass writes such
-//! a pointer as its first value plus a scalar distance.
+//! a pointer, or such an index, as its first value plus a scalar distance.
 
-use crate::shape::Shapes;
+use crate::shape::{Shape, Shapes};
 use ptx_ir::{Block, Function, Inst, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -13,10 +13,13 @@ pub fn separate_steps(function: &mut Function, shapes: &Shapes) {
         known: shapes.homes.len(),
         sums: FxHashMap::default(),
     };
-    for &block in shapes.loops.order() {
+    // Inner loops first, since their steps are part of an outer loop's.
+    for &block in shapes.loops.order().iter().rev() {
         if shapes.loops.is_header(block) && !shapes.is_join(block) {
             pass.separate_parameters(block);
         }
+    }
+    for &block in shapes.loops.order() {
         pass.gather_steps(block);
     }
 }
@@ -33,8 +36,11 @@ struct Pass<'a> {
 impl Pass<'_> {
     fn is_pointer(&self, value: Value) -> bool {
         (value.0 as usize) < self.known
-            && self.function[value].ty == Type::I64
-            && !self.shapes[value].is_scalar()
+            && match self.function[value].ty {
+                Type::I64 => !self.shapes[value].is_scalar(),
+                Type::I32 => matches!(self.shapes[value], Shape::Likely(_)),
+                _ => false,
+            }
     }
 
     fn is_uniform(&self, value: Value, block: Block) -> bool {
@@ -100,19 +106,20 @@ impl Pass<'_> {
             let Some(steps) = steps.filter(|_| self.is_pointer(pointer)) else {
                 continue;
             };
-            let distance = self.function.add_value(Op::Parameter, Type::I64, &[]);
-            let zero = self.function.constant(Type::I64, 0);
+            let ty = self.function[pointer].ty;
+            let distance = self.function.add_value(Op::Parameter, ty, &[]);
+            let zero = self.function.constant(ty, 0);
             let first = std::mem::replace(
                 &mut self.function[entry].end.edges[entry_edge].args[index],
                 zero,
             );
             self.function[header].params[index] = distance;
-            self.function[pointer] = sum(first, distance);
+            self.function[pointer] = sum(ty, first, distance);
             self.function[header].insts.insert(0, pointer);
             for (&(latch, edge), steps) in latches.iter().zip(steps) {
                 let mut next = distance;
                 for step in steps {
-                    next = self.function.add_value(Op::Add, Type::I64, &[next, step]);
+                    next = self.function.add_value(Op::Add, ty, &[next, step]);
                     self.function[latch].insts.push(next);
                 }
                 self.function[latch].end.edges[edge].args[index] = next;
@@ -133,14 +140,15 @@ impl Pass<'_> {
                     .filter(|_| !self.shapes.is_left_behind(from, block));
                 if let Some((first, distance)) = earlier {
                     // Accesses at constant offsets from one value are combined later.
-                    let constant = self.function.as_constant(step).is_some();
-                    step = self
-                        .function
-                        .add_value(Op::Add, Type::I64, &[distance, step]);
+                    let (ty, constant) = (
+                        self.function[value].ty,
+                        self.function.as_constant(step).is_some(),
+                    );
+                    step = self.function.add_value(Op::Add, ty, &[distance, step]);
                     from = first;
                     self.function[block].insts.push(step);
                     if !constant {
-                        self.function[value] = sum(from, step);
+                        self.function[value] = sum(ty, from, step);
                     }
                 }
                 self.sums.insert(value, (from, step));
@@ -150,10 +158,10 @@ impl Pass<'_> {
     }
 }
 
-fn sum(pointer: Value, distance: Value) -> Inst {
+fn sum(ty: Type, pointer: Value, distance: Value) -> Inst {
     Inst {
         op: Op::Add,
-        ty: Type::I64,
+        ty,
         args: [pointer, distance][..].into(),
     }
 }
