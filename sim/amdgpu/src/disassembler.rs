@@ -60,6 +60,8 @@ pub struct Disassembler {
 
 impl Disassembler {
     pub fn new(target: &'static Target) -> Self {
+        // A queue's thread must not do this later: the program may wait for it inside `dlopen`.
+        LazyLock::force(&LLVM);
         Self {
             target,
             contexts: Mutex::new([Context(null_mut()), Context(null_mut())]),

@@ -159,8 +159,11 @@ extern "C" fn hsa_amd_memory_async_copy_on_engine(
     engine_bit: u32,
     _force: bool,
 ) -> Status {
-    let engine = engine_bit.trailing_zeros();
-    require(engine < COPY_ENGINES, Error::INVALID_ARGUMENT)?;
+    // A real engine is chosen for being idle. Here each direction has its own, whichever is asked for.
+    require(
+        engine_bit.trailing_zeros() < COPY_ENGINES,
+        Error::INVALID_ARGUMENT,
+    )?;
     let job = Job {
         target: Side::linear(to, to_agent, from_agent)?,
         source: Side::linear(from, from_agent, to_agent)?,
@@ -168,7 +171,7 @@ extern "C" fn hsa_amd_memory_async_copy_on_engine(
         after: after.get(count as usize).to_vec(),
         done,
     };
-    job.submit((default_engine(to_agent, from_agent)?.0, engine))
+    job.submit(default_engine(to_agent, from_agent)?)
 }
 
 #[unsafe(no_mangle)]

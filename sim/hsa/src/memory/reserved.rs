@@ -13,20 +13,38 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const PERMISSIONS: [Access; 2] = [Access::Read, Access::Write];
 
 struct Physical {
+    handle: u64,
     file: File,
     size: u64,
     pool: Pool,
     _charge: Option<Charge>,
 }
 
+impl Physical {
+    /// HIP takes a handle for the address of that many bytes. As in the real runtime, they lie where
+    /// no memory can.
+    fn new(file: File, size: u64, pool: Pool, _charge: Option<Charge>) -> Self {
+        static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1 << 62);
+        let handle = NEXT_HANDLE.fetch_add(size + LARGE_PAGE_BYTES, Relaxed);
+        Self {
+            handle,
+            file,
+            size,
+            pool,
+            _charge,
+        }
+    }
+}
+
 struct Space {
     /// By the address that the caller got, which may be aligned up from the mapping's.
     reservations: BTreeMap<u64, Mapping>,
-    /// A handle is the address of its `Physical`. It has an entry here for each reference.
+    /// An entry for each reference.
     handles: BTreeMap<u64, Vec<Arc<Physical>>>,
     /// The end and the memory of each mapped range, by its start.
     mapped: BTreeMap<u64, (u64, Arc<Physical>)>,
@@ -69,7 +87,7 @@ impl Space {
 
     fn retain(&mut self, physical: impl Into<Arc<Physical>>) -> u64 {
         let physical = physical.into();
-        let handle = Arc::as_ptr(&physical) as u64;
+        let handle = physical.handle;
         self.handles.entry(handle).or_default().push(physical);
         handle
     }
@@ -155,14 +173,9 @@ extern "C" fn hsa_amd_vmem_handle_create(
 ) -> Status {
     whole_pages(0, size)?;
     let pool = Pool::find(pool)?;
-    let _charge = Some(Charge::new(pool.node, size)?);
+    let charge = Some(Charge::new(pool.node, size)?);
     let file = mapping::shareable(size)?;
-    handle.set(SPACE.lock().retain(Physical {
-        file,
-        size,
-        pool,
-        _charge,
-    }))
+    handle.set(SPACE.lock().retain(Physical::new(file, size, pool, charge)))
 }
 
 /// The memory stays for as long as it is mapped.
@@ -298,10 +311,5 @@ extern "C" fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<
         node: 1,
         kind: Kind::Coarse,
     };
-    handle.set(SPACE.lock().retain(Physical {
-        file,
-        size,
-        pool,
-        _charge: None,
-    }))
+    handle.set(SPACE.lock().retain(Physical::new(file, size, pool, None)))
 }

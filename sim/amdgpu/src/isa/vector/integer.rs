@@ -199,10 +199,10 @@ fn bitwise(name: &str) -> Option<Operation> {
         "lshrrev_b64" => op(|count: u32, a: u64| a.wrapping_shr(count)),
         "ashrrev_i64" => op(|count: u32, a: i64| a.wrapping_shr(count)),
         "alignbit_b32" => {
-            op(|high: u32, low: u32, count: u32| (join(low, high) >> (count & 31)) as u32)
+            op(|high: u32, low: u32, count: u16| (join(low, high) >> (count & 31)) as u32)
         }
         "alignbyte_b32" => {
-            op(|high: u32, low: u32, count: u32| (join(low, high) >> (count % 4 * 8)) as u32)
+            op(|high: u32, low: u32, count: u16| (join(low, high) >> (count % 4 * 8)) as u32)
         }
         "bfe_u32" => op(|a: u32, start: u32, width: u32| a.wrapping_shr(start) & low_bits(width)),
         "bfe_i32" => op(|a: i32, start: u32, width: u32| match width & 31 {
