@@ -208,6 +208,7 @@ impl Emitter<'_> {
                 .or_else(|| arithmetic(&mut self.w, op, ty, &args))
                 .or_else(|| self.memory(inst, &args))
                 .or_else(|| self.lanes(inst, &args))
+                .or_else(|| self.matrix(inst, &args))
                 .or_else(|| self.launch(op))
                 .unwrap_or_else(|| unreachable!("the passes left {op:?}")),
         }

@@ -1,7 +1,7 @@
 //! The GPUs that we compile for, and what each can do.
 
 use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::{Arithmetic, Inst, Op, Sign};
+use ptx_ir::{Arithmetic, Element, Inst, Op, Sign, TileLayout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Generation {
@@ -95,6 +95,16 @@ impl Gpu {
         }
     }
 
+    /// How its matrix instructions lay out their operands, if it has any that we use.
+    pub fn tiles(&self) -> Option<TileLayout> {
+        match self.generation {
+            Generation::Gfx11 => Some(TileLayout::Repeated),
+            Generation::Gfx12 => Some(TileLayout::Halves),
+            _ => matches!(&*self.name, "gfx90a" | "gfx942" | "gfx950")
+                .then_some(TileLayout::Quarters),
+        }
+    }
+
     pub fn features(&self) -> String {
         [
             &self.settings[..],
@@ -111,6 +121,10 @@ impl Gpu {
             Op::Float(..) => self.generation >= Generation::Gfx10,
             Op::DotBytes(Sign::Signed, Sign::Unsigned)
             | Op::DotBytes(Sign::Unsigned, Sign::Signed) => self.generation >= Generation::Gfx11,
+            Op::Tile(product) => match product.a {
+                Element::I8(_) => self.generation >= Generation::Gfx11,
+                other => matches!(other, Element::F16 | Element::Bf16),
+            },
             Op::DotBytes(..) => self.has_dot_products,
             _ => true,
         }

@@ -9,6 +9,7 @@ mod function;
 mod gpu;
 mod lanes;
 mod launch;
+mod matrix;
 mod memory;
 
 pub use gpu::{Generation, Gpu};

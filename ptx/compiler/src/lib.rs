@@ -1,7 +1,7 @@
 //! The compiler's pipeline: lowering, the shared passes, and a target's emitter.
 #![forbid(unsafe_code)]
 
-use ptx_abi::{CompileError, CompileOptions, KernelInfo, KernelSource, Target};
+use ptx_abi::{CompileError, CompileOptions, ErrorKind, KernelInfo, KernelSource, Target};
 use ptx_amdgpu::Gpu;
 use ptx_ir::Kernel;
 use ptx_llvm::LlvmModule;
@@ -50,6 +50,7 @@ pub fn with_abilities<T>(
             work(&Abilities {
                 is_native: &|inst| gpu.is_native(inst),
                 wave_lanes: gpu.wave_lanes(),
+                tiles: gpu.tiles(),
                 division_traps: false,
                 flush_mode: FlushMode::Single,
             })
@@ -57,6 +58,7 @@ pub fn with_abilities<T>(
         Target::Cpu(cpu) => work(&Abilities {
             is_native: &|inst| ptx_cpu::is_native(cpu, inst),
             wave_lanes: 32,
+            tiles: None,
             division_traps: true,
             flush_mode: FlushMode::None,
         }),
@@ -78,10 +80,21 @@ pub fn prepare(
             eprintln!("after `{pass}`:\n{kernel}");
         }
     };
-    let mut kernel = ptx_lower::lower(source)?;
-    observe("lower", &kernel);
-    kernel.block = kernel.block.or(options.block);
-    ptx_passes::run(&mut kernel, abilities, &mut observe)
-        .map_err(|error| error.in_kernel(source.name()))?;
-    Ok(kernel)
+    let mut attempt = |tiles| {
+        let mut kernel = ptx_lower::lower(source, tiles)?;
+        observe("lower", &kernel);
+        kernel.block = kernel.block.or(options.block);
+        let has_tiles = ptx_passes::has_tiles(&kernel);
+        match ptx_passes::run(&mut kernel, abilities, &mut observe) {
+            Err(error) if has_tiles && error.kind == ErrorKind::Unsupported => Ok(None),
+            result => result
+                .map(|()| Some(kernel))
+                .map_err(|error| error.in_kernel(source.name())),
+        }
+    };
+    // A kernel that can tell how `wmma`'s fragments are laid out gets NVIDIA's layout.
+    let found = [abilities.tiles, None]
+        .into_iter()
+        .find_map(|tiles| attempt(tiles).transpose());
+    found.expect("without a layout there are no tiles")
 }

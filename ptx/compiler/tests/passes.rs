@@ -21,6 +21,7 @@ fn prepare(body: &str, wave_lanes: u32) -> Kernel {
     let abilities = Abilities {
         is_native: &|_| true,
         wave_lanes,
+        tiles: None,
         division_traps: false,
         flush_mode: FlushMode::Single,
     };

@@ -15,6 +15,7 @@ mod kernel;
 mod matrix;
 mod op;
 mod print;
+mod tile;
 mod verify;
 
 pub use builder::Builder;
@@ -24,4 +25,5 @@ pub use function::{BlockData, Edge, End, EndKind, Function, Inst, Layout};
 pub use kernel::Kernel;
 pub use matrix::{Element, MatrixProduct};
 pub use op::*;
+pub use tile::{FragmentRole, TileLayout, TileProduct};
 pub use verify::verify;

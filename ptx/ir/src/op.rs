@@ -1,6 +1,6 @@
 //! Every operation, and the facts about it that passes rely on.
 
-use crate::{FunctionId, MatrixProduct, SharedId, Slot, Variable};
+use crate::{FragmentRole, FunctionId, MatrixProduct, SharedId, Slot, TileProduct, Variable};
 use ptx_abi::Hidden;
 
 /// 16-bit floats are held as `I16`, and pairs of them as `I32`.
@@ -382,6 +382,12 @@ pub enum Op {
     /// The registers of A, B and C, with the results those of D. All 32 lanes are here.
     Matrix(MatrixProduct),
 
+    // An emitter sees these only if its target has a `TileLayout`.
+    /// The registers of A, B and C, with the results those of D. All lanes of the wave are here.
+    Tile(TileProduct),
+    /// The operand, which is uniform in each warp, as this warp of the wave has it. Both are here.
+    OfWarp(u8),
+
     // Passes remove these before any emitter runs.
     Get(Variable),
     Set(Variable),
@@ -394,6 +400,10 @@ pub enum Op {
     SharedAddress(SharedId),
     Collective(Collective),
     Rendezvous(Rendezvous),
+    /// The results are the operands: the registers of a `wmma` fragment, on their way to the program.
+    GiveFragment(FragmentRole),
+    /// The same, on their way back.
+    TakeFragment(FragmentRole),
 }
 
 impl Op {
@@ -414,6 +424,10 @@ impl Op {
                 | Barrier
                 | Yield
                 | Matrix(_)
+                | Tile(_)
+                | OfWarp(_)
+                | GiveFragment(_)
+                | TakeFragment(_)
                 | Collective(_)
                 | Rendezvous(_)
         )

@@ -3,7 +3,7 @@
 use crate::function::lower_function;
 use crate::{limits, system};
 use ptx_abi::{CompileError, ErrorKind, KernelSource, StateSpace, Symbol};
-use ptx_ir::{Function, FunctionId, Kernel, Layout, SharedId};
+use ptx_ir::{Function, FunctionId, Kernel, Layout, SharedId, TileLayout};
 use ptx_syntax::{Program, Unit, ast, parse_function, parse_header};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
@@ -24,6 +24,8 @@ pub struct Context<'a> {
     pub symbols: Vec<FxHashMap<&'a str, Symbol>>,
     headers: Vec<Option<ast::Header<'a>>>,
     pub state: RefCell<State>,
+    /// The layout of `wmma`'s fragments, unless it is NVIDIA's.
+    pub tiles: Option<TileLayout>,
 }
 
 #[derive(Default)]
@@ -53,6 +55,7 @@ impl<'a> Context<'a> {
             symbols: symbols.collect(),
             headers,
             state: RefCell::default(),
+            tiles: None,
         }
     }
 
@@ -135,12 +138,16 @@ pub fn layout(size: u64, align: u32) -> Layout {
     }
 }
 
-pub fn lower(source: &KernelSource) -> Result<Kernel, CompileError> {
-    lower_all(source).map_err(|error| error.in_kernel(source.name()))
+/// With `tiles`, `wmma` uses that layout, and the passes may refuse the kernel for it.
+pub fn lower(source: &KernelSource, tiles: Option<TileLayout>) -> Result<Kernel, CompileError> {
+    lower_all(source, tiles).map_err(|error| error.in_kernel(source.name()))
 }
 
-fn lower_all(source: &KernelSource) -> Result<Kernel, CompileError> {
-    let context = Context::new(source);
+fn lower_all(source: &KernelSource, tiles: Option<TileLayout>) -> Result<Kernel, CompileError> {
+    let context = Context {
+        tiles,
+        ..Context::new(source)
+    };
     context.function_id(Callee::Source(0));
     let mut functions = Vec::new();
     while let Some(callee) = { context.state.borrow().callees.get(functions.len()).copied() } {

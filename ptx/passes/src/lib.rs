@@ -9,6 +9,7 @@ mod dead_code;
 mod endings;
 mod expand;
 mod flush;
+mod fragments;
 mod inline;
 mod launch;
 mod narrow;
@@ -20,11 +21,12 @@ mod simplify;
 mod spaces;
 mod ssa;
 
+pub use fragments::has_tiles;
 pub use rewrite::rewrite;
 pub use simplify::simplify;
 
 use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::{Function, Inst, Kernel};
+use ptx_ir::{Function, Inst, Kernel, TileLayout};
 
 /// What a target can do.
 pub struct Abilities<'a> {
@@ -32,6 +34,8 @@ pub struct Abilities<'a> {
     pub is_native: &'a dyn Fn(&Inst) -> bool,
     /// How many lanes run in lock step: 32, or 64 for two warps.
     pub wave_lanes: u32,
+    /// How its matrix instructions lay out their operands, if it has any.
+    pub tiles: Option<TileLayout>,
     pub division_traps: bool,
     pub flush_mode: FlushMode,
 }
@@ -54,7 +58,7 @@ fn each(kernel: &mut Kernel, steps: &[fn(&mut Function)]) -> Result<(), CompileE
     Ok(())
 }
 
-const PIPELINE: [(&str, Pass); 14] = [
+const PIPELINE: [(&str, Pass); 15] = [
     ("ssa", |kernel, _| each(kernel, &[simplify])),
     ("inline", |kernel, _| inline::run(kernel)),
     ("exits", |kernel, _| endings::remove_exits(kernel)),
@@ -66,6 +70,7 @@ const PIPELINE: [(&str, Pass); 14] = [
     ("contract", |kernel, _| each(kernel, &[contract::run])),
     ("named barriers", |kernel, _| expand::named_barriers(kernel)),
     ("schedule", schedule::run),
+    ("fragments", fragments::run),
     ("expand", expand::run),
     ("flush", flush::run),
     ("faults", |kernel, _| endings::report_faults(kernel)),

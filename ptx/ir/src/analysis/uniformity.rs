@@ -114,7 +114,7 @@ fn inherent(inst: &Inst) -> Option<bool> {
     match inst.op {
         Load(access) if matches!(access.space, Space::Local | Space::Generic) => Some(false),
         ThreadId(_) | LaneId | Atomic(..) | CompareSwap(_) | Alloca(_) | SaveStack | Call(_)
-        | Matrix(_) => Some(false),
+        | Matrix(_) | Tile(_) | GiveFragment(_) | TakeFragment(_) => Some(false),
         Ballot | WaveAll => Some(true),
         _ => None,
     }

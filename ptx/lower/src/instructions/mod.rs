@@ -15,6 +15,7 @@ mod memory;
 mod sparse;
 mod surface;
 mod texture;
+mod tiles;
 mod transcendental;
 mod video;
 mod warp;

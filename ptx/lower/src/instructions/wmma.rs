@@ -1,10 +1,12 @@
-//! `wmma`. A fragment is a row or column of `mma` fragments, as it is on NVIDIA's hardware.
+//! `wmma`. A fragment is a row or column of `mma` fragments, as it is on NVIDIA's hardware, unless
+//! [`tiles`] has a layout for it.
 
 use super::matrix::{compute, element, fragment, is_row_major, product, shape};
+use super::tiles;
 use super::warp::converge;
 use crate::operand::{pack, unpack};
 use crate::statement::Statement;
-use ptx_ir::{Element, Expr, Op, Type};
+use ptx_ir::{Element, Expr, FragmentRole, Op, Type};
 use ptx_syntax::Result;
 use ptx_syntax::ast::DataType;
 
@@ -14,9 +16,17 @@ const HALF_REGISTERS: usize = 8;
 #[derive(Clone, Copy)]
 struct Tiling {
     shape: [u32; 3],
+    /// NVIDIA holds a product of 8 × 32 as its transpose: B takes A's place, and A takes B's.
+    transposed: bool,
 }
 
 impl Tiling {
+    fn new(shape: [u32; 3]) -> Self {
+        let transposed = shape == [8, 32, 16];
+        let shape = if transposed { [32, 8, 16] } else { shape };
+        Self { shape, transposed }
+    }
+
     fn tile_rows(self) -> u32 {
         self.shape[0].min(16)
     }
@@ -49,10 +59,10 @@ impl Tiling {
 
 pub fn wmma(s: &Statement<'_, '_>) -> Result<()> {
     converge(s)?;
-    let tiling = Tiling { shape: shape(s)? };
+    let tiling = Tiling::new(shape(s)?);
     let known = matches!(
         tiling.shape,
-        [16, 16, 8 | 16] | [32, 8, 16] | [8, 32, 16] | [8, 8, 4 | 32 | 128]
+        [16, 16, 8 | 16] | [32, 8, 16] | [8, 8, 4 | 32 | 128]
     );
     s.require(known, "there is no such shape")?;
     match s.needs_one_of(&["load", "store", "mma"])? {
@@ -63,7 +73,12 @@ pub fn wmma(s: &Statement<'_, '_>) -> Result<()> {
 }
 
 fn transfer<'a>(s: &Statement<'a, '_>, tiling: Tiling, matrix: &str) -> Result<()> {
-    let (row_major, element) = (is_row_major(s)?, element(s)?);
+    let (row_major, element) = (is_row_major(s)? != tiling.transposed, element(s)?);
+    let matrix = match matrix {
+        "a" if tiling.transposed => "b",
+        "b" if tiling.transposed => "a",
+        other => other,
+    };
     let [m, n, k] = tiling.shape;
     let (space, base) = s.address(usize::from(matrix != "d"), s.space())?;
     let is_factor = matches!(matrix, "a" | "b");
@@ -92,6 +107,36 @@ fn transfer<'a>(s: &Statement<'a, '_>, tiling: Tiling, matrix: &str) -> Result<(
     } else {
         s.b.i32(natural)
     };
+    if let Some(layout) = tiles::layout(s, tiling.shape) {
+        s.require(
+            if is_factor {
+                matches!(element.bits(), 8 | 16)
+            } else {
+                element.bits() <= 32
+            },
+            "the type does not fit the shape",
+        )?;
+        let role = match matrix {
+            "a" => FragmentRole::A,
+            "b" => FragmentRole::B,
+            _ => FragmentRole::Sums(element.bits() as u8),
+        };
+        let stored = tiles::Stored {
+            layout,
+            role,
+            element,
+            row_major,
+            space,
+            base,
+            stride,
+        };
+        if matrix != "d" {
+            return give(s, stored.load(), is_factor && element == Element::F16);
+        }
+        stored.store(&fragment(s, 1, element.bits() as usize / 4, element)?);
+        s.b.effect(Op::WarpFence, &[]);
+        return Ok(());
+    }
     let (group, along) = (s.b.lane() >> 2, (s.b.lane() & 3) * run);
     let (own_row, own_column) = if matrix == "b" {
         (along, group)
@@ -150,30 +195,32 @@ fn transfer<'a>(s: &Statement<'a, '_>, tiling: Tiling, matrix: &str) -> Result<(
         .into_iter()
         .map(|address| s.b.load(space, piece, address))
         .collect();
-    let registers = parts.chunks(pieces).map(pack);
-    let count = if is_factor && element == Element::F16 {
+    give(
+        s,
+        parts.chunks(pieces).map(pack).collect(),
+        is_factor && element == Element::F16,
+    )
+}
+
+fn give<'a>(s: &Statement<'a, '_>, registers: Vec<Expr<'a>>, is_half_factor: bool) -> Result<()> {
+    let count = if is_half_factor {
         HALF_REGISTERS
     } else {
         registers.len()
     };
-    s.results(
-        &registers
-            .collect::<Vec<_>>()
-            .into_iter()
-            .cycle()
-            .take(count)
-            .collect::<Vec<_>>(),
-    )
+    s.results(&Vec::from_iter(registers.into_iter().cycle().take(count)))
 }
 
 fn multiply(s: &Statement<'_, '_>, tiling: Tiling) -> Result<()> {
     is_row_major(s)?;
     is_row_major(s)?;
     let (first, second) = (element(s)?, element(s)?);
-    let elements = match element(s) {
+    let mut elements = match element(s) {
         Ok(third) => [first, second, third, element(s)?],
         Err(_) => [first, Element::F16, Element::F16, second],
     };
+    let (a_operand, b_operand) = if tiling.transposed { (2, 1) } else { (1, 2) };
+    elements.swap(1, a_operand);
     let [m, n, k] = tiling.shape;
     let product = product(s, tiling.tile_rows(), k, elements)?;
     let ([in_a, in_b, in_c, _], down, across) =
@@ -191,10 +238,17 @@ fn multiply(s: &Statement<'_, '_>, tiling: Tiling) -> Result<()> {
         )
     };
     let (a, b, c) = (
-        factor(1, in_a * down)?,
-        factor(2, in_b * across)?,
+        factor(a_operand, in_a * down)?,
+        factor(b_operand, in_b * across)?,
         fragment(s, 3, in_c * down * across, product.c)?,
     );
+    if let Some(layout) = tiles::layout(s, tiling.shape) {
+        s.require(
+            matches!(product.a.bits(), 8 | 16),
+            "the types do not fit the shape",
+        )?;
+        return s.results(&tiles::multiply(layout, product, [&a, &b, &c]));
+    }
     let tile = |(index, c): (usize, _)| {
         compute(
             product,

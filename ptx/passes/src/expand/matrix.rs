@@ -1,7 +1,7 @@
 //! Matrix products by shuffles: each lane fetches the rows of A and the columns of B that its
-//! results need.
+//! results need, or else those that the target's own matrix instruction wants of it.
 
-use ptx_ir::{Arithmetic, Element, Expr, MatrixProduct, Op, Sign, Type};
+use ptx_ir::{Arithmetic, Element, Expr, MatrixProduct, Op, Sign, TileLayout, TileProduct, Type};
 use ptx_numeric::Format;
 
 /// The floats in a register.
@@ -37,22 +37,66 @@ fn dot<'a>(product: MatrixProduct, a: Expr<'a>, b: Expr<'a>, sum: Expr<'a>) -> E
     }
 }
 
-pub fn multiply<'a>(product: MatrixProduct, args: &[Expr<'a>]) -> Vec<Expr<'a>> {
-    let [in_a, in_b, ..] = product.registers();
-    let (a, b, c) = (&args[..in_a], &args[in_a..][..in_b], &args[in_a + in_b..]);
+/// Whether the target's instruction can do the product within one warp.
+fn fits(product: MatrixProduct, layout: TileLayout) -> bool {
+    let is_known = matches!(product.a, Element::F16 | Element::Bf16 | Element::I8(_));
+    is_known && product.rows == 16 && layout.groups() == 2
+}
+
+/// A × B by the target's instruction, which has 16 columns where only 8 are needed.
+fn on_tiles<'a>(
+    product: MatrixProduct,
+    layout: TileLayout,
+    a: &[Expr<'a>],
+    b: &[Expr<'a>],
+) -> Vec<Expr<'a>> {
+    let native = TileProduct {
+        layout,
+        a: product.a,
+        b: product.b,
+    };
+    let lane = a[0].builder.lane();
+    // Of the four lanes that hold a line, a group reads these many, from this one on.
+    let (holders, first) = if layout == TileLayout::Repeated {
+        (4, lane.like(0))
+    } else {
+        (2, lane >> 3 & 2)
+    };
+    // Chosen so that sum `i` of group `h` is in column `4h + i`, for `i` below 4.
+    let column = match layout {
+        TileLayout::Repeated => (lane & 1) << 2 | lane >> 1 & 3,
+        _ => lane >> 1 & 4 | lane & 3,
+    };
+    let steps = native.factor_registers() / holders;
+    let mut sums = vec![lane.like(0); layout.sums() as usize];
+    for (a, b) in a.chunks(2 * steps).zip(b.chunks(steps)) {
+        let gather = |fetch: &dyn Fn(usize, Expr<'a>) -> Expr<'a>| {
+            let register = |index: usize| match index / holders {
+                step if step < b.len() => fetch(step, first | (index % holders) as u32),
+                _ => lane.like(0),
+            };
+            Vec::from_iter((0..native.factor_registers()).map(register))
+        };
+        let rows = gather(&|step, holder| {
+            let [upper, lower] =
+                [0, 1].map(|half| a[2 * step + half].shuffle((lane & 7) << 2 | holder));
+            lane.has_bits(8).select(lower, upper)
+        });
+        let columns = gather(&|step, holder| b[step].shuffle(column << 2 | holder));
+        sums = native.compute([&rows, &columns, &sums]);
+    }
+    let own = |index: usize| {
+        let holder = (lane & 2) << 3 | lane >> 2 | (index as u32 / 2 * 8);
+        let [even, odd] = [0, 2].map(|pair| sums[pair + index % 2].shuffle(holder));
+        lane.has_bits(1).select(odd, even)
+    };
+    (0..4).map(own).collect()
+}
+
+/// Adds A × B to the sums.
+fn by_lanes<'a>(product: MatrixProduct, a: &[Expr<'a>], b: &[Expr<'a>], sums: &mut [Expr<'a>]) {
     let (lane, rows) = (a[0].builder.lane(), usize::from(product.rows / 8));
-    let is_integer = product.c == Element::I32;
-    let mut sums: Vec<_> = c
-        .iter()
-        .flat_map(|&register| {
-            if is_integer {
-                vec![lane.like(0)]
-            } else {
-                floats(product.c, register)
-            }
-        })
-        .collect();
-    for (step, holder) in (0..in_b).flat_map(|step| (0..4).map(move |holder| (step, holder))) {
+    for (step, holder) in (0..b.len()).flat_map(|step| (0..4).map(move |holder| (step, holder))) {
         let columns = [0, 4].map(|next| b[step].shuffle((lane & 3) << 3 | (next + holder)));
         for row in 0..rows {
             let of_row = a[step * rows + row].shuffle(lane & 28 | holder);
@@ -60,6 +104,34 @@ pub fn multiply<'a>(product: MatrixProduct, args: &[Expr<'a>]) -> Vec<Expr<'a>> 
                 sums[2 * row + column] = dot(product, of_row, of_column, sums[2 * row + column]);
             }
         }
+    }
+}
+
+pub fn multiply<'a>(
+    product: MatrixProduct,
+    tiles: Option<TileLayout>,
+    args: &[Expr<'a>],
+) -> Vec<Expr<'a>> {
+    let [in_a, in_b, ..] = product.registers();
+    let (a, b, c) = (&args[..in_a], &args[in_a..][..in_b], &args[in_a + in_b..]);
+    let is_integer = product.c == Element::I32;
+    let mut sums: Vec<_> = c
+        .iter()
+        .flat_map(|&register| {
+            if is_integer {
+                vec![register.like(0)]
+            } else {
+                floats(product.c, register)
+            }
+        })
+        .collect();
+    match tiles.filter(|&layout| fits(product, layout)) {
+        Some(layout) => {
+            for (sum, term) in sums.iter_mut().zip(on_tiles(product, layout, a, b)) {
+                *sum = *sum + term.cast(sum.ty());
+            }
+        }
+        None => by_lanes(product, a, b, &mut sums),
     }
     let wide = |x: Expr<'a>| x.resize(Type::I64, Sign::Signed);
     let half = |x: Expr<'a>| x.convert(Op::FloatToHalf, Type::I16);

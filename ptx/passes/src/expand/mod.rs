@@ -41,7 +41,7 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
                 Op::Matrix(product) if lacks(old) => {
                     products.insert(
                         old.value,
-                        matrix::multiply(product, args)
+                        matrix::multiply(product, abilities.tiles, args)
                             .iter()
                             .map(|result| result.value)
                             .collect(),

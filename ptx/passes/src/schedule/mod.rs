@@ -9,6 +9,8 @@ mod dispatcher;
 mod lanes;
 mod waiting;
 
+pub use lanes::uniformity;
+
 use crate::rewrite::reachable;
 use crate::{Abilities, reducible, simplify};
 use ptx_abi::CompileError;

@@ -1,0 +1,49 @@
+//! `wmma` gets the GPU's own layout of fragments, unless the kernel could tell.
+#![cfg(target_os = "linux")]
+
+use sim_launch::{Simulator, TARGETS, native};
+use std::fs;
+use std::path::{Path, PathBuf};
+use xtask_tools::{CUDA_13, CommandExt, dist};
+
+#[test]
+fn only_kernels_that_know_nvidias_layout_pay_for_it() {
+    let mut nvcc = CUDA_13.command("nvcc").unwrap();
+    nvcc.args(["-std=c++17", "-arch=compute_80", "-w"]);
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs/fragments.cu");
+    let program = native::build("fragments", nvcc, &[&source]).unwrap();
+    for target in TARGETS {
+        let dump = tempfile::tempdir().unwrap();
+        let simulator = Simulator::new(target)
+            .unwrap()
+            .with_libraries(&dist().join("lib"));
+        let output = simulator
+            .command(&program)
+            .env("ZLUDA_DUMP_DIR", dump.path())
+            .read()
+            .unwrap();
+        let files = Vec::from_iter(
+            fs::read_dir(&dump)
+                .unwrap()
+                .map(|entry| entry.unwrap().path()),
+        );
+        assert_eq!(output.lines().count(), 9);
+        for line in output.lines() {
+            let (kernel, verdict) = line.split_once(' ').unwrap();
+            assert_eq!(verdict, "right", "{kernel} on {target}");
+            let is_its_ir = |file: &&PathBuf| {
+                let name = file.file_name().unwrap().to_string_lossy();
+                name.starts_with(&format!("{kernel}-")) && name.ends_with(".ll")
+            };
+            let module = fs::read_to_string(files.iter().find(is_its_ir).unwrap()).unwrap();
+            // CDNA has no product of bytes in this shape.
+            let is_native =
+                kernel.starts_with("blind") && (kernel, target) != ("blind_s8", "gfx942");
+            assert_eq!(
+                !module.contains("ds.bpermute"),
+                is_native,
+                "{kernel} on {target}"
+            );
+        }
+    }
+}
