@@ -6,6 +6,7 @@ mod conformance;
 mod debian;
 mod demo;
 mod dist;
+mod families;
 mod fuzz;
 mod hip7;
 mod install;
@@ -28,6 +29,8 @@ enum Verb {
     Bench(bench::Device),
     /// Make the release build in target/dist
     Dist,
+    /// Compile the conformance kit for the AMD families that the simulator lacks
+    Families(families::Args),
     /// Build the driver, and run a CUDA program on the best device present
     Demo,
     /// Run all tests, and the conformance kit on the CPU and on a simulated GPU
@@ -58,6 +61,7 @@ fn main() -> ExitCode {
         Verb::Test => test::run(),
         Verb::Conformance(args) => conformance::run(args),
         Verb::Lint => lint::run(),
+        Verb::Families(args) => families::run(args),
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Package(args) => package::run(args),
         Verb::Install(args) => install::run(args),
