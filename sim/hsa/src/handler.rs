@@ -6,8 +6,8 @@ use crate::status::{Error, Status};
 use crate::system::spawn;
 use parking_lot::Mutex;
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 /// Returns whether to keep watching.
 type Callback = extern "C" fn(i64, Data) -> bool;
@@ -22,6 +22,7 @@ struct Handler {
 
 pub static BELL: Bell = Bell::new();
 static HANDLERS: Mutex<Vec<Handler>> = Mutex::new(Vec::new());
+static RUNNING: AtomicBool = AtomicBool::new(false);
 
 /// Takes the oldest handler that is due, with the value that it saw.
 fn take_due() -> Option<(Handler, i64)> {
@@ -33,6 +34,7 @@ fn take_due() -> Option<(Handler, i64)> {
             .holds(value, handler.reference)
             .then_some((index, value))
     })?;
+    RUNNING.store(true, SeqCst);
     Some((handlers.remove(index), value))
 }
 
@@ -52,7 +54,34 @@ fn serve() {
         } else {
             handler.signal.handlers.fetch_sub(1, SeqCst);
         }
+        RUNNING.store(false, SeqCst);
     }
+}
+
+/// On a busy machine this thread can lag far behind the signals, and then call into a HIP that `exit`
+/// is tearing down. So `exit` first gives it a moment to catch up.
+extern "C" fn catch_up() {
+    const PATIENCE: Duration = Duration::from_millis(500);
+    let is_due = |handler: &Handler| {
+        handler
+            .condition
+            .holds(handler.signal.load(), handler.reference)
+    };
+    let is_busy = || {
+        HANDLERS
+            .try_lock()
+            .is_none_or(|all| RUNNING.load(SeqCst) || all.iter().any(is_due))
+    };
+    let start = Instant::now();
+    while is_busy() && start.elapsed() < PATIENCE {
+        std::thread::sleep(POLL);
+    }
+}
+
+fn start() -> Status {
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::atexit(catch_up) };
+    spawn("sim handlers", serve).map(drop)
 }
 
 #[unsafe(no_mangle)]
@@ -63,7 +92,7 @@ extern "C" fn hsa_amd_signal_async_handler(
     callback: Option<Callback>,
     data: Data,
 ) -> Status {
-    static STARTED: LazyLock<Status> = LazyLock::new(|| spawn("sim handlers", serve).map(drop));
+    static STARTED: LazyLock<Status> = LazyLock::new(start);
     (*STARTED)?;
     let (signal, callback) = (signal.state()?, callback.ok_or(Error::INVALID_ARGUMENT)?);
     signal.handlers.fetch_add(1, SeqCst);
