@@ -11,7 +11,7 @@ mod cost;
 pub const WARP: u32 = 32;
 
 /// Past this many vector instructions, compile time matters more than the last bit of speed.
-const LARGE: usize = 12_000;
+const LARGE: usize = 8_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
@@ -34,7 +34,10 @@ pub struct Gang {
 impl Gang {
     pub fn choose(kernel: &Kernel, isa: Isa) -> Self {
         let functions = || kernel.functions.values();
-        let size: usize = functions().map(|function| function.insts().count()).sum();
+        let size: usize = functions()
+            .flat_map(|function| function.insts())
+            .map(|(_, inst)| size_of_code(inst.op))
+            .sum();
         let schedule = match functions().rposition(|function| function.contains(is_suspension)) {
             None => Schedule::OneByOne,
             Some(0) => Schedule::Turns,
@@ -129,6 +132,15 @@ fn first_axis(block: [u32; 3]) -> (u8, u32, u32) {
     let axis = block.iter().position(|&extent| extent > 1).unwrap_or(0);
     let threads: u32 = block.iter().product();
     (axis as u8, block[axis], threads / block[axis])
+}
+
+/// An access that is not a launch constant comes in several versions.
+fn size_of_code(op: Op) -> usize {
+    if op.access().is_some() && !op.is_pure() {
+        8
+    } else {
+        1
+    }
 }
 
 fn needs_warp(op: Op) -> bool {

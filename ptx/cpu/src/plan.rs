@@ -1,10 +1,12 @@
 //! All that is decided about a function before any of its code is written.
 
 mod address;
+mod presets;
 mod route;
 mod storage;
 
 pub use address::{Group, Term, as_uniform_step};
+pub use presets::Presets;
 pub use route::{Position, Route, Stop};
 pub use storage::{Holder, Storage};
 
@@ -20,6 +22,7 @@ pub struct Plan {
     pub deferred: Table<Value, bool>,
     /// The accesses to memory, by the instruction at which each group is made.
     pub groups: FxHashMap<Value, Group>,
+    pub presets: Presets,
     pub storage: Storage,
     pub uses: Table<Value, u32>,
     /// The offsets in the function's frame.
@@ -32,15 +35,17 @@ impl Plan {
     pub fn new(function: &Function, shapes: Shapes, gang: &Gang) -> Self {
         let route = Route::new(function, &shapes);
         let deferred = address::deferred_values(function, &shapes);
+        let presets = Presets::new(function, &shapes);
         Self {
             groups: address::groups(function, &shapes, &deferred),
-            storage: Storage::new(function, &shapes, &route, &deferred, gang),
+            storage: Storage::new(function, &shapes, &route, &deferred, &presets, gang),
             uses: function.use_counts(),
             slots: function.frame().0,
             has_stack_top: function.contains(|op| matches!(op, Op::Alloca(_) | Op::SaveStack)),
             shapes,
             route,
             deferred,
+            presets,
         }
     }
 }

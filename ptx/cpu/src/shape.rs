@@ -96,6 +96,7 @@ impl Shape {
 }
 
 pub struct Shapes {
+    pub dominators: Dominators,
     pub loops: Loops,
     pub homes: Table<Value, Option<Block>>,
     values: Table<Value, Shape>,
@@ -115,6 +116,7 @@ impl Index<Value> for Shapes {
 impl Shapes {
     pub fn new(function: &Function, gang: &Gang) -> Self {
         let cfg = Cfg::new(function);
+        let dominators = Dominators::new(&cfg);
         let flags = Table::filled(function.blocks.len(), false);
         let values = function.values.values().map(|inst| match inst.op {
             Op::Const(bits) => Shape::constant(bits),
@@ -123,7 +125,8 @@ impl Shapes {
             _ => Shape::Unknown,
         });
         let mut shapes = Self {
-            loops: Loops::new(&cfg, &Dominators::new(&cfg)),
+            loops: Loops::new(&cfg, &dominators),
+            dominators,
             homes: function.homes(),
             values: values.collect(),
             divergent: flags.clone(),

@@ -67,6 +67,10 @@ impl Emitter<'_> {
         {
             self.instruction(value);
         }
+        for param in &self.plan.presets.written_in[block] {
+            let preset = self.get(self.plan.presets.values[param], self.kept_form(*param));
+            self.write(Holder::Incoming(*param), &preset);
+        }
         let end = &data.end;
         let (mask, mut waiting) = (
             self.mask.clone(),
@@ -162,8 +166,15 @@ impl Emitter<'_> {
     ) {
         let first = waiting.insert(to);
         for &(holder, value, form) in cargo {
+            let preset = match holder {
+                Holder::Incoming(param) => self.plan.presets.values.get(&param),
+                _ => None,
+            };
+            if preset == Some(&value) {
+                continue;
+            }
             let val = self.get(value, form);
-            if first {
+            if first && preset.is_none() {
                 self.write(holder, &val)
             } else {
                 self.write_lanes(holder, &val, form, lanes)
@@ -188,7 +199,12 @@ impl Emitter<'_> {
         for &vacant in route.nodes[next].waiting.difference(&waiting) {
             self.write(Holder::Mask(vacant), &Val::constant(self.mask_type(), 0));
             if let Stop::Block(block) = route.nodes[vacant].stop {
-                for &param in &self.function[block].params {
+                let presets = &self.plan.presets.values;
+                for &param in self.function[block]
+                    .params
+                    .iter()
+                    .filter(|param| !presets.contains_key(param))
+                {
                     let ty = self.type_in(self.kept_form(param), self.function[param].ty);
                     self.clear(Holder::Incoming(param), ty);
                 }

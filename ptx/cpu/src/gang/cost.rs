@@ -92,6 +92,15 @@ fn is_sum(op: Op) -> bool {
     )
 }
 
+/// About how many simple instructions it is worth.
+fn steps(inst: &Inst) -> f64 {
+    match inst.op {
+        Op::Mul | Op::MulHigh(_) if inst.ty == Type::I64 => 7.0,
+        Op::Div(_) | Op::Rem(_) => 8.0,
+        _ => 1.0,
+    }
+}
+
 /// The work of one block, for one register of threads.
 #[derive(Default)]
 struct Profile {
@@ -193,7 +202,7 @@ impl Estimator<'_> {
             if self.shapes[value].is_scalar() || self.addresses[value] {
                 profile.scalar += SCALAR_INSTRUCTION;
             } else {
-                profile.vector += VECTOR_INSTRUCTION * self.vectors(value).max(1.0);
+                profile.vector += VECTOR_INSTRUCTION * self.vectors(value).max(1.0) * steps(inst);
                 profile.pressures.push(live);
                 chain += self.latency(inst);
             }

@@ -3,7 +3,7 @@
 //! Such a value is written to the gang's saved area when it is made, and read where it is used. All
 //! others become LLVM's own values.
 
-use super::{Position, Route, Stop};
+use super::{Position, Presets, Route, Stop};
 use crate::gang::Gang;
 use crate::prepare::is_suspension;
 use crate::shape::Shapes;
@@ -53,6 +53,7 @@ impl Storage {
         shapes: &Shapes,
         route: &Route,
         deferred: &Table<Value, bool>,
+        presets: &Presets,
         gang: &Gang,
     ) -> Self {
         let suspensions: Vec<_> = shapes
@@ -76,11 +77,19 @@ impl Storage {
             escapes: Table::filled(function.values.len(), false),
             lives: FxHashMap::default(),
         };
-        shapes
-            .loops
-            .order()
-            .iter()
-            .for_each(|&block| lives.visit(block));
+        for &block in shapes.loops.order() {
+            lives.visit(block);
+            for &param in &presets.written_in[block] {
+                lives.note_use(presets.values[&param], block);
+                let join = route.position(shapes.homes[param].unwrap_or(block));
+                lives.cover(
+                    Holder::Incoming(param),
+                    route.position(block),
+                    join,
+                    lives.bytes(param),
+                );
+            }
+        }
         suspensions
             .iter()
             .for_each(|&(position, _)| lives.note_waiting(position));
