@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 /// How long a block waits before it suspects that what it waits for has no thread to run on.
 const PATIENCE: Duration = Duration::from_millis(2);
 
+/// Most waits are for another lane or gang of the same block, and need no help from the system.
+const ROUNDS_PER_YIELD: u32 = 16;
+
 /// What the services know of the kernel that calls them.
 #[derive(Clone, Copy)]
 pub struct Caller<'a> {
@@ -22,6 +25,7 @@ pub struct Caller<'a> {
 
 thread_local! {
     static CALLER: Cell<*const Caller<'static>> = const { Cell::new(std::ptr::null()) };
+    static ROUNDS: Cell<u32> = const { Cell::new(0) };
     /// When to ask for another thread.
     static DUE: Cell<Option<Instant>> = const { Cell::new(None) };
 }
@@ -56,11 +60,15 @@ impl Caller<'_> {
 
 pub extern "C" fn relax(_shared: *mut u8) {
     let caller = Caller::current();
-    caller.note_waiting(Instant::now());
+
     if let Some((turns, gang)) = caller.gang {
         turns.pass(gang, Progress::Running);
     }
-    std::thread::yield_now();
+    ROUNDS.set((ROUNDS.get() + 1) % ROUNDS_PER_YIELD);
+    if ROUNDS.get() == 0 {
+        caller.note_waiting(Instant::now());
+        std::thread::yield_now();
+    }
 }
 
 pub extern "C" fn barrier(_shared: *mut u8) {
