@@ -20,6 +20,10 @@ pub struct HipDevice {
 }
 
 impl HipDevice {
+    pub fn ordinal(&self) -> i32 {
+        self.gpu.ordinal
+    }
+
     pub fn new(gpu: Gpu) -> Result<Self> {
         Ok(Self {
             gpu,

@@ -1,3 +1,4 @@
+use crate::device::HipDevice;
 use crate::error::{ask, call, is_ready};
 use crate::event::HipEvent;
 use crate::kernel::HipKernel;
@@ -5,8 +6,8 @@ use crate::memory::pointer;
 use crate::staging::Staging;
 use crate::{Gpu, fault};
 use backend_api::{
-    Comparison, Event, Fill, HostFunction, Kernel, Launch, Queue, Result, Transfer, WaitValue,
-    downcast,
+    Comparison, Device, Event, Fill, HostFunction, Kernel, Launch, Queue, Result, Transfer,
+    WaitValue, downcast,
 };
 use hip_runtime_sys::*;
 use std::ffi::c_void;
@@ -103,6 +104,23 @@ impl Queue for HipQueue {
                 ),
             }
         }
+    }
+
+    fn prefetch(&self, address: u64, bytes: u64, to: Option<&dyn Device>) -> Result<()> {
+        const HOST: i32 = -1;
+        let to = to.map_or(Ok(HOST), |device| {
+            downcast::<HipDevice>(device).map(HipDevice::ordinal)
+        })?;
+        // HIP would wait for the earlier work itself, and never return if that faulted.
+        self.synchronize()?;
+        // SAFETY: the stream is alive, and HIP checks the range. A hint that it refuses is no failure.
+        let _ = unsafe {
+            call!(
+                self.gpu.select()?,
+                hipMemPrefetchAsync(pointer(address), bytes as usize, to, self.stream)
+            )
+        };
+        Ok(())
     }
 
     fn is_idle(&self) -> Result<bool> {
