@@ -13,6 +13,8 @@ mod memory;
 mod properties;
 mod queue;
 mod staging;
+#[cfg(target_os = "linux")]
+mod teardown;
 mod transfer;
 mod virtual_memory;
 

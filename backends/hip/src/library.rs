@@ -67,6 +67,8 @@ impl Hip {
 
     fn start() -> Result<Self, String> {
         let (path, library) = find()?;
+        #[cfg(target_os = "linux")]
+        crate::teardown::note_loading(&library);
         let hsa = Hsa::below(&library);
         // SAFETY: only the version is asked for until it is known to fit.
         let runtime = unsafe { Runtime::new(library) };
@@ -84,6 +86,10 @@ impl Hip {
         // SAFETY: it writes one number.
         match unsafe { runtime.hipGetDeviceCount(&raw mut device_count) } {
             Ok(()) if device_count > 0 => {
+                #[cfg(target_os = "linux")]
+                if major == 6 {
+                    crate::teardown::move_to_new_thread();
+                }
                 crate::gate::close_at_exit();
                 hsa.into_iter().for_each(Hsa::claim_page_faults);
                 Ok(Self {
