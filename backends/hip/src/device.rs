@@ -25,11 +25,12 @@ impl HipDevice {
     }
 
     pub fn new(gpu: Gpu) -> Result<Self> {
+        let info = properties::describe(gpu)?;
         Ok(Self {
             gpu,
-            info: properties::describe(gpu)?,
             stack: Arc::new(Stack::new(gpu)),
-            virtual_memory: HipVirtualMemory::new(gpu),
+            virtual_memory: HipVirtualMemory::new(gpu, info.pci),
+            info,
         })
     }
 }

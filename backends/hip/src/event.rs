@@ -1,5 +1,5 @@
 use crate::error::{ask, call, is_ready};
-use crate::{Gpu, Hip, fault};
+use crate::{Gpu, Hip, wait};
 use backend_api::{Event, Result, downcast};
 use hip_runtime_sys::{hipEvent_t, hipEventDefault, hipEventDisableTiming};
 use std::time::Duration;
@@ -32,7 +32,7 @@ impl Event for HipEvent {
     }
 
     fn synchronize(&self) -> Result<()> {
-        fault::poll(|_| self.is_complete())
+        wait::poll(|_| self.is_complete())
     }
 
     fn since(&self, start: &dyn Event) -> Result<Duration> {

@@ -3,9 +3,9 @@
 mod device;
 mod error;
 mod event;
-mod fault;
 mod fill;
 mod gate;
+mod hsa;
 mod kernel;
 mod library;
 mod mappings;
@@ -17,6 +17,7 @@ mod staging;
 mod teardown;
 mod transfer;
 mod virtual_memory;
+mod wait;
 
 pub use library::Hip;
 

@@ -1,6 +1,6 @@
 //! Finds and starts the HIP runtime, or says what is in the way.
 
-use crate::fault::Hsa;
+use crate::hsa::Hsa;
 use backend_api::Unavailable;
 use hip_runtime_sys::{Runtime, hipErrorCode_t};
 use libloading::Library;
@@ -55,6 +55,7 @@ pub struct Hip {
     /// As it was given to the system's loader.
     pub path: PathBuf,
     pub(crate) device_count: i32,
+    pub(crate) hsa: Option<Hsa>,
 }
 
 impl Hip {
@@ -91,12 +92,13 @@ impl Hip {
                     crate::teardown::move_to_new_thread();
                 }
                 crate::gate::close_at_exit();
-                hsa.into_iter().for_each(Hsa::claim_page_faults);
+                hsa.iter().for_each(Hsa::claim_page_faults);
                 Ok(Self {
                     runtime,
                     version,
                     path,
                     device_count,
+                    hsa,
                 })
             }
             Ok(()) | Err(hipErrorCode_t::NoDevice) => Err(format!(

@@ -4,7 +4,7 @@ use crate::event::HipEvent;
 use crate::kernel::HipKernel;
 use crate::memory::pointer;
 use crate::staging::Staging;
-use crate::{Gpu, fault};
+use crate::{Gpu, wait};
 use backend_api::{
     Comparison, Device, Event, Fill, HostFunction, Kernel, Launch, Queue, Result, Transfer,
     WaitValue, downcast,
@@ -132,9 +132,9 @@ impl Queue for HipQueue {
 
     fn synchronize(&self) -> Result<()> {
         let mut end: Option<HipEvent> = None;
-        fault::poll(|waited| match &end {
+        wait::poll(|waited| match &end {
             Some(end) => end.is_complete(),
-            None if waited < fault::SPIN => self.is_idle(),
+            None if waited < wait::SPIN => self.is_idle(),
             // Other threads may keep the stream busy for ever.
             None => self
                 .record(end.insert(HipEvent::new(self.gpu, false)?))

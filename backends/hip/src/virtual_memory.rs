@@ -1,18 +1,18 @@
 use crate::error::{ask, call};
-use crate::mappings::MAPPINGS;
+use crate::mappings::MAPPING_ENDS;
 use crate::memory::pointer;
 use crate::{Gpu, Hip, properties};
-use backend_api::{Access, Error, Physical, Result, VirtualMemory, downcast};
+use backend_api::{Access, Error, PciAddress, Physical, Result, VirtualMemory, downcast};
 use hip_runtime_sys::*;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 /// The start and the size of each reservation that was made larger to align it, by the aligned address.
 static PADDED: Mutex<BTreeMap<u64, (u64, u64)>> = Mutex::new(BTreeMap::new());
 
 pub struct HipVirtualMemory {
     gpu: Gpu,
+    pci: PciAddress,
     granularity: u64,
 }
 
@@ -46,7 +46,7 @@ const FILE: hipMemAllocationHandleType =
     hipMemAllocationHandleType::hipMemHandleTypePosixFileDescriptor;
 
 impl HipVirtualMemory {
-    pub fn new(gpu: Gpu) -> Option<Self> {
+    pub fn new(gpu: Gpu, pci: PciAddress) -> Option<Self> {
         /// NVIDIA's, which programs assume. It also lets the GPU use large pages.
         const LEAST_GRANULARITY: u64 = 2 << 20;
         if !properties::has(
@@ -66,6 +66,7 @@ impl HipVirtualMemory {
         .ok()?;
         Some(Self {
             gpu,
+            pci,
             granularity: LEAST_GRANULARITY.max(bytes as u64),
         })
     }
@@ -137,7 +138,7 @@ impl VirtualMemory for HipVirtualMemory {
                 hipMemMap(pointer(address), bytes as usize, 0, handle, 0)
             )
         }?;
-        MAPPINGS.write().insert(address..address + bytes);
+        MAPPING_ENDS.write().insert(address + bytes);
         Ok(())
     }
 
@@ -149,7 +150,7 @@ impl VirtualMemory for HipVirtualMemory {
                 hipMemUnmap(pointer(address), bytes as usize)
             )
         }?;
-        MAPPINGS.write().remove(address..address + bytes);
+        MAPPING_ENDS.write().remove(&(address + bytes));
         Ok(())
     }
 
@@ -164,26 +165,21 @@ impl VirtualMemory for HipVirtualMemory {
             location: location(self.gpu),
             flags,
         };
-        let set = |Range { start, end }| {
-            // SAFETY: the range is of whole mappings, and HIP reads one structure.
-            unsafe {
-                call!(
-                    hip,
-                    hipMemSetAccess(pointer(start), (end - start) as usize, &rights, 1)
-                )
-            }
+        // SAFETY: it is one whole mapping, and HIP reads one structure.
+        let result = unsafe {
+            call!(
+                hip,
+                hipMemSetAccess(pointer(address), bytes as usize, &rights, 1)
+            )
         };
-        let (range, device) = (address..address + bytes, self.gpu.ordinal);
-        // Later versions check the size against the sum of the reservation's first mappings, wherever
-        // the range starts. That refuses a pool that grows in unequal steps, unless it is named whole.
-        set(range.clone()).or_else(|_| {
-            let whole = MAPPINGS
-                .read()
-                .with_like_predecessors(range.clone(), device, access);
-            set(whole)
-        })?;
-        MAPPINGS.write().set_access(range, device, access);
-        Ok(())
+        // HIP 7 compares the size with sums of the reservation's mappings, taken in no fixed order. That
+        // refuses a pool that grows in unequal steps.
+        match (result, &hip.hsa) {
+            (Err(Error::InvalidValue), Some(hsa)) => {
+                hsa.set_access(self.pci, address, bytes, flags.0)
+            }
+            (result, _) => result,
+        }
     }
 
     #[cfg(unix)]
