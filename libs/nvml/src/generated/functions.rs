@@ -1305,6 +1305,8 @@ unsafe extern "system" {
         data: *mut nvmlEventData_t,
         timeoutms: ::core::ffi::c_uint,
     ) -> nvmlReturn_t;
+    fn nvmlGetBlacklistDeviceCount() -> nvmlReturn_t;
+    fn nvmlGetBlacklistDeviceInfoByIndex() -> nvmlReturn_t;
     fn nvmlGetExcludedDeviceCount(deviceCount: *mut ::core::ffi::c_uint) -> nvmlReturn_t;
     fn nvmlGetExcludedDeviceInfoByIndex(
         index: ::core::ffi::c_uint,
@@ -1444,6 +1446,7 @@ unsafe extern "system" {
     fn nvmlInit() -> nvmlReturn_t;
     fn nvmlInitWithFlags(flags: ::core::ffi::c_uint) -> nvmlReturn_t;
     fn nvmlInit_v2() -> nvmlReturn_t;
+    fn nvmlInternalGetExportTable() -> nvmlReturn_t;
     fn nvmlSetVgpuVersion(vgpuVersion: *mut nvmlVgpuVersion_t) -> nvmlReturn_t;
     fn nvmlShutdown() -> nvmlReturn_t;
     fn nvmlSystemEventSetCreate(
