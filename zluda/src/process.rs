@@ -25,6 +25,15 @@ mod os {
         }
     }
 
+    pub fn is_mapped(address: u64, bytes: u64) -> bool {
+        // SAFETY: asking for the size of a page has no preconditions.
+        let before = address % unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+        let start = std::ptr::without_provenance_mut((address - before) as usize);
+        // SAFETY: it touches no memory, and fails for a range with a hole.
+        let failed = unsafe { libc::msync(start, (before + bytes) as usize, libc::MS_ASYNC) } != 0;
+        !failed || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+    }
+
     pub fn path(text: &CStr) -> PathBuf {
         OsStr::from_bytes(text.to_bytes()).into()
     }
@@ -58,6 +67,11 @@ mod os {
         }
         // SAFETY: the handler only stores to an atomic.
         unsafe { libc::atexit(exiting) };
+    }
+
+    /// The program is trusted, as NVIDIA's driver trusts it.
+    pub fn is_mapped(_: u64, _: u64) -> bool {
+        true
     }
 
     pub fn path(text: &CStr) -> PathBuf {

@@ -19,6 +19,8 @@ pub struct Driver {
 pub struct Process {
     /// Prints records of `ptx_abi::services`, in order with the program's own output.
     pub print: fn(&[u8]),
+    /// Whether all of a range of host addresses is mapped.
+    pub is_mapped: fn(u64, u64) -> bool,
     /// Arranges calls of [`forked`] and [`exiting`]. It runs after the back end has opened, so that
     /// the exit handler comes before the back end's own.
     pub watch: fn(),

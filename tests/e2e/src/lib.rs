@@ -21,6 +21,10 @@ pub static ADD_WITHOUT_PTX: LazyLock<PathBuf> = LazyLock::new(|| {
 /// Loads the module that its argument names, and prints `status N`.
 pub static LOAD: LazyLock<PathBuf> = LazyLock::new(|| build("load", "load", "-lcuda"));
 
+/// These two check themselves.
+pub static REUSE: LazyLock<PathBuf> = LazyLock::new(|| build("reuse", "reuse", "-arch=compute_80"));
+pub static TWO_GPUS: LazyLock<PathBuf> = LazyLock::new(|| build("two_gpus", "two_gpus", "-lcuda"));
+
 fn build(source: &str, name: &str, option: &str) -> PathBuf {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{source}.cu"));
     let folder = target_dir().join("e2e");

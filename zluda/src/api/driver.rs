@@ -16,6 +16,7 @@ pub fn init(flags: u32) -> Result {
     });
     driver::init(Process {
         print: crate::printf::print,
+        is_mapped: crate::process::is_mapped,
         watch: crate::process::watch,
     })
 }

@@ -5,7 +5,7 @@ use crate::context::Context;
 use crate::operation::Operation;
 use crate::stream::Stream;
 use crate::texture::Array;
-use crate::{Error, Handle, Object, Result, valid};
+use crate::{Error, Handle, Object, Result, driver, valid};
 use backend_api::{MemoryKind, Place, Side, Transfer};
 use std::sync::Arc;
 
@@ -88,6 +88,10 @@ impl Endpoint {
                 if super::virtual_memory::is_reserved(start)
                     || (offset > 0 && map::find(base).is_some()) =>
             {
+                return Err(Error::INVALID_VALUE);
+            }
+            // Such an address may well be device memory that has been freed.
+            (Storage::Unified(_), None) if !(driver::get()?.process.is_mapped)(start, span) => {
                 return Err(Error::INVALID_VALUE);
             }
             (_, None) => ((Place::Pageable, start), true),

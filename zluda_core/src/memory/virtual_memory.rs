@@ -289,7 +289,18 @@ pub fn set_access(address: u64, bytes: u64, location: Location, access: Access) 
             .set_access(allocation.address, allocation.bytes, access)
             .or_cuda()?;
         if let Origin::Mapped(mapping) = &allocation.origin {
-            mapping.access.lock().insert(device.ordinal, access);
+            let mut granted = mapping.access.lock();
+            granted.insert(device.ordinal, access);
+            // A copy may be made by the memory's own device, even if only others were given access.
+            if granted
+                .get(&allocation.device.ordinal)
+                .is_none_or(|&own| own == Access::None)
+            {
+                let widest = granted.values().copied().max().unwrap_or_default();
+                backend(allocation.device)?
+                    .set_access(allocation.address, allocation.bytes, widest)
+                    .or_cuda()?;
+            }
         }
     }
     Ok(())

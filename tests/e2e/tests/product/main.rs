@@ -1,4 +1,5 @@
 mod compiling;
 mod diagnosing;
 mod driver;
+mod resources;
 mod running;

@@ -1,0 +1,45 @@
+//! Programs that check themselves, for what one NVIDIA GPU could not record.
+
+use e2e_tests::{REUSE, TWO_GPUS, User, expect};
+use sim_launch::Simulator;
+use std::path::Path;
+use std::process::Command;
+use xtask_tools::dist;
+
+fn simulated(user: &User, gpus: u32, program: &Path) -> Command {
+    let simulator = Simulator::new("gfx1100").unwrap().with_gpus(gpus);
+    let mut command = simulator
+        .with_libraries(&dist().join("lib"))
+        .command(program);
+    command.env("ZLUDA_CACHE_DIR", user.home());
+    command
+}
+
+/// Each of four threads prints fifty lines: all must appear, once and in their order.
+fn check_reuse(mut command: Command) {
+    let output = expect(0, &mut command).stdout;
+    for thread in 0..4 {
+        let start = format!("thread {thread} line ");
+        let lines = output
+            .lines()
+            .filter_map(|line| line.strip_prefix(&start)?.parse::<u32>().ok());
+        assert!(lines.eq(0..50), "{output}");
+    }
+}
+
+#[test]
+fn reuse_never_shows_on_the_cpu() {
+    let user = User::default();
+    check_reuse(user.program(&REUSE));
+}
+
+#[test]
+fn reuse_never_shows_on_hip() {
+    let user = User::default();
+    check_reuse(simulated(&user, 1, &REUSE));
+}
+
+#[test]
+fn two_gpus_work_together() {
+    expect(0, &mut simulated(&User::default(), 2, &TWO_GPUS));
+}
