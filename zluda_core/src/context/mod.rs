@@ -127,8 +127,14 @@ impl Context {
         result.or_cuda()
     }
 
+    /// A primary context maps host memory without being asked.
     pub fn flags(&self) -> u32 {
         self.flags.load(Relaxed)
+            | if self.is_primary() {
+                CUctx_flags::CU_CTX_MAP_HOST.0
+            } else {
+                0
+            }
     }
 
     pub fn set_flags(&self, flags: u32) -> Result {

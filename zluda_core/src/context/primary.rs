@@ -5,6 +5,7 @@ use crate::device::Device;
 use crate::{Error, Handle, Object, Result, driver, ensure};
 use parking_lot::ReentrantMutex;
 use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) struct Primary {
     handle: Handle,
@@ -74,7 +75,7 @@ impl Device {
     pub fn primary_state(&self) -> (u32, bool) {
         let state = self.primary.state.lock();
         Context::find(self.primary.handle).map_or((state.flags.get(), false), |context| {
-            (context.flags(), true)
+            (context.flags.load(Relaxed), true)
         })
     }
 

@@ -80,8 +80,7 @@ impl Context {
     /// Hold this while launching a kernel that prints.
     pub(crate) fn begin_printing(&self) -> Result<RwLockReadGuard<'_, ()>> {
         // Making room early keeps a long run of launches from losing lines.
-        if u64::from(self.poll(services::OUTPUT_USED as u64)) > self.limits.output.load(Relaxed) / 2
-        {
+        if self.output_used() > self.limits.output.load(Relaxed) / 2 {
             self.flush_output()?;
         }
         Ok(self.services.printing.read())
@@ -89,19 +88,38 @@ impl Context {
 
     /// Prints what kernels have written, unless one that prints may still be running.
     pub(crate) fn flush_output(&self) -> Result {
-        let used = || self.poll(services::OUTPUT_USED as u64) as usize;
-        let (Some(block), Some(output)) = (self.services.block.get(), self.services.output.get())
-        else {
-            return Ok(());
-        };
-        if used() == 0 {
+        if self.output_used() == 0 {
             return Ok(());
         }
         let _exclusive = self.services.printing.write();
         if self.may_be_printing() {
-            return Ok(());
+            Ok(())
+        } else {
+            self.print_records()
         }
-        let mut records = vec![0; used().min(output.bytes() as usize)];
+    }
+
+    /// The same from a host function, which holds its own stream still. It must neither wait for a
+    /// launch nor ask the back end.
+    pub(crate) fn flush_output_from(&self, stream: u64) -> Result {
+        let exclusive = self.services.printing.try_write();
+        if exclusive.is_none() || self.others_may_be_printing(stream) {
+            Ok(())
+        } else {
+            self.print_records()
+        }
+    }
+
+    fn output_used(&self) -> u64 {
+        self.poll(services::OUTPUT_USED as u64).into()
+    }
+
+    fn print_records(&self) -> Result {
+        let (Some(block), Some(output)) = (self.services.block.get(), self.services.output.get())
+        else {
+            return Ok(());
+        };
+        let mut records = vec![0; self.output_used().min(output.bytes()) as usize];
         output.read(0, &mut records).or_cuda()?;
         (driver::get()?.process.print)(&records);
         set(&**block, services::OUTPUT_USED, 0)

@@ -16,7 +16,12 @@ pub fn visible(
         ));
     })?;
     if chosen.is_empty() {
-        // Hiding every device is how users ask a program not to use one, so it gets no message.
+        // An empty list and -1 are how users ask a program not to use a device.
+        if !list.is_empty() && !list.starts_with('-') {
+            diagnostics::report(format_args!(
+                "CUDA_VISIBLE_DEVICES={list:?} hides every device: `zluda info` lists them"
+            ));
+        }
         return Err(Error::NO_DEVICE);
     }
     Ok(chosen

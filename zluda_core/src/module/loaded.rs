@@ -5,6 +5,7 @@ use super::function::Preferences;
 use super::source::Failure;
 use crate::device::Device;
 use crate::error::OrCuda;
+use crate::settings::SETTINGS;
 use crate::{Result, driver};
 use backend_api::KernelResources;
 use parking_lot::Mutex;
@@ -51,7 +52,9 @@ impl Variants {
         device: &Device,
         block: Option<[u32; 3]>,
     ) -> Result<&Loaded> {
-        let block = block.filter(|_| device.info().abilities.specialise_on_block);
+        // Eager loading has compiled the general code, so that no launch has to wait.
+        let block = block
+            .filter(|_| device.info().abilities.specialise_on_block && !SETTINGS.eager_loading);
         let (slot, wanted) = self.slot(block);
         // Another thread may have filled an empty slot with another shape just now.
         if let Some(loaded) = slot.get().filter(|loaded| loaded.block == wanted) {

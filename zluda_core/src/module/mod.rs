@@ -105,7 +105,8 @@ impl Module {
         functions.insert(index, function.handle());
         drop(functions);
         if SETTINGS.eager_loading {
-            function.load()?;
+            // A kernel that can't be compiled must fail alone, and so only when it is used.
+            let _ = function.load();
         }
         Ok(function)
     }

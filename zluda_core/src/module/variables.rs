@@ -7,7 +7,6 @@ use crate::device::Device;
 use crate::memory::map::{Allocation, Origin, Owned};
 use crate::{Error, Handle, Object, Result, memory};
 use backend_api::MemoryKind;
-use once_cell::sync::OnceCell;
 use ptx_abi::StateSpace;
 use ptx_syntax::{Initializer, Program};
 
@@ -113,11 +112,8 @@ fn initializer(program: &Program, id: u32) -> Result<Initializer> {
 }
 
 /// Managed variables are shared by all contexts, and the runtime asks for them before it has one.
-pub(super) struct Managed {
-    block: Block,
-    /// Whether their pointers to other variables have been set, which the first context does.
-    linked: OnceCell<()>,
-}
+/// As on NVIDIA's driver, their initial values can't point to a context's own variables.
+pub(super) struct Managed(Block);
 
 impl Managed {
     pub fn of<'a>(code: &'a Code, device: &'static Device) -> Result<&'a Self> {
@@ -127,35 +123,15 @@ impl Managed {
             let mut addresses = vec![0; program.variables().len()];
             block.note_addresses(&mut addresses);
             block.initialise(program, &addresses)?;
-            Ok(Self {
-                block,
-                linked: OnceCell::new(),
-            })
+            Ok(Self(block))
         })
     }
 
     pub fn address(&self, id: u32) -> Result<u64> {
-        let position = self.block.placed.binary_search_by_key(&id, |entry| entry.0);
+        let position = self.0.placed.binary_search_by_key(&id, |entry| entry.0);
         position
-            .map(|at| self.block.placed[at].1)
+            .map(|at| self.0.placed[at].1)
             .map_err(|_| Error::NOT_FOUND)
-    }
-
-    /// Writes nothing but those pointers, since the host may have changed the rest by now.
-    fn link(&self, program: &Program, addresses: &[u64], device: &Device) -> Result {
-        for &(id, address) in &self.block.placed {
-            let initializer = initializer(program, id)?;
-            let mut pointers = initializer.relocations.clone();
-            pointers.retain(|pointer| !program.variables()[pointer.variable as usize].managed);
-            let bytes = initializer.relocate(|other| addresses[other as usize]);
-            for pointer in pointers {
-                device.upload(
-                    address + pointer.offset as u64,
-                    &bytes[pointer.offset..][..pointer.size],
-                )?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -168,11 +144,8 @@ impl Variables {
         );
         let mut addresses = vec![0; program.variables().len()];
         own.note_addresses(&mut addresses);
-        managed.block.note_addresses(&mut addresses);
+        managed.0.note_addresses(&mut addresses);
         own.initialise(program, &addresses)?;
-        managed
-            .linked
-            .get_or_try_init(|| managed.link(program, &addresses, device))?;
         Ok(Self {
             _own: own,
             addresses,

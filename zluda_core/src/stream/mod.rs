@@ -153,12 +153,14 @@ impl Stream {
 
     /// Runs the program's code in order, and tells it of the context's error.
     pub(crate) fn call(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
-        let context = Arc::downgrade(&self.context);
+        let (context, id) = (Arc::downgrade(&self.context), self.id);
         self.enqueue(|queue| {
             queue.call(Box::new(move || {
                 let status = context
                     .upgrade()
-                    .map_or(Err(Error::CONTEXT_IS_DESTROYED), |it| it.notice_fault());
+                    .map_or(Err(Error::CONTEXT_IS_DESTROYED), |it| {
+                        it.notice_fault().and(it.flush_output_from(id))
+                    });
                 thread::as_callback(|| callback(status));
             }))
         })

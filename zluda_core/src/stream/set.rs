@@ -80,6 +80,15 @@ impl Context {
         self.any_is_running(Stream::may_be_printing)
     }
 
+    /// By what earlier waits have shown.
+    pub(crate) fn others_may_be_printing(&self, own: u64) -> bool {
+        self.streams
+            .all
+            .lock()
+            .iter()
+            .any(|stream| stream.id != own && stream.may_be_printing())
+    }
+
     /// Lets go of destroyed streams whose work has ended.
     pub(super) fn reap_streams(&self) {
         for retired in self.streams_where(|stream| stream.retired.load(SeqCst)) {
