@@ -34,6 +34,12 @@ fn reuse_never_shows_on_the_cpu() {
 }
 
 #[test]
+fn reuse_never_shows_on_hip() {
+    let user = User::default();
+    check_reuse(simulated(&user, 1, &REUSE));
+}
+
+#[test]
 fn two_gpus_work_together() {
     expect(0, &mut simulated(&User::default(), 2, &TWO_GPUS));
 }
