@@ -2,6 +2,7 @@
 
 mod amd;
 mod cpu;
+mod launch;
 
 use anyhow::Result;
 
@@ -11,11 +12,14 @@ pub enum Device {
     Amd(amd::Args),
     /// Compare the CPU device with PoCL and Intel's OpenCL runtime
     Cpu(cpu::Args),
+    /// Compare a launch through our driver with a direct one on HIP
+    Launch(launch::Args),
 }
 
 pub fn run(device: Device) -> Result<()> {
     match device {
         Device::Amd(args) => amd::run(args),
         Device::Cpu(args) => cpu::run(args),
+        Device::Launch(args) => launch::run(args),
     }
 }
