@@ -10,7 +10,7 @@ pub fn read(file: &Path, programs: &[&str]) -> Result<HashMap<String, String>> {
     read().with_context(|| file.display().to_string())
 }
 
-fn parse(text: &str, programs: &[&str]) -> Result<HashMap<String, String>> {
+pub fn parse(text: &str, programs: &[&str]) -> Result<HashMap<String, String>> {
     let mut reasons = HashMap::new();
     for (line, number) in text
         .trim_start_matches('\u{feff}')

@@ -79,6 +79,9 @@ impl Search {
     }
 
     pub fn llvm(&self) -> Result<Generator> {
+        if cfg!(windows) {
+            return Err(missing("LLVM is not used on Windows".into()));
+        }
         let found = self.llvm_prefixes.iter().find_map(|prefix| {
             Some(Generator::Llvm {
                 library: existing(&prefix.join(LLVM_LIBRARY))?,

@@ -177,8 +177,10 @@ impl Cache {
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        // Closing would not unlock it if another thread has forked meanwhile.
-        work(&ledger).and(ledger.unlock())
+        let result = work(&ledger);
+        // Closing unlocks it too, unless another thread has forked meanwhile.
+        let _ = ledger.unlock();
+        result
     }
 
     fn entries(&self) -> io::Result<Vec<Entry>> {

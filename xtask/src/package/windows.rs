@@ -9,18 +9,18 @@ use xtask_tools::{CommandExt, PYTHON, WINDOWS, cargo, target_dir};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
 
-/// What cargo builds, and its place in the package.
-const FILES: &[(&str, &str)] = &[
-    ("zluda.exe", "zluda.exe"),
-    ("cuda.dll", "nvcuda.dll"),
-    ("zluda_nvml.dll", "nvml.dll"),
-    ("zluda_dump.dll", "trace/nvcuda.dll"),
+/// A crate, the file that cargo builds of it, and that file's place in the package.
+const FILES: &[(&str, &str, &str)] = &[
+    ("zluda_cli", "zluda.exe", "zluda.exe"),
+    ("zluda", "cuda.dll", "nvcuda.dll"),
+    ("zluda_nvml", "zluda_nvml.dll", "nvml.dll"),
+    ("zluda_dump", "zluda_dump.dll", "trace/nvcuda.dll"),
 ];
 
 pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
     let name = format!("zluda-{VERSION}-windows-x86_64");
     let (built, folder) = (build()?, staging.join(&name));
-    for (from, to) in FILES {
+    for (_, from, to) in FILES {
         dist::install(&built.join(from), &folder.join(to))?;
     }
     add_documents(&folder, TARGET)?;
@@ -55,6 +55,7 @@ fn build() -> Result<PathBuf> {
         "--target",
         TARGET,
     ]);
-    command.args(dist::package_options()).run()?;
+    let packages = FILES.iter().flat_map(|&(name, ..)| ["--package", name]);
+    command.args(packages).run()?;
     Ok(work.join(TARGET).join("release"))
 }
