@@ -10,21 +10,24 @@ use xtask_tools::{CUDA_12, CUDA_13, PYTHON, root, target_dir, xtask};
 const KNOWN_FAILURES: &str = "tests/known-failures.txt";
 const REAL_DEVICES: [&str; 2] = ["cpu", "hip"];
 
-#[derive(clap::Args)]
+#[derive(clap::Parser)]
 pub struct Args {
     /// `cpu`, `hip` for a real AMD GPU, or a simulated device such as gfx1100
     #[arg(long, default_value = "cpu")]
-    pub device: String,
+    device: String,
     /// The toolkit that builds the programs
     #[arg(long, default_value = "13.0", value_parser = ["13.0", "12.8"])]
-    pub cuda: String,
+    cuda: String,
     #[arg(long, default_value = "llvm", value_parser = ["llvm", "comgr"])]
-    pub codegen: String,
+    codegen: String,
     /// On a simulated device, use HIP 7 and its comgr in place of HIP 6
     #[arg(long)]
-    pub hip7: bool,
+    hip7: bool,
+    /// The vector instructions for `cpu`, such as avx2 [default: the processor's best]
+    #[arg(long)]
+    cpu_isa: Option<String>,
     /// Such as `core` or `isa/cvt` [default: the whole kit]. The runner's own options may follow `--`
-    pub programs: Vec<String>,
+    programs: Vec<String>,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -85,6 +88,7 @@ fn runner(args: &Args) -> Result<Command> {
     command
         .args(&args.programs)
         .env("ZLUDA_CODEGEN", &args.codegen);
+    command.envs(args.cpu_isa.iter().map(|isa| ("ZLUDA_CPU_ISA", isa)));
     if env::var_os("ZLUDA_CACHE_DIR").is_none() {
         command.env("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache"));
     }

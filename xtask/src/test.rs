@@ -1,13 +1,16 @@
 use crate::{conformance, dist, steps::Steps};
 use anyhow::Result;
+use clap::Parser;
 use xtask_tools::{CommandExt, cargo};
 
-/// The device, the toolkit, the code generator, and the kit's folders.
-const KIT_RUNS: &[(&str, &str, &str, &str)] = &[
-    ("cpu", "13.0", "llvm", "core api driver isa"),
-    ("gfx1100", "13.0", "llvm", "core api driver isa"),
-    ("gfx1100", "13.0", "comgr", "core"),
-    ("gfx1100", "12.8", "llvm", "core"),
+/// The arguments of `cargo xtask conformance`.
+const KIT_RUNS: &[&str] = &[
+    "--device cpu core api driver isa",
+    #[cfg(target_arch = "x86_64")]
+    "--device cpu --cpu-isa avx2 core",
+    "--device gfx1100 core api driver isa",
+    "--device gfx1100 --codegen comgr core",
+    "--device gfx1100 --cuda 12.8 core",
 ];
 
 pub fn run() -> Result<()> {
@@ -18,19 +21,11 @@ pub fn run() -> Result<()> {
             .args(["test", "--workspace", "--no-fail-fast"])
             .run()
     });
-    for &(device, cuda, codegen, folders) in KIT_RUNS {
-        steps.run(
-            &format!("{folders} on {device}, CUDA {cuda}, {codegen}"),
-            || {
-                conformance::run(conformance::Args {
-                    device: device.into(),
-                    cuda: cuda.into(),
-                    codegen: codegen.into(),
-                    hip7: false,
-                    programs: folders.split(' ').map(Into::into).collect(),
-                })
-            },
-        );
+    for arguments in KIT_RUNS {
+        let command = format!("conformance {arguments}");
+        steps.run(&command, || {
+            conformance::run(conformance::Args::try_parse_from(command.split(' '))?)
+        });
     }
     steps.finish()
 }
