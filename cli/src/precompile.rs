@@ -22,7 +22,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[arg(long, help = format!("{} [default: the devices present]", target::HELP))]
     target: Option<String>,
-    /// Also compile for blocks of this shape, as the driver does on first use on some devices
+    /// Also compile faster code for blocks of this shape
     #[arg(long = "block", value_name = "X[,Y[,Z]]", value_parser = block_shape)]
     blocks: Vec<[u32; 3]>,
 }
@@ -96,6 +96,9 @@ pub fn run(args: Args) -> Outcome {
         "{ready} of {all} kernels are ready; the cache holds {}",
         mebibytes(used)
     ))?;
+    if args.blocks.is_empty() && ready > 0 {
+        say("This code suits any shape of block. Code for a shape that --block names is faster.")?;
+    }
     if used > limit / 4 * 3 {
         complain("the cache is nearly full and drops old kernels: raise CUDA_CACHE_MAXSIZE");
     }
@@ -146,7 +149,7 @@ impl Work {
             let (program, kernel) = &self.batch[index];
             let result = program.kernel_source(*kernel).and_then(|source| {
                 self.variants.iter().try_for_each(|(target, options)| {
-                    self.compiler.compile(&source, target, options).map(drop)
+                    self.compiler.precompile(&source, target, options)
                 })
             });
             if let Err(error) = &result {

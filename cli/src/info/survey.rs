@@ -162,7 +162,8 @@ impl Report {
 
     fn survey_compiler(&mut self, target: Option<&Target>) {
         let command = ptx_service::find_command();
-        let search = Search::from_env(command.as_deref().unwrap_or(Path::new("")));
+        let search =
+            Settings::from_env().map_or_else(|_| Search::default(), |found| found.generators);
         let chosen = target.and_then(|target| search.generator(target).ok());
         for (name, found) in [("llvm", search.llvm()), ("comgr", search.comgr())] {
             let state = if found.as_ref().ok() == chosen.as_ref() {

@@ -1,6 +1,8 @@
 //! The `zluda` command, which holds the compiler.
 
+use crate::protocol::GREETING;
 use crate::{Result, os, setting};
+use memchr::memmem;
 use ptx_abi::{CompileError, ErrorKind};
 use std::fs::File;
 use std::io;
@@ -8,30 +10,49 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use xxhash_rust::xxh3::Xxh3Default;
 
-/// The real path of the command that `ZLUDA_COMPILER` names, else of the one in `../bin` or beside
-/// the file that holds this code, else of the one on `PATH`.
+/// The command that `ZLUDA_COMPILER` names, else the one in `../bin` or beside the file that holds
+/// this code, else the one on `PATH`.
 pub fn find_command() -> Result<PathBuf> {
     if let Some(named) = setting("ZLUDA_COMPILER") {
-        return named
+        let path = named
             .canonicalize()
-            .map_err(|error| unusable(&named, error));
+            .or_else(|_| std::path::absolute(&named));
+        return path.map_err(|error| unusable(&named, error));
     }
-    let library = os::own_file();
-    let beside = library.as_deref().and_then(Path::parent).into_iter();
     let search_path = std::env::var_os("PATH").unwrap_or_default();
     let on_path = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
-    let folders = beside.flat_map(|folder| [folder.join("../bin"), folder.into()]);
-    let name = format!("zluda{}", std::env::consts::EXE_SUFFIX);
-    let mut found = folders
-        .chain(on_path)
-        .flat_map(|folder| folder.join(&name).canonicalize());
-    found.find(|file| file.is_file()).ok_or_else(|| {
+    packaged().or_else(|| first_in(on_path)).ok_or_else(|| {
         CompileError::new(
             ErrorKind::CompilerMissing,
             "the `zluda` command, which compiles kernels, was not found: keep the package's `bin` \
              folder beside its `lib`, or set ZLUDA_COMPILER to the command's path",
         )
     })
+}
+
+fn packaged() -> Option<PathBuf> {
+    let library = os::own_file()?;
+    let folder = library.parent()?;
+    first_in([folder.join("../bin"), folder.into()].into_iter())
+}
+
+fn first_in(folders: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
+    let name = format!("zluda{}", std::env::consts::EXE_SUFFIX);
+    folders
+        .flat_map(|folder| folder.join(&name).canonicalize())
+        .find(|file| file.is_file())
+}
+
+/// The file that holds the compiler's code. A command that does not, such as a wrapper script,
+/// stands for the package's own: it uses that one's LLVM and cached kernels.
+pub fn compiler_behind(command: &Path) -> PathBuf {
+    let holds_compiler = || {
+        command.is_file()
+            && std::fs::read(command)
+                .is_ok_and(|code| memmem::find(&code, GREETING.as_bytes()).is_some())
+    };
+    let other = packaged().filter(|packaged| packaged != command && !holds_compiler());
+    other.unwrap_or_else(|| command.into())
 }
 
 pub fn unusable(command: &Path, why: impl std::fmt::Display) -> CompileError {
@@ -43,15 +64,17 @@ pub fn unusable(command: &Path, why: impl std::fmt::Display) -> CompileError {
     CompileError::new(ErrorKind::CompilerMissing, message)
 }
 
-pub struct Command {
-    pub path: PathBuf,
+/// Tells one build of the compiler from another.
+pub struct Identity {
+    path: PathBuf,
     /// Of the whole file, so that any change to the compiler changes the cache's keys.
     pub digest: u128,
     stamp: (u64, SystemTime),
 }
 
-impl Command {
-    pub fn examine(path: PathBuf) -> Result<Self> {
+impl Identity {
+    pub fn of(command: &Path) -> Result<Self> {
+        let path = compiler_behind(command);
         let examine = || {
             let stamp = stamp(&path)?;
             let mut hasher = Xxh3Default::new();

@@ -16,7 +16,7 @@ pub mod worker;
 pub use cache::{Cache, Usage};
 pub use command::find_command;
 
-use command::Command;
+use command::Identity;
 use pool::Pool;
 use ptx_abi::{CompileError, CompileOptions, CompiledKernel, KernelSource, Target};
 use ptx_codegen::Search;
@@ -38,7 +38,7 @@ impl Settings {
     pub fn from_env() -> Result<Self> {
         let command = find_command()?;
         Ok(Self {
-            generators: Search::from_env(&command),
+            generators: Search::from_env(&command::compiler_behind(&command)),
             command,
             // Someone who asks to see each compile wants each kernel compiled.
             cache: Cache::from_env().filter(|cache| cache.is_enabled() && dump_folder().is_none()),
@@ -82,7 +82,19 @@ impl Compiler {
         options: &CompileOptions,
     ) -> Result<CompiledKernel> {
         let service = self.0.as_ref().map_err(Clone::clone)?;
-        service.compile(source, target, options)
+        service.compile(source, target, options, false)
+    }
+
+    /// Fills the cache before any launch is known. Code for the default options then stands in for
+    /// every variant that the cache lacks, so that the program compiles nothing.
+    pub fn precompile(
+        &self,
+        source: &KernelSource,
+        target: &Target,
+        options: &CompileOptions,
+    ) -> Result<()> {
+        let service = self.0.as_ref().map_err(Clone::clone)?;
+        service.compile(source, target, options, true).map(drop)
     }
 }
 
@@ -93,7 +105,8 @@ impl Default for Compiler {
 }
 
 struct Service {
-    command: Command,
+    command: PathBuf,
+    identity: Identity,
     generators: Search,
     cache: Option<Cache>,
     pool: Pool,
@@ -103,7 +116,8 @@ struct Service {
 impl Service {
     fn new(settings: Settings) -> Result<Self> {
         Ok(Self {
-            command: Command::examine(settings.command)?,
+            identity: Identity::of(&settings.command)?,
+            command: settings.command,
             generators: settings.generators,
             cache: settings.cache,
             pool: Pool::new(settings.workers),
@@ -116,29 +130,40 @@ impl Service {
         source: &KernelSource,
         target: &Target,
         options: &CompileOptions,
+        ahead_of_time: bool,
     ) -> Result<CompiledKernel> {
         let name = source.name();
         let generator = self.generators.generator(target)?;
-        let job = protocol::encode(&(source, target, options));
+        let (job, variant) = (
+            protocol::encode(&(source, target)),
+            protocol::encode(options),
+        );
         // The library's size tells its builds apart, and stays the same when a package is moved.
         let build = generator.library().metadata().map_or(0, |file| file.len());
         let compiler = (
             protocol::GREETING,
-            self.command.digest,
+            self.identity.digest,
             generator.name(),
             build,
         );
-        let key = cache::key(&[&protocol::encode(&compiler), &job]);
-        if let Some(kernel) = self.cache.as_ref().and_then(|cache| cache.get(key)) {
+        let compiler = protocol::encode(&compiler);
+        let exact = cache::key(&[&compiler, &job, &variant]);
+        let stand_in = cache::key(&[&compiler, &job]);
+        let is_stand_in = ahead_of_time && *options == CompileOptions::default();
+        let key = if is_stand_in { stand_in } else { exact };
+        let mut keys = [key]
+            .into_iter()
+            .chain((!ahead_of_time).then_some(stand_in));
+        if let Some(kernel) = keys.find_map(|key| self.cache.as_ref()?.get(key)) {
             log::debug!("found `{name:.300}` in the cache");
             return Ok(kernel);
         }
 
         let start = std::time::Instant::now();
-        let request = [protocol::encode(&generator), job].concat();
+        let request = [protocol::encode(&generator), job, variant].concat();
         let kernel = self
             .pool
-            .compile(&self.command.path, &request)
+            .compile(&self.command, &request)
             .map_err(|mut error| {
                 error.kernel.get_or_insert_with(|| name.to_owned());
                 error
@@ -147,7 +172,7 @@ impl Service {
         log::info!("compiled `{name:.300}` with {with} in {time:.0?}");
 
         // After an upgrade under a running program, the key no longer names what made this code.
-        if let Some(cache) = self.cache.as_ref().filter(|_| self.command.is_unchanged())
+        if let Some(cache) = self.cache.as_ref().filter(|_| self.identity.is_unchanged())
             && let Err(error) = cache.put(key, &kernel)
             && self.cache_trouble.set(()).is_ok()
         {

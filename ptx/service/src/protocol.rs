@@ -11,7 +11,7 @@ use std::io::{self, Read, Write};
 /// The last number changes with the layout of any type in a request or a reply.
 pub const GREETING: &str = concat!("zluda worker ", env!("CARGO_PKG_VERSION"), " protocol 1\n");
 
-/// The driver encodes this in two parts, so that the second can be the cache's key too.
+/// The driver encodes this in parts, so that they can make the cache's key too.
 #[derive(Deserialize)]
 pub struct Request {
     pub generator: Generator,

@@ -164,3 +164,20 @@ fn it_is_private_to_its_user() {
     }
     assert!(is_cold(&site, "a") && is_cold(&site, "a"));
 }
+
+#[test]
+fn only_precompiled_code_stands_in_for_other_variants() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let (compiler, target) = (site.compiler(), Target::Amdgpu("gfx1100".into()));
+    let [general, shaped] = [None, Some([32, 1, 1])].map(|block| CompileOptions { block });
+    compiler
+        .precompile(&source("a"), &target, &general)
+        .unwrap();
+    for options in [&general, &shaped] {
+        compiler.compile(&source("a"), &target, options).unwrap();
+    }
+    assert_eq!(site.lines("compiled"), ["a"]);
+    compiler.precompile(&source("a"), &target, &shaped).unwrap();
+    assert_eq!(site.lines("compiled"), ["a", "a"]);
+}

@@ -99,7 +99,7 @@ fn precompile_fills_the_cache_that_programs_read() {
     fs::copy(&*ADD, user.home().join("app/add")).unwrap();
     let kernels_cached = || expect(0, &mut user.zluda("cache")).stdout;
     assert_mentions(
-        &expect(0, &mut user.zluda("precompile --block 1 app")).stdout,
+        &expect(0, &mut user.zluda("precompile --block 64 app")).stdout,
         &["1 of 1"],
     );
     let filled = kernels_cached();

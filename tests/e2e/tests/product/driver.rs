@@ -64,9 +64,7 @@ fn a_second_run_starts_no_compiler() {
     user.write_program("spy", &format!("echo >>starts; exec {zluda:?} \"$@\""));
     for _ in 0..2 {
         let mut program = user.program(&ADD);
-        program
-            .env("ZLUDA_COMPILER", "spy")
-            .env("ZLUDA_LLVM_DIR", dist().join("lib/llvm"));
+        program.env("ZLUDA_COMPILER", "spy");
         program
             .env("LD_DEBUG", "files")
             .env("LD_DEBUG_OUTPUT", "loaded");
@@ -74,6 +72,7 @@ fn a_second_run_starts_no_compiler() {
         assert_eq!((&*output.stdout, &*output.stderr), ("sum 42\n", ""));
         assert_eq!(std::fs::read(user.home().join("starts")).unwrap(), b"\n");
     }
+    expect(0, user.program(&ADD).env("ZLUDA_COMPILER", "absent"));
     let loaded = expect(0, user.command("/bin/sh").args(["-c", "cat loaded.*"])).stdout;
     assert!(loaded.contains("libcuda.so.1") && !loaded.contains("libLLVM"));
 }
