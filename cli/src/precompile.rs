@@ -59,8 +59,15 @@ pub fn run(args: Args) -> Outcome {
     let mut variants = Vec::new();
     for target in target::named_or_present(args.target.as_deref())? {
         settings.generators.generator(&target)?;
-        let blocks = args.blocks.iter().copied().map(Some).chain([None]);
-        variants.extend(blocks.map(|block| (target.clone(), CompileOptions { block })));
+        let specialised = args
+            .blocks
+            .iter()
+            .map(|&block| CompileOptions::specialised(block, 1));
+        variants.extend(
+            specialised
+                .chain([CompileOptions::default()])
+                .map(|options| (target.clone(), options)),
+        );
     }
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} kernels so far, {elapsed}")?;
     let mut work = Work {

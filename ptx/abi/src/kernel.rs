@@ -68,4 +68,8 @@ pub enum Hidden {
     GridId,
     /// The device's number of multiprocessors, for `%nsmid` and `%smid`.
     Multiprocessors,
+    /// With `ForeignEnd`, a span of addresses that holds all the host's and other devices' memory
+    /// that the program has allocated. It may be empty.
+    ForeignStart,
+    ForeignEnd,
 }

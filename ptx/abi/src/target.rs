@@ -18,8 +18,23 @@ pub struct CpuTarget {
 }
 
 /// What a launch tells the compiler beyond the source. All of it is part of the cache key.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CompileOptions {
     /// The code may assume blocks of exactly this shape.
     pub block: Option<[u32; 3]>,
+    /// It may also assume at most [`Self::NARROW_GRID_THREADS`] threads along x in the whole grid.
+    pub narrow_grid: bool,
+}
+
+impl CompileOptions {
+    /// With so few, a thread's index times the size of any access fits 32 bits.
+    pub const NARROW_GRID_THREADS: u32 = 1 << 28;
+
+    /// For a launch with this block and this many blocks along x.
+    pub fn specialised(block: [u32; 3], blocks: u32) -> Self {
+        Self {
+            block: Some(block),
+            narrow_grid: blocks.saturating_mul(block[0]) <= Self::NARROW_GRID_THREADS,
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! One function: its signature, its blocks, and the choice of who emits each instruction.
 
 use crate::Gpu;
+use crate::barriers::barriers_publish;
 use ptx_ir::analysis::Cfg;
 use ptx_ir::{Block, Edge, EndKind, Function, FunctionId, Kernel, Op, Slot, Table, Type, Value};
 use ptx_llvm::{FunctionWriter, Label, ModuleWriter, Phi, Ty, Val, arithmetic, quoted};
@@ -15,6 +16,8 @@ pub struct Emitter<'a> {
     pub w: FunctionWriter,
     /// The argument block.
     pub arguments: Val,
+    /// Whether any barrier has to order global memory.
+    pub barriers_publish: bool,
     /// The kernel's place in the module, which keeps its functions' names apart from others'.
     number: usize,
     values: Table<Value, Option<Val>>,
@@ -72,6 +75,7 @@ pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize
         Table::filled(function.blocks.len(), Vec::new()),
     );
     let mut emitter = Emitter {
+        barriers_publish: id != Kernel::MAIN || barriers_publish(function),
         gpu,
         kernel,
         function,

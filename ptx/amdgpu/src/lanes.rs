@@ -60,7 +60,13 @@ impl Emitter<'_> {
             Op::Barrier => {
                 self.fence(Order::Release, Scope::Block);
                 self.amdgcn("s.barrier", Ty::VOID, &[]);
-                self.fence(Order::Acquire, Scope::Block)
+                if self.barriers_publish {
+                    self.fence(Order::Acquire, Scope::Block)
+                } else {
+                    // Shared memory has no cache to invalidate, so only the compiler needs holding back.
+                    self.w
+                        .value(Ty::VOID, "fence syncscope(\"wavefront\") acquire")
+                }
             }
             Op::Yield => self.amdgcn("s.sleep", Ty::VOID, &[Val::i32(1)]),
             _ => return None,

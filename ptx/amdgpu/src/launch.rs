@@ -23,13 +23,14 @@ impl Emitter<'_> {
             Op::BlockId(axis) => {
                 let name = format!("amdgcn.workgroup.id.{}", AXES[usize::from(axis)]);
                 self.w.declare(format!("declare i32 @llvm.{name}()"));
+                let end = self.max_blocks(axis);
                 self.w.value(
                     Ty::I32,
-                    format_args!("call range(i32 0, {}) i32 @llvm.{name}()", max_blocks(axis)),
+                    format_args!("call range(i32 0, {end}) i32 @llvm.{name}()"),
                 )
             }
             Op::GridSize(axis) => {
-                self.implicit_argument(Ty::I32, 4 * u32::from(axis), max_blocks(axis))
+                self.implicit_argument(Ty::I32, 4 * u32::from(axis), self.max_blocks(axis))
             }
             Op::BlockSize(axis) => {
                 let size = self.implicit_argument(
@@ -65,13 +66,12 @@ impl Emitter<'_> {
         );
         self.w.value(ty, format_args!("load {ty}, {pointer}, !invariant.load !{{}}, !noundef !{{}}, !range !{{{ty} 1, {end}}}"))
     }
-}
 
-/// CUDA's limit, which the driver checks.
-fn max_blocks(axis: u8) -> u32 {
-    if axis == 0 {
-        i32::MAX as u32
-    } else {
-        u16::MAX.into()
+    fn max_blocks(&self, axis: u8) -> u32 {
+        if axis == 0 {
+            self.kernel.max_blocks
+        } else {
+            u16::MAX.into()
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! address 0 is the start of what the launch asks for. On wave64, each half of a wave is a warp.
 #![forbid(unsafe_code)]
 
+mod barriers;
 mod float;
 mod function;
 mod gpu;
@@ -18,7 +19,12 @@ use ptx_ir::Kernel;
 use ptx_llvm::{LlvmModule, ModuleWriter};
 
 const TRIPLE: &str = "amdgcn-amd-amdhsa";
-const PIPELINE: &str = "default<O3>";
+/// PTX arrives optimised and our passes have inlined, so these give the code of `default<O3>` in a
+/// third of its time. None threads jumps, which would move the places where lanes meet.
+const PIPELINE: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+    correlated-propagation,aggressive-instcombine,reassociate,loop-mssa(loop-rotate,licm),\
+    loop(indvars,loop-unroll-full),gvn,bdce,slp-vectorizer,loop-unroll<O3>,\
+    instcombine<no-verify-fixpoint>,simplifycfg),amdgpu-attributor";
 
 pub fn emit(kernels: Vec<Kernel>, gpu: &Gpu) -> LlvmModule {
     let mut module = ModuleWriter::default();

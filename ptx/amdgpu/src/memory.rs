@@ -4,6 +4,9 @@ use crate::function::{Emitter, PRIVATE_POINTER};
 use ptx_ir::{Access, Combine, Inst, Op, Order, Scope, Sign, Space, Value};
 use ptx_llvm::{Scalar, Ty, Val};
 
+/// Without these LLVM loops on a compare-and-swap. NVIDIA's sums may flush subnormal numbers too.
+const OWN_MEMORY: &str = ", !amdgpu.no.fine.grained.memory !{}, !amdgpu.no.remote.memory !{}, !amdgpu.ignore.denormal.mode !{}";
+
 fn pointer_type(space: Space) -> Ty {
     Ty::pointer(match space {
         Space::Generic => 0,
@@ -157,14 +160,21 @@ impl Emitter<'_> {
                     format_args!("store {before}{}, {pointer}{after}", operands[0]),
                 )
             }
-            Op::Atomic(combine, _) => self.w.value(
-                ty,
-                format_args!(
-                    "atomicrmw {} {pointer}, {} {order}",
-                    operation(combine, ty),
-                    operands[0]
-                ),
-            ),
+            Op::Atomic(combine, _) => {
+                let promises = if access.scope == Scope::System {
+                    ""
+                } else {
+                    OWN_MEMORY
+                };
+                self.w.value(
+                    ty,
+                    format_args!(
+                        "atomicrmw {} {pointer}, {} {order}{promises}",
+                        operation(combine, ty),
+                        operands[0]
+                    ),
+                )
+            }
             _ => {
                 let failed = if matches!(access.order, Order::Acquire | Order::AcquireRelease) {
                     "acquire"

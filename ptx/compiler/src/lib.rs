@@ -52,6 +52,7 @@ pub fn with_abilities<T>(
                 wave_lanes: gpu.wave_lanes(),
                 tiles: gpu.tiles(),
                 division_traps: false,
+                atomics_need_own_memory: true,
                 flush_mode: FlushMode::Single,
             })
         }
@@ -60,6 +61,7 @@ pub fn with_abilities<T>(
             wave_lanes: 32,
             tiles: None,
             division_traps: true,
+            atomics_need_own_memory: false,
             flush_mode: FlushMode::None,
         }),
     }
@@ -84,6 +86,9 @@ pub fn prepare(
         let mut kernel = ptx_lower::lower(source, tiles)?;
         observe("lower", &kernel);
         kernel.block = kernel.block.or(options.block);
+        if let (Some([width, ..]), true) = (kernel.block, options.narrow_grid) {
+            kernel.max_blocks = CompileOptions::NARROW_GRID_THREADS / width;
+        }
         let has_tiles = ptx_passes::has_tiles(&kernel);
         match ptx_passes::run(&mut kernel, abilities, &mut observe) {
             Err(error) if has_tiles && error.kind == ErrorKind::Unsupported => Ok(None),

@@ -23,14 +23,13 @@ fn prepare(body: &str, wave_lanes: u32) -> Kernel {
         wave_lanes,
         tiles: None,
         division_traps: false,
+        atomics_need_own_memory: false,
         flush_mode: FlushMode::Single,
     };
     ptx_compiler::prepare(
         &source,
         &abilities,
-        &CompileOptions {
-            block: Some([128, 1, 1]),
-        },
+        &CompileOptions::specialised([128, 1, 1], 1),
     )
     .unwrap()
 }

@@ -96,9 +96,15 @@ fn with_constant(op: Op, x: Expr<'_>, bits: u64) -> Option<Expr<'_>> {
     })
 }
 
+fn is_not(x: Expr<'_>) -> bool {
+    x.ty() == Type::I1 && x.op() == Op::Xor && x.arg(1).as_constant() == Some(1)
+}
+
 fn binary<'a>(op: Op, x: Expr<'a>, y: Expr<'a>) -> Option<Expr<'a>> {
     match op {
         Op::And | Op::Or | Op::Min(_) | Op::Max(_) if x.value == y.value => Some(x),
+        // PTX branches on the opposite of what the source tests.
+        Op::Or if is_not(x) && is_not(y) => Some(!(x.arg(0) & y.arg(0))),
         Op::Sub | Op::Xor if x.value == y.value => Some(x.like(0)),
         Op::Concat
             if x.op() == Op::Truncate && y.op() == Op::High && x.arg(0).value == y.arg(0).value =>

@@ -13,6 +13,8 @@ pub struct Kernel {
     pub block: Option<[u32; 3]>,
     /// The most threads that a block has.
     pub max_threads: u32,
+    /// The most blocks that the grid has along x.
+    pub max_blocks: u32,
     /// The kernel must run with the processor flushing subnormal `F32` operands and results. It is
     /// set only for a target that offers such a mode.
     pub flush_subnormals: bool,

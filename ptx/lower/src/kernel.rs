@@ -10,6 +10,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 const MAX_BLOCK_THREADS: u32 = 1024;
+const MAX_GRID_BLOCKS: u32 = i32::MAX as u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
@@ -172,6 +173,7 @@ fn lower_all(source: &KernelSource, tiles: Option<TileLayout>) -> Result<Kernel,
     kernel.info.symbol = source.name().to_owned();
     kernel.info.static_shared_bytes = static_shared_bytes;
     kernel.block = bounds.block;
+    kernel.max_blocks = MAX_GRID_BLOCKS;
     kernel.max_threads = bounds
         .max_threads
         .unwrap_or(MAX_BLOCK_THREADS)

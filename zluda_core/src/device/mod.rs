@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 pub struct Device {
+    pub(crate) foreign: crate::memory::foreign::ForeignSpan,
     pub ordinal: i32,
     pub(crate) backend: Arc<dyn backend_api::Device>,
     pub(crate) primary: Primary,
@@ -37,6 +38,7 @@ impl PartialEq for Device {
 impl Device {
     pub(crate) fn new(ordinal: i32, backend: Arc<dyn backend_api::Device>) -> Result<Self> {
         Ok(Self {
+            foreign: Default::default(),
             ordinal,
             backend,
             primary: Primary::new()?,

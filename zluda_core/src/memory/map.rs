@@ -110,6 +110,16 @@ impl Allocation {
     }
 
     pub(crate) fn insert(self) -> Arc<Self> {
+        let is_local =
+            self.kind == MemoryKind::Device && !matches!(self.origin, Origin::Imported { .. });
+        for device in crate::driver::get()
+            .iter()
+            .flat_map(|driver| &driver.devices)
+        {
+            if !is_local || !std::ptr::eq(device, self.device) {
+                device.foreign.cover(self.address, self.bytes);
+            }
+        }
         let allocation = Arc::new(self);
         MAP.write()
             .extend(allocation.keys().map(|key| (key, allocation.clone())));

@@ -3,6 +3,7 @@
 mod advice;
 mod copy;
 mod fill;
+pub(crate) mod foreign;
 mod host;
 mod ipc;
 mod location;

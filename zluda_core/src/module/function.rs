@@ -111,8 +111,8 @@ pub(super) struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn loaded(self, block: Option<[u32; 3]>) -> Result<&'a Loaded> {
-        self.variants.get(self.code, self.index, self.device, block)
+    pub fn loaded(self, shape: Option<ptx_abi::CompileOptions>) -> Result<&'a Loaded> {
+        self.variants.get(self.code, self.index, self.device, shape)
     }
 
     /// For what all variants have in common.

@@ -11,7 +11,7 @@ use crate::settings::SETTINGS;
 use crate::stream::Stream;
 use crate::{Error, Object, Result, ensure, memory, valid};
 use cuda_types::CUlaunchAttributeID as Id;
-use ptx_abi::Hidden;
+use ptx_abi::{CompileOptions, Hidden};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -101,7 +101,8 @@ impl Launch {
             )));
         }
         // A cooperative grid was sized by the occupancy of the general code.
-        let loaded = view.loaded(Some(block).filter(|_| !self.cooperative))?;
+        let loaded =
+            view.loaded((!self.cooperative).then(|| CompileOptions::specialised(block, grid[0])))?;
         valid(dynamic_shared <= view.max_dynamic_shared(loaded))?;
         valid(loaded.shared_bytes(dynamic_shared) <= info.limits.shared_bytes_per_block)?;
         ensure(
@@ -150,6 +151,8 @@ impl Launch {
             }
             Hidden::GridWorkspace => 0,
             Hidden::GridId => unique_id(),
+            Hidden::ForeignStart => module.context.device.foreign.start(),
+            Hidden::ForeignEnd => module.context.device.foreign.end(),
             Hidden::Multiprocessors => module.context.device.info().multiprocessors.into(),
         })
     }

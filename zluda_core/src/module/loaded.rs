@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 const MAX_SPECIALISED: usize = 4;
 
 pub(super) struct Loaded {
-    block: Option<[u32; 3]>,
+    shape: Option<CompileOptions>,
     pub info: KernelInfo,
     pub resources: KernelResources,
     pub kernel: Box<dyn backend_api::Kernel>,
@@ -35,10 +35,10 @@ pub(super) struct Variants {
 
 impl Variants {
     /// Where the code for a shape is, or belongs.
-    fn slot(&self, block: Option<[u32; 3]>) -> (&OnceLock<Loaded>, Option<[u32; 3]>) {
-        let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.block == block);
-        let specialised = block.and_then(|_| self.specialised.iter().find(fits));
-        specialised.map_or((&self.general, None), |slot| (slot, block))
+    fn slot(&self, shape: Option<CompileOptions>) -> (&OnceLock<Loaded>, Option<CompileOptions>) {
+        let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.shape == shape);
+        let specialised = shape.and_then(|_| self.specialised.iter().find(fits));
+        specialised.map_or((&self.general, None), |slot| (slot, shape))
     }
 
     pub fn any(&self) -> Option<&Loaded> {
@@ -50,18 +50,18 @@ impl Variants {
         code: &Code,
         index: usize,
         device: &Device,
-        block: Option<[u32; 3]>,
+        shape: Option<CompileOptions>,
     ) -> Result<&Loaded> {
         // Eager loading has compiled the general code, so that no launch has to wait.
-        let block = block
+        let shape = shape
             .filter(|_| device.info().abilities.specialise_on_block && !SETTINGS.eager_loading);
-        let (slot, wanted) = self.slot(block);
+        let (slot, wanted) = self.slot(shape);
         // Another thread may have filled an empty slot with another shape just now.
-        if let Some(loaded) = slot.get().filter(|loaded| loaded.block == wanted) {
+        if let Some(loaded) = slot.get().filter(|loaded| loaded.shape == wanted) {
             return Ok(loaded);
         }
         let mut refusal = self.refusal.lock();
-        let (slot, block) = self.slot(block);
+        let (slot, shape) = self.slot(shape);
         if let Some(loaded) = slot.get() {
             return Ok(loaded);
         }
@@ -71,7 +71,7 @@ impl Variants {
         let compiler = &driver::get()?.compiler;
         let source = code.program()?.kernel_source(index);
         let compiled = source.and_then(|source| {
-            compiler.compile(&source, &device.info().target, &CompileOptions { block })
+            compiler.compile(&source, &device.info().target, &shape.unwrap_or_default())
         });
         let compiled = compiled.map_err(|error| {
             let is_final = !matches!(error.kind, ErrorKind::Internal | ErrorKind::CompilerMissing);
@@ -81,7 +81,7 @@ impl Variants {
         })?;
         let kernel = device.backend.load(&compiled).or_cuda()?;
         Ok(slot.get_or_init(|| Loaded {
-            block,
+            shape,
             info: compiled.info,
             resources: kernel.resources(),
             kernel,

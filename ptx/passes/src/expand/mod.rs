@@ -1,6 +1,7 @@
 //! Replaces what the target lacks by its portable form. It leaves no `Collective` or `Rendezvous`.
 
 mod arithmetic;
+mod atomics;
 mod barrier;
 mod matrix;
 mod warp;
@@ -66,6 +67,14 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
                     arithmetic::expand(op, args)
                 }
                 _ => None,
+            },
+        );
+        rewrite(
+            function,
+            |op| abilities.atomics_need_own_memory && matches!(op, Op::Atomic(..)),
+            |old, args| {
+                atomics::needs_own_memory(old.op(), old.ty())
+                    .then(|| atomics::widen_if_foreign(old.op(), args[0], args[1]))?
             },
         );
         simplify(function);

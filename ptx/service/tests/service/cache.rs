@@ -64,7 +64,14 @@ fn the_target_and_the_options_are_in_the_key() {
     ] {
         let target = Target::Amdgpu(name.into());
         compiler
-            .compile(&source("a"), &target, &CompileOptions { block })
+            .compile(
+                &source("a"),
+                &target,
+                &CompileOptions {
+                    block,
+                    narrow_grid: false,
+                },
+            )
             .unwrap();
     }
     assert_eq!(site.lines("compiled").len(), 3);
