@@ -2,8 +2,9 @@
 
 use crate::Gpu;
 use crate::barriers::barriers_publish;
+use crate::frame::Frame;
 use ptx_ir::analysis::Cfg;
-use ptx_ir::{Block, Edge, EndKind, Function, FunctionId, Kernel, Op, Slot, Table, Type, Value};
+use ptx_ir::{Block, Edge, EndKind, Function, FunctionId, Kernel, Op, Table, Type, Value};
 use ptx_llvm::{FunctionWriter, Label, ModuleWriter, Phi, Ty, Val, arithmetic, quoted};
 
 pub const CONSTANT_POINTER: Ty = Ty::pointer(4);
@@ -21,7 +22,7 @@ pub struct Emitter<'a> {
     /// The kernel's place in the module, which keeps its functions' names apart from others'.
     number: usize,
     values: Table<Value, Option<Val>>,
-    slots: Table<Slot, Val>,
+    pub frame: Frame,
     labels: Table<Block, Label>,
     phis: Table<Block, Vec<Phi>>,
 }
@@ -48,17 +49,7 @@ fn result_type(function: &Function) -> String {
 pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize, id: FunctionId) {
     let (function, mut w) = (&kernel.functions[id], FunctionWriter::default());
     let arguments = w.fresh(CONSTANT_POINTER);
-    let allocate = |slot: &ptx_ir::Layout| {
-        let pointer = w.value(
-            PRIVATE_POINTER,
-            format_args!(
-                "alloca [{} x i8], align {}, addrspace(5)",
-                slot.size, slot.align
-            ),
-        );
-        w.cast("ptrtoint", &pointer, Ty::I32)
-    };
-    let slots = function.slots.values().map(allocate).collect();
+    let frame = Frame::allocate(function, &mut w);
     let labels = function
         .blocks
         .keys()
@@ -83,7 +74,7 @@ pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize
         arguments,
         number,
         values,
-        slots,
+        frame,
         labels,
         phis,
     };
@@ -183,7 +174,7 @@ impl Emitter<'_> {
         let (op, ty) = (inst.op, Ty::from(inst.ty));
         let args: Vec<Val> = inst.args.iter().map(|&arg| self.get(arg)).collect();
         match op {
-            Op::SlotAddress(slot) => self.slots[slot].clone(),
+            Op::SlotAddress(slot) => self.slot_address(slot),
             Op::Call(callee) => {
                 let (result, name) = (
                     result_type(&self.kernel.functions[callee]),

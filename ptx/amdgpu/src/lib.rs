@@ -6,6 +6,7 @@
 
 mod barriers;
 mod float;
+mod frame;
 mod function;
 mod gpu;
 mod lanes;
@@ -21,7 +22,7 @@ use ptx_llvm::{LlvmModule, ModuleWriter};
 const TRIPLE: &str = "amdgcn-amd-amdhsa";
 /// PTX arrives optimised and our passes have inlined, so these give the code of `default<O3>` in a
 /// third of its time. None threads jumps, which would move the places where lanes meet.
-const PIPELINE: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+const PIPELINE: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     correlated-propagation,aggressive-instcombine,reassociate,loop-mssa(loop-rotate,licm),\
     loop(indvars,loop-unroll-full),gvn,bdce,slp-vectorizer,loop-unroll<O3>,\
     instcombine<no-verify-fixpoint>,simplifycfg),amdgpu-attributor";

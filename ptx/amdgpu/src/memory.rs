@@ -99,6 +99,9 @@ impl Emitter<'_> {
     pub fn memory(&mut self, inst: &Inst, args: &[Val]) -> Option<Val> {
         let ty = Ty::from(inst.ty);
         if let Some(access) = inst.op.access() {
+            if let Some(result) = self.access_registers(inst, args) {
+                return Some(result);
+            }
             let pointer = self.pointer(access.space, inst.args[0]);
             return Some(self.access(inst.op, access, ty, &pointer, &args[1..]));
         }

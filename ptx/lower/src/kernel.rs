@@ -181,25 +181,24 @@ fn lower_all(source: &KernelSource, tiles: Option<TileLayout>) -> Result<Kernel,
     Ok(kernel)
 }
 
-/// Checks that a whole unit is valid PTX. What is valid but not supported passes: such a kernel
+/// Checks that a whole unit is valid PTX. It gives what is valid but not supported: such a kernel
 /// fails alone, when it is compiled. Names that other units must define are the linker's business.
-pub fn check(unit: Arc<Unit>) -> Result<(), CompileError> {
+pub fn check(unit: Arc<Unit>) -> Result<Vec<CompileError>, CompileError> {
     let program = Program::link_partly(vec![unit])?;
     (0..program.variables().len() as u32)
         .try_for_each(|variable| program.initializer(variable).map(drop))?;
     let source = program.whole_source()?;
     let context = Context::new(&source);
+    let mut unsupported = Vec::new();
     for (index, function) in source.functions.iter().enumerate() {
         context.state.take();
-        match context
+        let lowered = context
             .lower_source(index as u32)
-            .and_then(|_| context.static_shared())
-        {
-            Err(error) if error.kind != ErrorKind::Unsupported => {
-                return Err(error.in_kernel(&function.name));
-            }
-            _ => {}
+            .and_then(|_| context.static_shared());
+        match lowered.map_err(|error| error.in_kernel(&function.name)) {
+            Err(error) if error.kind == ErrorKind::Unsupported => unsupported.push(error),
+            result => _ = result?,
         }
     }
-    Ok(())
+    Ok(unsupported)
 }

@@ -58,8 +58,8 @@ fn an_unsupported_kernel_fails_alone_and_by_name() {
         "newer.than.us",
     ] {
         let unit = unit(90, &format!("{name};"));
-        assert_eq!(ptx_lower::check(unit.clone()), Ok(()));
         let error = lower(unit.clone(), 0).unwrap_err();
+        assert_eq!(ptx_lower::check(unit.clone()), Ok(vec![error.clone()]));
         assert_eq!(error.kind, ErrorKind::Unsupported);
         assert!(error.message.contains(name), "{error}");
         assert_eq!(lower(unit, 1), Ok(()));
