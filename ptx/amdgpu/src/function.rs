@@ -10,6 +10,10 @@ use ptx_llvm::{FunctionWriter, Label, ModuleWriter, Phi, Ty, Val, arithmetic, qu
 pub const CONSTANT_POINTER: Ty = Ty::pointer(4);
 pub const PRIVATE_POINTER: Ty = Ty::pointer(5);
 
+/// nvcc leaves some unrolling to NVIDIA's assembler. LLVM's own raise of its threshold, for loops
+/// over LDS, does not see through our integer addresses.
+const UNROLL_THRESHOLD: u32 = 700;
+
 pub struct Emitter<'a> {
     pub gpu: &'a Gpu,
     pub kernel: &'a Kernel,
@@ -102,7 +106,7 @@ impl Emitter<'_> {
         };
         let attributes = format!(
             "convergent nounwind \"target-cpu\"={} \"target-features\"={} \"denormal-fp-math-f32\"=\"{denormals},{denormals}\" \
-             \"amdgpu-flat-work-group-size\"=\"{least},{most}\" \"uniform-work-group-size\"=\"true\"",
+             \"amdgpu-flat-work-group-size\"=\"{least},{most}\" \"uniform-work-group-size\"=\"true\" \"amdgpu-unroll-threshold\"=\"{UNROLL_THRESHOLD}\"",
             quoted(&self.gpu.name),
             quoted(&self.gpu.features()),
         );

@@ -25,7 +25,7 @@ const TRIPLE: &str = "amdgcn-amd-amdhsa";
 const PIPELINE: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     correlated-propagation,aggressive-instcombine,reassociate,loop-mssa(loop-rotate,licm),\
     loop(indvars,loop-unroll-full),gvn,bdce,slp-vectorizer,loop-unroll<O3>,\
-    instcombine<no-verify-fixpoint>,simplifycfg),amdgpu-attributor";
+    instcombine<no-verify-fixpoint>,simplifycfg,infer-alignment),amdgpu-attributor";
 
 pub fn emit(kernels: Vec<Kernel>, gpu: &Gpu) -> LlvmModule {
     let mut module = ModuleWriter::default();

@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 
 /// NVIDIA's limit for one thread.
 const MAX_LOCAL_BYTES: u32 = 512 << 10;
-/// Programs count on dynamic shared memory having this, whatever they declare.
-const DYNAMIC_SHARED_ALIGN: u32 = 16;
+/// Arrays are aligned to it so that neighbouring accesses can be joined, and programs count on
+/// dynamic shared memory being so, whatever they declare.
+const WIDEST_ACCESS: u32 = 16;
 
 fn lay_out_shared(kernel: &mut Kernel) -> Table<SharedId, u32> {
     let mut used = Table::filled(kernel.shared.len(), false);
@@ -24,14 +25,17 @@ fn lay_out_shared(kernel: &mut Kernel) -> Table<SharedId, u32> {
     }
     let mut total = Layout::default();
     let fixed = |(id, &array): (SharedId, &Layout)| {
-        (used[id] && array.size > 0).then(|| total.append(array))
+        let align = array
+            .align
+            .max(array.size.next_power_of_two().min(WIDEST_ACCESS));
+        (used[id] && array.size > 0).then(|| total.append(Layout { align, ..array }))
     };
     let offsets: Vec<Option<u32>> = kernel.shared.iter().map(fixed).collect();
     let align = kernel
         .shared
         .values()
         .filter(|array| array.size == 0)
-        .fold(DYNAMIC_SHARED_ALIGN, |most, array| most.max(array.align));
+        .fold(WIDEST_ACCESS, |most, array| most.max(array.align));
     let dynamic = total.append(Layout { size: 0, align });
     kernel.info.dynamic_shared_offset = dynamic;
     offsets

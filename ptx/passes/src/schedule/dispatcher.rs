@@ -96,6 +96,39 @@ pub fn build(function: &mut Function, troubled: &FxHashSet<Value>) {
     });
 }
 
+/// Cuts blocks, given in reverse post-order, into steps that are entered only at their start, and
+/// gives each block's start. It adds to `starts` wherever steps would join.
+fn owners(
+    function: &Function,
+    blocks: &[Block],
+    mut starts: FxHashSet<Block>,
+) -> FxHashMap<Block, Block> {
+    let members: FxHashSet<Block> = blocks.iter().copied().collect();
+    loop {
+        let (mut owners, known): (FxHashMap<Block, Block>, _) =
+            (FxHashMap::default(), starts.len());
+        for &block in blocks {
+            let owner = owners
+                .get(&block)
+                .copied()
+                .filter(|_| !starts.contains(&block))
+                .unwrap_or(block);
+            owners.insert(block, owner);
+            for next in function
+                .successors(block)
+                .filter(|next| members.contains(next))
+            {
+                if *owners.entry(next).or_insert(owner) != owner {
+                    starts.insert(next);
+                }
+            }
+        }
+        if starts.len() == known {
+            return owners;
+        }
+    }
+}
+
 /// The stops of one operation, and the variables through which they reach it.
 struct Service {
     op: Op,
@@ -106,81 +139,87 @@ struct Service {
 
 struct Dispatcher<'a> {
     b: &'a Builder,
-    /// Where a lane goes on: an index into `resumes`, or the complement of one into `exits`.
+    /// Where a lane goes on: an index into `steps`, or the complement of one into `exits`.
     counter: Variable,
     /// 0 if the lane can run, else one more than the index of the service that it waits for.
     awaited: Variable,
     /// Whether the lane stopped in a loop that waits.
     polled: Variable,
-    resumes: Vec<Block>,
+    /// Where each step starts, and where all lanes meet after it.
+    steps: Vec<(Block, Block)>,
     exits: Vec<Block>,
-    states: FxHashMap<Block, usize>,
     services: Vec<Service>,
     entry: Block,
-    latch: Block,
 }
 
 impl<'a> Dispatcher<'a> {
     fn new(b: &'a Builder) -> Self {
         let [counter, awaited, polled] =
             [Type::I32, Type::I32, Type::I1].map(|ty| b.add_variable(ty));
-        let (resumes, exits, states, services) = Default::default();
+        let (steps, exits, services) = Default::default();
         Self {
             b,
             counter,
             awaited,
             polled,
-            resumes,
+            steps,
             exits,
-            states,
             services,
             entry: b.add_block(),
-            latch: b.add_block(),
         }
     }
 
-    fn state(&mut self, target: Block, is_exit: bool) -> usize {
-        *self.states.entry(target).or_insert_with(|| {
-            let list = if is_exit {
-                &mut self.exits
-            } else {
-                &mut self.resumes
-            };
-            list.push(target);
-            if is_exit {
-                !(list.len() - 1)
-            } else {
-                list.len() - 1
-            }
-        })
+    fn exit(&mut self, target: Block) -> usize {
+        self.exits
+            .iter()
+            .position(|&exit| exit == target)
+            .unwrap_or_else(|| {
+                self.exits.push(target);
+                self.exits.len() - 1
+            })
     }
 
     /// Each block of the region comes with whether it runs under the dispatcher.
     fn take_over(mut self, region: &[(Block, bool)], boundaries: &FxHashSet<Block>) {
         let b = self.b;
-        let dispatched: FxHashSet<Block> = region
+        let (mut before, mut inside, mut starts) = (Vec::new(), Vec::new(), FxHashSet::default());
+        for &(block, dispatched) in region {
+            if dispatched { &mut inside } else { &mut before }.push(block);
+            let stop = stop_in(&b.function(), block).filter(|_| dispatched);
+            if let Some(rest) = stop.map(|stop| self.suspend(block, stop)) {
+                inside.push(rest);
+                starts.insert(rest);
+            }
+        }
+        before
             .iter()
-            .filter(|(_, inside)| *inside)
-            .map(|(block, _)| *block)
+            .for_each(|&block| starts.extend(b.function().successors(block)));
+        let owners = owners(&b.function(), &inside, starts);
+        self.steps = inside
+            .iter()
+            .filter(|&block| owners[block] == *block)
+            .map(|&start| (start, b.add_block()))
             .collect();
-        for &(block, inside) in region {
+        let numbers: FxHashMap<Block, usize> = self
+            .steps
+            .iter()
+            .map(|&(start, _)| start)
+            .zip(0..)
+            .collect();
+        for &block in before.iter().chain(&inside) {
+            let hub = owners
+                .get(&block)
+                .map_or(self.entry, |owner| self.steps[numbers[owner]].1);
             let targets: Vec<_> = b.function().successors(block).collect();
             for (edge, target) in targets.into_iter().enumerate() {
-                let is_exit = boundaries.contains(&target);
-                if is_exit || !inside && dispatched.contains(&target) {
-                    divert(
-                        b,
-                        block,
-                        edge,
-                        self.counter,
-                        self.state(target, is_exit),
-                        if inside { self.latch } else { self.entry },
-                    );
-                }
-            }
-            let stop = stop_in(&b.function(), block);
-            if let Some(stop) = stop.filter(|_| inside) {
-                self.suspend(block, stop);
+                let state = if boundaries.contains(&target) {
+                    Some(!self.exit(target))
+                } else {
+                    numbers.get(&target).copied()
+                };
+                state
+                    .into_iter()
+                    .for_each(|state| divert(b, block, edge, self.counter, state, hub));
             }
         }
         self.dispatch();
@@ -215,7 +254,8 @@ impl<'a> Dispatcher<'a> {
         })
     }
 
-    fn suspend(&mut self, block: Block, stop: Value) {
+    /// Gives the block in which lanes go on after the stop.
+    fn suspend(&mut self, block: Block, stop: Value) -> Block {
         let (b, inst) = (self.b, self.b.inst(stop));
         let at = b.function()[block]
             .insts
@@ -243,8 +283,7 @@ impl<'a> Dispatcher<'a> {
         if inst.ty == Type::Void {
             b.function_mut()[rest].insts.remove(0);
         }
-        b.set(self.counter, b.i32(self.state(rest, false) as u32));
-        b.jump(self.latch);
+        rest
     }
 
     fn serve(&self, service: &Service, number: u32, live: Expr<'a>, all_at_barriers: Expr<'a>) {
@@ -272,7 +311,7 @@ impl<'a> Dispatcher<'a> {
 
     fn dispatch(self) {
         let b = self.b;
-        let [header, body, run, after] = [(); 4].map(|()| b.add_block());
+        let [header, body, after] = [(); 3].map(|()| b.add_block());
         b.switch_to(self.entry);
         b.set(self.awaited, b.i32(0));
         for &variable in self
@@ -300,16 +339,15 @@ impl<'a> Dispatcher<'a> {
             .unary(Op::WaveAll);
         let live = (!finished).ballot();
         numbered().for_each(|(service, number)| self.serve(service, number, live, all_at_barriers));
-        b.branch(b.get(self.awaited).equals(0), run, self.latch);
-
-        b.switch_to(run);
-        b.end(End::new(
-            EndKind::Switch,
-            &[counter.value],
-            &[&self.resumes[..], &[self.latch]].concat(),
-        ));
-
-        b.switch_to(self.latch);
+        // A row of plain conditions needs far fewer registers than a switch does.
+        for (&(start, end), number) in self.steps.iter().zip(0_u32..) {
+            b.branch(
+                b.get(self.awaited).equals(0) & b.get(self.counter).equals(number),
+                start,
+                end,
+            );
+            b.switch_to(end);
+        }
         b.when(!(!b.get(self.polled)).unary(Op::WaveAll), || {
             b.effect(Op::Yield, &[])
         });
