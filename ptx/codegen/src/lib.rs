@@ -4,6 +4,7 @@
 //! one: LLVM brings its own libstdc++, and ends the process on some errors.
 
 mod comgr;
+mod joins;
 mod library;
 mod linker;
 mod llvm;

@@ -81,7 +81,7 @@ pub fn compile(library: &Path, module: &Module) -> Result<Vec<u8>> {
         errors: RefCell::default(),
     };
     llvm.initialise(&library, module.triple)?;
-    llvm.compile(module)
+    llvm.compile(&library, module)
 }
 
 impl Llvm {
@@ -124,7 +124,7 @@ impl Llvm {
         Ok(())
     }
 
-    fn compile(&self, source: &Module) -> Result<Vec<u8>> {
+    fn compile(&self, library: &Loaded, source: &Module) -> Result<Vec<u8>> {
         let api = &self.api;
         let machine = self.target_machine(source)?;
         // SAFETY: the context is new, and is disposed of before `self`, which its handler reads.
@@ -148,6 +148,9 @@ impl Llvm {
                     let message = take((api.GetErrorMessage)(error), api.DisposeErrorMessage);
                     return Err(failure("LLVM", message));
                 }
+            }
+            if source.triple.starts_with("amdgcn") {
+                crate::joins::protect(library, module)?;
             }
             let (emit, mut buffer) = (api.TargetMachineEmitToMemoryBuffer, null_mut());
             self.check(|message| emit(machine.raw, module, OBJECT_FILE, message, &mut buffer))?;
