@@ -155,3 +155,27 @@ fn the_flushing_mode_is_used_only_if_every_operation_flushes() {
     assert!(prepare(flushed, 32).flush_subnormals);
     assert!(!prepare(&format!("{flushed} mul.f32 r0, r0, r1;"), 32).flush_subnormals);
 }
+
+#[test]
+fn a_kernel_that_would_inline_without_end_is_refused_at_once() {
+    let doubling: String = (1..60)
+        .map(|n| format!(".func f{n}() {{ call f{0}; call f{0}; }}", n - 1))
+        .collect();
+    let text = format!(
+        ".version 8.0 .target sm_80 .func f0() {{ bar.sync 0; }} {doubling} .entry k() {{ call f59; }}"
+    );
+    let source = Program::link(vec![Arc::new(Unit::index(text).unwrap())])
+        .unwrap()
+        .kernel_source(0)
+        .unwrap();
+    let refusal = ptx_compiler::emit(
+        &[source],
+        &ptx_abi::Target::Amdgpu("gfx1100".into()),
+        &CompileOptions::default(),
+    )
+    .err();
+    assert_eq!(
+        refusal.map(|error| error.kind),
+        Some(ptx_abi::ErrorKind::Limit)
+    );
+}

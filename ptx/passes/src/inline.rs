@@ -14,7 +14,8 @@ const BUDGET: usize = 6000;
 /// A call costs about as much as a function of this size.
 const SMALL: usize = 100;
 /// Of one function, with all that had to be inlined.
-pub const MAX_INSTRUCTIONS: usize = 8_000_000;
+const MAX_INSTRUCTIONS: usize = 4_000_000;
+const MAX_DEPTH: usize = 1000;
 
 fn callees(function: &Function) -> impl Iterator<Item = FunctionId> {
     function.insts().filter_map(|(_, inst)| {
@@ -54,21 +55,55 @@ pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
         .iter()
         .flat_map(|&id| callees(&kernel.functions[id]))
         .for_each(|callee| sites[callee] += 1);
-    let mut inlined = Table::filled(kernel.functions.len(), false);
+    let inlined = plan(kernel, &order, &recursive, &sites)?;
     for id in order {
         let mut function = std::mem::take(&mut kernel.functions[id]);
         inline_calls(&mut function, |callee| {
             inlined[callee].then(|| &kernel.functions[callee])
-        })?;
-        let size = function.insts().count();
-        let cooperates = function
-            .contains(|op| op.is_convergent() || op.access().is_some_and(|access| access.may_poll));
-        inlined[id] = !recursive[id]
-            && (cooperates || size <= SMALL || size * sites[id].saturating_sub(1) <= BUDGET);
+        });
         kernel.functions[id] = function;
     }
     drop_uncalled(kernel);
     Ok(())
+}
+
+/// Which functions to inline. It decides first, so that a kernel past a limit costs no work.
+fn plan(
+    kernel: &Kernel,
+    order: &[FunctionId],
+    recursive: &Table<FunctionId, bool>,
+    sites: &Table<FunctionId, usize>,
+) -> Result<Table<FunctionId, bool>, CompileError> {
+    let [mut inlined, mut cooperates] =
+        [(); 2].map(|()| Table::filled(kernel.functions.len(), false));
+    let [mut sizes, mut depths] = [(); 2].map(|()| Table::filled(kernel.functions.len(), 0));
+    for &id in order {
+        let function = &kernel.functions[id];
+        sizes[id] = function.insts().count()
+            + function
+                .blocks
+                .values()
+                .filter(|block| !block.end.edges.is_empty())
+                .count();
+        cooperates[id] = function
+            .contains(|op| op.is_convergent() || op.access().is_some_and(|access| access.may_poll));
+        for callee in callees(function).filter(|&callee| inlined[callee]) {
+            sizes[id] += sizes[callee];
+            depths[id] = depths[id].max(depths[callee] + 1);
+            cooperates[id] |= cooperates[callee];
+        }
+        if sizes[id] > MAX_INSTRUCTIONS || depths[id] > MAX_DEPTH {
+            let message = format!(
+                "inlining gives more than {MAX_INSTRUCTIONS} instructions, or goes more than {MAX_DEPTH} calls deep"
+            );
+            return Err(CompileError::new(ErrorKind::Limit, message));
+        }
+        inlined[id] = !recursive[id]
+            && (cooperates[id]
+                || sizes[id] <= SMALL
+                || sizes[id] * sites[id].saturating_sub(1) <= BUDGET);
+    }
+    Ok(inlined)
 }
 
 fn drop_uncalled(kernel: &mut Kernel) {
@@ -100,10 +135,7 @@ fn drop_uncalled(kernel: &mut Kernel) {
     kernel.info.dynamic_stack = allocates || recursive.values().any(|&recursive| recursive);
 }
 
-fn inline_calls<'k>(
-    function: &mut Function,
-    body_of: impl Fn(FunctionId) -> Option<&'k Function>,
-) -> Result<(), CompileError> {
+fn inline_calls<'k>(function: &mut Function, body_of: impl Fn(FunctionId) -> Option<&'k Function>) {
     let mut results: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     for block in function.blocks.keys() {
         // From the end, so that each split moves few instructions.
@@ -115,12 +147,6 @@ fn inline_calls<'k>(
             let Some(callee) = body_of(callee) else {
                 continue;
             };
-            if function.values.len() > MAX_INSTRUCTIONS {
-                return Err(CompileError::new(
-                    ErrorKind::Limit,
-                    format!("inlining gives more than {MAX_INSTRUCTIONS} instructions"),
-                ));
-            }
             let after = function.split_block(block, at + 1);
             function[block].insts.pop();
             results.insert(
@@ -145,7 +171,7 @@ fn inline_calls<'k>(
         }
     }
     if results.is_empty() {
-        return Ok(());
+        return;
     }
     let mut replacements = Replacements::new(function);
     let read = |function: &Function, value: Value| match function[value].op {
@@ -165,7 +191,6 @@ fn inline_calls<'k>(
     }
     replacements.apply(function);
     simplify(function);
-    Ok(())
 }
 
 /// Gives the copy's entry block. It returns by passing its results to `after`.

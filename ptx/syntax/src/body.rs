@@ -1,11 +1,11 @@
 //! The statements of a function.
 
-use crate::Result;
 use crate::ast::{Function, Header, Instruction, Name, Operand, Statement, Storage};
 use crate::declaration::storage;
 use crate::initializer::skip_initializer;
 use crate::lexer::Token;
 use crate::parser::Parser;
+use crate::{Result, limits};
 
 /// Parses a definition up to its body.
 pub fn parse_header(text: &str) -> Result<Header<'_>> {
@@ -21,8 +21,11 @@ pub fn parse_function(text: &str) -> Result<Function<'_>> {
     let header = parser.header()?;
     parser.expect("{")?;
     let mut body = vec![Statement::Open];
-    let mut depth = 1usize;
+    let mut depth = 1;
     while depth > 0 {
+        if parser.is("{") && depth == limits::NESTING {
+            return Err(parser.too_deep());
+        }
         if parser.accept("{")? {
             depth += 1;
             body.push(Statement::Open);

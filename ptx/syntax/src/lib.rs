@@ -26,7 +26,7 @@ pub use unit::{Unit, own_variable_name};
 /// What the compiler accepts. `docs/limits.md` gives the reasons.
 pub mod limits {
     pub const UNIT_BYTES: usize = 1 << 30;
-    /// Of parentheses, operators and braces within one operand or initialiser.
+    /// Of a function's blocks, and of parentheses, operators and braces in an operand or initialiser.
     pub const NESTING: u32 = 100;
     pub const PARAMETER_BYTES: u64 = 32764;
     pub const VARIABLE_BYTES: u64 = 1 << 40;

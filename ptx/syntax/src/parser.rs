@@ -98,11 +98,18 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
+    pub fn too_deep(&self) -> Error {
+        Error::new(
+            ErrorKind::Limit,
+            self.at,
+            format!("this is nested more than {} deep", limits::NESTING),
+        )
+    }
+
     /// Parses something that may hold more of its kind, within the limit that protects the stack.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == limits::NESTING {
-            let message = format!("this is nested more than {} deep", limits::NESTING);
-            return Err(Error::new(ErrorKind::Limit, self.at, message));
+            return Err(self.too_deep());
         }
         self.depth += 1;
         let result = parse(self);

@@ -177,7 +177,10 @@ fn only_precompiled_code_stands_in_for_other_variants() {
     let folder = tempdir().unwrap();
     let site = Site::new(&folder);
     let (compiler, target) = (site.compiler(), Target::Amdgpu("gfx1100".into()));
-    let [general, shaped] = [None, Some([32, 1, 1])].map(|block| CompileOptions { block });
+    let [general, shaped] = [None, Some([32, 1, 1])].map(|block| CompileOptions {
+        block,
+        narrow_grid: false,
+    });
     compiler
         .precompile(&source("a"), &target, &general)
         .unwrap();
