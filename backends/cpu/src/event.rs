@@ -1,5 +1,5 @@
-use crate::pool::spin_until;
 use crate::queue::Line;
+use crate::spin;
 use backend_api::{Event, Result, downcast};
 use parking_lot::{Condvar, Mutex};
 use std::sync::{Arc, OnceLock};
@@ -35,7 +35,10 @@ impl Mark {
     }
 
     pub fn wait(&self) {
-        if !spin_until(|| self.is_reached()) {
+        if spin::WORKER.is_elsewhere() {
+            spin::until(|| self.is_reached());
+        }
+        if !self.is_reached() {
             self.news
                 .wait_while(&mut self.held.lock(), |_| !self.is_reached());
         }

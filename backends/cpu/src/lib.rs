@@ -17,6 +17,7 @@ mod memory;
 mod pool;
 mod queue;
 mod services;
+mod spin;
 mod turns;
 mod virtual_memory;
 

@@ -3,6 +3,7 @@
 
 use crate::guard;
 use crate::launch::Workspace;
+use crate::spin;
 use backend_api::{Error, Result};
 use parking_lot::{Condvar, Mutex};
 use std::cmp::Reverse;
@@ -10,10 +11,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
 
-/// How long a thread looks for news before it sleeps: about what waking it would cost.
-const SPIN_TIME: Duration = Duration::from_micros(100);
 /// Enough for the frames of the deepest recursion that CUDA allows, 32 lanes wide.
 pub const STACK_BYTES: usize = 64 << 20;
 const MOST_EXTRA_THREADS: usize = 4096;
@@ -60,19 +58,9 @@ pub struct Pool {
     news: Condvar,
     /// The length of `open`, to be read without the lock.
     open_jobs: AtomicUsize,
+    /// The workers that are awake and will look at `open` before they sleep.
+    looking: AtomicUsize,
     extra_threads: AtomicUsize,
-}
-
-/// Gives way to other threads until `ready` holds, for a short time, and says whether it does.
-pub fn spin_until(ready: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
-    while !ready() {
-        if start.elapsed() > SPIN_TIME {
-            return false;
-        }
-        std::thread::yield_now();
-    }
-    true
 }
 
 /// Starts a thread that leaves the program's signals to the program's threads.
@@ -95,6 +83,7 @@ impl Pool {
             open: Mutex::default(),
             news: Condvar::new(),
             open_jobs: 0.into(),
+            looking: 0.into(),
             extra_threads: 0.into(),
         })
     }
@@ -115,10 +104,11 @@ impl Pool {
         let mut open = self.open.lock();
         open.push_back(Arc::new(job));
         self.open_jobs.store(open.len(), Release);
+        let covered = self.looking.load(Relaxed) >= open.len();
         drop(open);
         if items > 1 {
             self.news.notify_all();
-        } else {
+        } else if !covered {
             self.news.notify_one();
         }
         if cooperative {
@@ -148,7 +138,8 @@ impl Pool {
         let pool = self.clone();
         self.extra_threads.fetch_add(1, Relaxed);
         let run = move || {
-            if let Some(job) = pool.pick() {
+            let job = pick(&mut pool.open.lock());
+            if let Some(job) = job {
                 pool.run_batch(&job, &mut Workspace::default());
             }
             pool.extra_threads.fetch_sub(1, Relaxed);
@@ -160,25 +151,28 @@ impl Pool {
     }
 
     fn serve(self: &Arc<Self>) {
-        let mut workspace = Workspace::default();
+        let (mut workspace, mut shared_last_job) = (Workspace::default(), false);
         loop {
-            if !spin_until(|| self.open_jobs.load(Acquire) > 0) {
-                self.news
-                    .wait_while(&mut self.open.lock(), |open| open.is_empty());
+            self.looking.fetch_add(1, Relaxed);
+            // After a shared job, it is mostly another worker that starts the next.
+            if self.cores > 1 && (shared_last_job || spin::CALLER.is_elsewhere()) {
+                spin::until(|| self.open_jobs.load(Acquire) > 0);
             }
-            if let Some(job) = self.pick() {
+            let mut open = self.open.lock();
+            self.looking.fetch_sub(1, Relaxed);
+            self.news.wait_while(&mut open, |open| open.is_empty());
+            let job = pick(&mut open);
+            if open.len() > 1 {
+                // Whoever added the other jobs may have counted on this thread.
+                self.news.notify_one();
+            }
+            drop(open);
+            spin::WORKER.note_current();
+            if let Some(job) = job {
+                shared_last_job = job.work.items() > 1;
                 while self.run_batch(&job, &mut workspace) && self.open_jobs.load(Acquire) == 1 {}
             }
         }
-    }
-
-    /// Jobs of the highest priority take turns.
-    fn pick(&self) -> Option<Arc<Job>> {
-        let mut open = self.open.lock();
-        let index = (0..open.len()).min_by_key(|&index| Reverse(open[index].priority))?;
-        let job = open.remove(index)?;
-        open.push_back(job.clone());
-        Some(job)
     }
 
     /// Says whether the job may have items left.
@@ -223,4 +217,12 @@ impl Pool {
         }
         end < items
     }
+}
+
+/// Jobs of the highest priority take turns.
+fn pick(open: &mut VecDeque<Arc<Job>>) -> Option<Arc<Job>> {
+    let index = (0..open.len()).min_by_key(|&index| Reverse(open[index].priority))?;
+    let job = open.remove(index)?;
+    open.push_back(job.clone());
+    Some(job)
 }

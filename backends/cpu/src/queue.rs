@@ -5,6 +5,7 @@ use crate::event::{CpuEvent, Mark};
 use crate::kernel::CpuKernel;
 use crate::launch::Grid;
 use crate::pool::{Pool, Work, spawn};
+use crate::spin;
 use backend_api::{
     Error, Event, Fill, HostFunction, Kernel, Launch, Place, Queue, Result, Transfer, WaitValue,
     downcast,
@@ -126,6 +127,7 @@ impl CpuQueue {
     }
 
     fn push(&self, step: Step) -> Result<()> {
+        spin::CALLER.note_current();
         self.0.push(step);
         Ok(())
     }
