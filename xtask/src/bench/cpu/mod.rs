@@ -41,6 +41,11 @@ pub fn run(args: Args) -> Result<()> {
         .iter()
         .map(|folder| bench.suite(&root().join(folder), args.rounds, &[]));
     let figures = Figures {
+        load: fs::read_to_string("/proc/loadavg")?
+            .split(' ')
+            .take(1)
+            .collect(),
+        rounds: args.rounds,
         suites: suites.collect::<Result<_>>()?,
         round_trips_us: bench.round_trips(args.rounds)?,
         peaks_kib: bench.footprints()?,

@@ -85,6 +85,9 @@ pub struct Figures {
     /// By the number of blocks.
     pub peaks_kib: Vec<(u32, f64)>,
     pub cores: usize,
+    pub rounds: u32,
+    /// The load average when the run began.
+    pub load: String,
 }
 
 impl Figures {
@@ -118,9 +121,11 @@ impl Figures {
         let (before, after) =
             parts.with_context(|| format!("{} lacks the marks {MARKS:?}", path.display()))?;
         let figures = format!(
-            "Measured on {} cores of \"{}\".\n\n{}\n![The speed of each kernel against the faster OpenCL runtime](cpu-speed.svg)\n\n{}",
+            "Measured on {} cores of \"{}\" with `--rounds {}`, at a load average of {}.\n\n{}\n![The speed of each kernel against the faster OpenCL runtime](cpu-speed.svg)\n\n{}",
             self.cores,
             self.suites[0].device,
+            self.rounds,
+            self.load,
             self.summary(),
             self.suites.iter().map(Suite::table).collect::<String>()
         );
