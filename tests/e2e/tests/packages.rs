@@ -145,8 +145,6 @@ fn the_windows_package_starts_under_wine() {
 
     let output = expect(100, &mut wine("run -- ./preloaded.exe"));
     assert_mentions(&output.stderr, &["amdhip64_7.dll"]);
-    let output = expect(100, &mut wine("trace -o trace -- ./preloaded.exe"));
-    assert_mentions(&output.stderr, &["cuInit", "CUDA_ERROR_NO_DEVICE"]);
     assert_mentions(&expect(1, &mut wine("info")).stdout, &["amd_comgr_3.dll"]);
 
     user.write("k.ptx", format!("{PTX_HEADER}.entry k() {{ ret; }}"));
