@@ -2,6 +2,7 @@
 //! leaves the logs and the timer.
 
 use crate::prelude::*;
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 use zluda_core::module::JitLog;
 
@@ -41,7 +42,12 @@ pub fn read(
         }
     }
     let (values, start) = (values.address(), Instant::now());
+    let latest = Mutex::new(String::new());
     let write = move |message: &str| {
+        let mut latest = latest.lock().unwrap_or_else(PoisonError::into_inner);
+        if !message.is_empty() {
+            message.clone_into(&mut latest);
+        }
         // SAFETY: these are the program's own array and buffers, of the sizes that it gave.
         let (values, text_at) = unsafe {
             (List::<usize>::new(values.pointer()), |at| {
@@ -49,7 +55,7 @@ pub fn read(
             })
         };
         // A log that the program gave no room for is no error.
-        for (buffer, text) in [(info, ""), (errors, message)] {
+        for (buffer, text) in [(info, ""), (errors, &**latest)] {
             let length = text_at(buffer.text)
                 .write_text(buffer.capacity, text)
                 .unwrap_or(0);
@@ -63,7 +69,7 @@ pub fn read(
     Ok(Box::new(write))
 }
 
-/// Runs a load. A failure has written to the log; after a success it is empty.
+/// Runs a load. The log is written even if there is nothing to say.
 pub fn with_log<T>(
     count: u32,
     options: &List<CUjit_option>,

@@ -30,7 +30,7 @@ impl Code {
         let mut units = Vec::new();
         let mut without_ptx = None;
         for image in images {
-            match source::units(image) {
+            match source::units(image, log) {
                 Ok(more) => units.extend(more),
                 Err(failure) if failure.error == Error::NO_BINARY_FOR_GPU => {
                     without_ptx = Some(failure)

@@ -31,15 +31,15 @@ impl Linker {
         Self::table().remove(self.handle).map(drop)
     }
 
-    fn read(kind: Input, data: &[u8]) -> Result<Vec<Arc<Unit>>, Failure> {
+    fn read(kind: Input, data: &[u8], log: &JitLog) -> Result<Vec<Arc<Unit>>, Failure> {
         match kind {
             Input::CU_JIT_INPUT_PTX | Input::CU_JIT_INPUT_CUBIN | Input::CU_JIT_INPUT_FATBINARY => {
-                source::units(data)
+                source::units(data, log)
             }
             Input::CU_JIT_INPUT_OBJECT | Input::CU_JIT_INPUT_LIBRARY => {
                 let mut units = Vec::new();
                 for image in ptx_image::programs_in_file(data).into_iter().flatten() {
-                    match source::units(image) {
+                    match source::units(image, log) {
                         // An archive's member may never be needed. If it is, a name will be missing.
                         Err(failure)
                             if failure.error == Error::NO_BINARY_FOR_GPU
@@ -61,7 +61,7 @@ impl Linker {
     }
 
     pub fn add(&self, kind: Input, data: &[u8], name: &str) -> Result {
-        let units = Self::read(kind, data).map_err(|failure| {
+        let units = Self::read(kind, data, &*self.log).map_err(|failure| {
             let message = format!("in {name:.300?}: {}", failure.message);
             Failure::new(failure.error, message).report_to(&*self.log)
         })?;

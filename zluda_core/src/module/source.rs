@@ -7,7 +7,7 @@ use ptx_image::{ImageError, Kind};
 use ptx_syntax::{Program, Unit};
 use std::sync::Arc;
 
-/// Gets the text of an error, for the buffer that the program gave.
+/// Gets the text of an error, for the buffer that the program gave. An empty text keeps the last one.
 pub type JitLog = dyn Fn(&str) + Send + Sync;
 
 /// Kernels call this to steer a graph's conditional nodes. The handle is the condition's address.
@@ -64,8 +64,9 @@ impl From<ImageError> for Failure {
     }
 }
 
-/// Bare PTX is checked whole, since programs expect its errors now.
-pub(super) fn units(image: &[u8]) -> Result<Vec<Arc<Unit>>, Failure> {
+/// Bare PTX is checked whole, since programs expect its errors now. What is only unsupported goes to
+/// the log, and fails when its kernel is used.
+pub(super) fn units(image: &[u8], log: &JitLog) -> Result<Vec<Arc<Unit>>, Failure> {
     let is_bare = Kind::of(image) == Kind::Text;
     let unit = |text: String| {
         if is_bare && !text.contains(".version") {
@@ -75,7 +76,12 @@ pub(super) fn units(image: &[u8]) -> Result<Vec<Arc<Unit>>, Failure> {
         }
         let unit = Arc::new(Unit::index(text)?);
         if is_bare {
-            ptx_lower::check(unit.clone())?;
+            let unsupported = Vec::from_iter(
+                ptx_lower::check(unit.clone())?
+                    .iter()
+                    .map(ToString::to_string),
+            );
+            log(&unsupported.join("\n"));
         }
         Ok(unit)
     };

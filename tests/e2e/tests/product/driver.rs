@@ -126,6 +126,18 @@ fn with_broken_ptx() {
 }
 
 #[test]
+fn an_unsupported_kernel_is_in_the_jit_log_of_a_module_that_loads() {
+    let text = format!(
+        "{PTX_HEADER}.entry k() {{ ret; }}\n.entry newer() {{ wgmma.fence.sync.aligned; }}"
+    );
+    let output = expect(0, User::default().program(&LOAD).args(["--text", &text]));
+    assert_mentions(
+        &output.stdout,
+        &["status 0", "`newer`", "wgmma.fence", "line 5"],
+    );
+}
+
+#[test]
 fn with_no_compiler_or_code_generator() {
     let user = User::default();
     for setting in ["ZLUDA_COMPILER", "ZLUDA_LLVM_DIR", "ZLUDA_CODEGEN"] {
