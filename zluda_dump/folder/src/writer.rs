@@ -54,7 +54,8 @@ impl Writer {
             )?;
             timeline.write_all(b"[\n")?;
         }
-        timeline.unlock()?;
+        // Wine reports an error even though it unlocks.
+        let _ = timeline.unlock();
         let start = UNIX_EPOCH + Duration::from_micros(Manifest::read(&folder)?.start_microseconds);
         Ok(Self {
             folder,
