@@ -4,7 +4,9 @@ use super::{VERSION, add_documents};
 use crate::dist;
 use anyhow::Result;
 use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use xtask_tools::{CommandExt, PYTHON, WINDOWS, cargo, target_dir};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
@@ -24,6 +26,7 @@ pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
         dist::install(&built.join(from), &folder.join(to))?;
     }
     add_documents(&folder, TARGET)?;
+    refresh_dates(&folder)?;
     let file = output.join(format!("{name}.zip"));
     let mut zip = PYTHON.command("python")?;
     zip.args(["-m", "zipfile", "--create"])
@@ -31,6 +34,16 @@ pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
         .arg(folder)
         .run()?;
     Ok(file)
+}
+
+/// Some crates date their licences before 1980, which a zip can't say.
+fn refresh_dates(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return path
+            .read_dir()?
+            .try_for_each(|entry| refresh_dates(&entry?.path()));
+    }
+    Ok(File::open(path)?.set_modified(SystemTime::now())?)
 }
 
 fn build() -> Result<PathBuf> {
