@@ -37,5 +37,6 @@ pub fn describe(target: &Target) -> String {
     match target {
         Target::Amdgpu(name) => name.clone(),
         Target::Cpu(cpu) => format!("cpu ({})", cpu.cpu),
+        Target::Vulkan(_) => "vulkan".into(),
     }
 }

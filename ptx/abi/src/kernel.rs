@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CompiledKernel {
     pub info: KernelInfo,
-    /// A linked code object or shared object.
+    /// A linked code object, a shared object or a SPIR-V module.
     pub code: Vec<u8>,
 }
 
@@ -36,6 +36,8 @@ pub struct KernelInfo {
     pub uses_heap: bool,
     /// Whether a thread may loop until another thread writes memory.
     pub may_wait: bool,
+    /// Set for a Vulkan target.
+    pub vulkan: Option<crate::vulkan::Launch>,
 }
 
 impl KernelInfo {

@@ -9,6 +9,7 @@ pub mod services;
 mod source;
 mod target;
 pub mod texture;
+pub mod vulkan;
 
 pub use error::{CompileError, ErrorKind, Location};
 pub use kernel::{CompiledKernel, Hidden, KernelInfo, Parameter};

@@ -1,3 +1,4 @@
+use crate::vulkan::VulkanTarget;
 use serde::{Deserialize, Serialize};
 
 /// The machine that a kernel is compiled for. All of it is part of the cache key.
@@ -6,6 +7,7 @@ pub enum Target {
     /// An AMD GPU, by its full name: `gfx1100` or `gfx942:sramecc+:xnack-`.
     Amdgpu(String),
     Cpu(CpuTarget),
+    Vulkan(VulkanTarget),
 }
 
 /// A processor, in LLVM's terms.

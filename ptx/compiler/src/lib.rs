@@ -32,6 +32,7 @@ pub fn emit(
     let module = match target {
         Target::Amdgpu(name) => ptx_amdgpu::emit(kernels, &Gpu::new(name)?),
         Target::Cpu(cpu) => ptx_cpu::emit(kernels, cpu)?,
+        Target::Vulkan(_) => return Err(no_vulkan()),
     };
     Ok(Emitted {
         module,
@@ -64,7 +65,12 @@ pub fn with_abilities<T>(
             atomics_need_own_memory: false,
             flush_mode: FlushMode::None,
         }),
+        Target::Vulkan(_) => Err(no_vulkan()),
     }
+}
+
+fn no_vulkan() -> CompileError {
+    CompileError::new(ErrorKind::Unsupported, "this build has no SPIR-V emitter")
 }
 
 /// A kernel as an emitter with these abilities is given it.

@@ -1,0 +1,218 @@
+//! What a Vulkan device offers the compiler, and how a compiled kernel is launched.
+//!
+//! A kernel is a SPIR-V 1.6 module for Vulkan 1.3 with no descriptors. Every device must have, and
+//! enable:
+//!
+//! - `bufferDeviceAddress`, `shaderInt8`, `shaderInt16`, `shaderInt64`, `shaderFloat16`,
+//!   `storageBuffer8BitAccess`, `storageBuffer16BitAccess`, `scalarBlockLayout` and `maintenance4`;
+//! - `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`;
+//! - all four features of `VK_KHR_workgroup_memory_explicit_layout`;
+//! - for floats of each width that it has, `shaderSignedZeroInfNanPreserve` and
+//!   `shaderRoundingModeRTE`;
+//! - workgroups of 1024 × 1024 × 64, with 1024 invocations.
+
+use serde::{Deserialize, Serialize};
+
+/// A device's optional features. Each one that is set here must be enabled.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct VulkanTarget {
+    pub warps: Warps,
+    /// Whether a barrier just waits for each subgroup that has not ended, wherever that is. Vulkan
+    /// doesn't promise it, but NVIDIA's and AMD's hardware works so.
+    pub barriers_count_subgroups: bool,
+    /// `maxComputeSharedMemorySize`.
+    pub shared_bytes: u32,
+    /// `maxPushConstantsSize`.
+    pub push_constant_bytes: u32,
+    /// `shaderFloat64`.
+    pub float64: bool,
+    pub fma: Fma,
+    /// `shaderDenormPreserve`, for floats of 16, 32 and 64 bits. They may differ only as
+    /// `denormBehaviorIndependence` allows.
+    pub keeps_subnormals: [bool; 3],
+    /// `shaderBufferInt64Atomics`, `shaderBufferFloat32AtomicAdd` and `shaderBufferFloat64AtomicAdd`.
+    pub global_atomics: Atomics,
+    /// The same three for shared memory.
+    pub shared_atomics: Atomics,
+    /// `shaderDeviceClock` of `VK_KHR_shader_clock`, as the picoseconds of a tick.
+    pub clock_picoseconds: Option<u32>,
+    /// The products of `VK_KHR_cooperative_matrix` that have subgroup scope, don't saturate, and
+    /// have one type for A and B and one for C and the result.
+    pub matrices: Vec<MatrixShape>,
+}
+
+/// What a warp is made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Warps {
+    /// Subgroups of 32 or 64 lanes. It needs `shaderMaximalReconvergence`, `computeFullSubgroups`,
+    /// and the basic, vote, ballot and shuffle operations.
+    Subgroups(u32),
+    /// Lanes exchange values through shared memory. It needs nothing of subgroups.
+    Emulated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Fma {
+    /// `OpFmaKHR` of `VK_KHR_shader_fma`, for 32 bits and, with `float64`, for 64.
+    Exact,
+    /// The `Fma` of GLSL.std.450 is known to round once.
+    Fused,
+    /// Kernels that need it are refused.
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Atomics {
+    pub int64: bool,
+    pub float32_add: bool,
+    pub float64_add: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MatrixShape {
+    /// M, N and K.
+    pub size: [u32; 3],
+    pub factors: Component,
+    pub sums: Component,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Component {
+    F16,
+    F32,
+    I8,
+    U8,
+    I32,
+    U32,
+}
+
+impl VulkanTarget {
+    /// A recent desktop GPU, for compiling where there is no device.
+    pub fn typical() -> Self {
+        let atomics = Atomics {
+            int64: true,
+            ..Atomics::default()
+        };
+        Self {
+            warps: Warps::Subgroups(32),
+            barriers_count_subgroups: true,
+            shared_bytes: 32 << 10,
+            push_constant_bytes: 128,
+            float64: true,
+            fma: Fma::Fused,
+            keeps_subnormals: [true; 3],
+            global_atomics: atomics,
+            shared_atomics: atomics,
+            clock_picoseconds: Some(10_000),
+            matrices: Vec::new(),
+        }
+    }
+}
+
+/// Where the push constants lie.
+pub mod push {
+    /// Three `u32`: the size of the whole grid.
+    pub const GRID: u32 = 0;
+    /// Three `u32`: the first block of this dispatch, for a grid that is split into several.
+    pub const FIRST_BLOCK: u32 = 12;
+    /// A `u64`, for a [`Pipeline`](super::Pipeline) that spills: the address, as programs see
+    /// addresses, of `spilled_bytes` for each workgroup of this dispatch. It is aligned to 256.
+    pub const SPILLED: u32 = 24;
+    /// The argument block or its address, as [`Launch::arguments`](super::Launch::arguments) says.
+    pub const ARGUMENTS: u32 = 32;
+}
+
+/// The ids of the specialisation constants, which are all `u32`. A module may lack any of them.
+pub mod constant {
+    /// This and the next two: the block's shape.
+    pub const BLOCK: u32 = 0;
+    /// This and the next two: the workgroup's shape.
+    pub const WORKGROUP: u32 = 3;
+    /// A block's static and dynamic shared memory: a multiple of 16, and not 0.
+    pub const SHARED_BYTES: u32 = 6;
+    /// What a thread has for recursion and `alloca`: a multiple of 16.
+    pub const STACK_BYTES: u32 = 7;
+    /// This and the next: the low and high half of the bias. A kernel adds it, wrapping, to each
+    /// address of global memory, to get Vulkan's address. A low half of 0 is cheaper.
+    pub const BIAS: u32 = 8;
+    pub const COUNT: usize = 10;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Arguments {
+    /// The argument block is among the push constants.
+    Pushed,
+    /// The push constants hold its address, as programs see addresses, aligned to 256.
+    InMemory,
+}
+
+/// What a Vulkan launch has to know, beyond the rest of [`KernelInfo`](crate::KernelInfo). The
+/// entry point is that one's `symbol`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    pub arguments: Arguments,
+    /// If set, the pipeline must require full subgroups, and this size where the device has several.
+    pub subgroup_lanes: Option<u32>,
+    /// Where dynamic shared memory starts.
+    pub fixed_shared_bytes: u32,
+    /// The workgroup memory that the compiler takes for itself, for each 32 invocations.
+    pub scratch_bytes_per_warp: u32,
+    /// Whether [`constant::STACK_BYTES`] matters.
+    pub dynamic_stack: bool,
+    /// The module to run when the block's shared memory doesn't fit the device's. It is empty if
+    /// the kernel touches none, or only static memory that fits.
+    pub spilling_code: Vec<u8>,
+}
+
+/// All that tells one pipeline of a kernel from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pipeline {
+    /// If set, the module is [`Launch::spilling_code`], and a workgroup needs this much memory.
+    pub spilled_bytes: Option<u32>,
+    /// The value of each [`constant`], by its id.
+    pub constants: [u32; constant::COUNT],
+}
+
+impl Launch {
+    /// Sizes of shared memory are rounded up to this, so that few pipelines serve them all.
+    const SHARED_STEP: u32 = 256;
+
+    /// Kernels that use subgroups run as one row of whole ones.
+    pub fn workgroup(&self, block: [u32; 3]) -> [u32; 3] {
+        self.subgroup_lanes.map_or(block, |lanes| {
+            [block.iter().product::<u32>().next_multiple_of(lanes), 1, 1]
+        })
+    }
+
+    pub fn pipeline(
+        &self,
+        target: &VulkanTarget,
+        block: [u32; 3],
+        dynamic_shared_bytes: u32,
+        stack_bytes: u32,
+        bias: u64,
+    ) -> Pipeline {
+        let workgroup = self.workgroup(block);
+        let warps = workgroup.iter().product::<u32>().div_ceil(32);
+        let room = target
+            .shared_bytes
+            .saturating_sub(warps * self.scratch_bytes_per_warp);
+        let wanted = (self.fixed_shared_bytes + dynamic_shared_bytes)
+            .max(1)
+            .next_multiple_of(16);
+        let spills = wanted > room && !self.spilling_code.is_empty();
+        let rounded = wanted.next_multiple_of(Self::SHARED_STEP);
+        let shared = if spills || rounded <= room {
+            rounded
+        } else {
+            wanted
+        };
+        let stack = u32::from(self.dynamic_stack) * stack_bytes.next_multiple_of(16);
+        let ([x, y, z], [width, height, depth]) = (block, workgroup);
+        let (low, high) = (bias as u32, (bias >> 32) as u32);
+        Pipeline {
+            spilled_bytes: spills.then_some(shared),
+            constants: [x, y, z, width, height, depth, shared, stack, low, high],
+        }
+    }
+}
