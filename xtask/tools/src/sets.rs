@@ -15,6 +15,7 @@ pub const ALL: &[&Toolset] = &[
     &OPENCL_LOADER,
     &LIBCLANG,
     &NVML,
+    &VULKAN,
 ];
 
 pub const CUDA_13: Toolset = Toolset {
@@ -103,4 +104,16 @@ pub const INTEL_OPENCL: Toolset = Toolset {
 pub const OPENCL_LOADER: Toolset = Toolset {
     name: "opencl-loader",
     packages: &["ocl-icd=2.3.4", "opencl-headers=2025.06.13"],
+};
+
+/// Mesa's software Vulkan device, the loader, the validation layers, `spirv-val` and `glslang`.
+pub const VULKAN: Toolset = Toolset {
+    name: "vulkan",
+    packages: &[
+        "mesa-lavapipe=26.2.3",
+        "libvulkan-loader=1.4",
+        "vulkan-validation-layers=1.4.341.0",
+        "spirv-tools=2026.4",
+        "glslang=16.6.0",
+    ],
 };
