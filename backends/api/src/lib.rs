@@ -15,6 +15,7 @@
 
 mod device;
 mod error;
+mod heap;
 mod kernel;
 mod memory;
 mod queue;
@@ -22,6 +23,7 @@ mod virtual_memory;
 
 pub use device::{Abilities, Device, DeviceInfo, Limits, PciAddress};
 pub use error::{Error, Result, Unavailable};
+pub use heap::Heap;
 pub use kernel::{Kernel, KernelResources, Launch};
 pub use memory::{IpcHandle, Memory, MemoryKind, MemoryUsage};
 pub use queue::{Comparison, Event, Fill, HostFunction, Place, Queue, Side, Transfer, WaitValue};

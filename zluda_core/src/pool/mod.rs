@@ -3,7 +3,6 @@
 
 mod attributes;
 mod defaults;
-mod heap;
 mod sharing;
 
 pub(crate) use defaults::DevicePools;
@@ -17,8 +16,7 @@ use crate::memory::map::{self, Allocation, Origin};
 use crate::operation::Operation;
 use crate::stream::{Stream, capture};
 use crate::{Error, Handle, Object, Result, ensure, valid};
-use backend_api::{Event, Memory, MemoryKind};
-use heap::Heap;
+use backend_api::{Event, Heap, Memory, MemoryKind};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -120,7 +118,7 @@ impl Pool {
             return Err(unsupported("managed memory on this device"));
         }
         let state = Mutex::new(State {
-            heap: Heap::new(),
+            heap: Heap::default(),
             pending: VecDeque::new(),
             used: 0,
             settings: Default::default(),
@@ -167,7 +165,7 @@ impl Pool {
         if state.used > 0 {
             return Ok(());
         }
-        let heap = Arc::new(std::mem::replace(&mut state.heap, Heap::new()));
+        let heap = Arc::new(std::mem::take(&mut state.heap));
         let pending = std::mem::take(&mut state.pending);
         drop(state);
         pending

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) struct Heap<Chunk> {
+pub struct Heap<Chunk> {
     /// The size of each chunk, and what keeps it alive.
     chunks: BTreeMap<u64, (u64, Chunk)>,
     free: BTreeMap<u64, u64>,
@@ -10,8 +10,8 @@ pub(super) struct Heap<Chunk> {
     pub reserved: u64,
 }
 
-impl<Chunk> Heap<Chunk> {
-    pub fn new() -> Self {
+impl<Chunk> Default for Heap<Chunk> {
+    fn default() -> Self {
         Self {
             chunks: BTreeMap::new(),
             free: BTreeMap::new(),
@@ -19,7 +19,9 @@ impl<Chunk> Heap<Chunk> {
             reserved: 0,
         }
     }
+}
 
+impl<Chunk> Heap<Chunk> {
     pub fn add_chunk(&mut self, address: u64, bytes: u64, chunk: Chunk) {
         self.chunks.insert(address, (bytes, chunk));
         self.reserved += bytes;
@@ -89,7 +91,7 @@ mod tests {
 
     #[test]
     fn freed_ranges_join_within_a_chunk_only() {
-        let mut heap = Heap::new();
+        let mut heap = Heap::default();
         heap.add_chunk(100, 100, 'a');
         heap.add_chunk(200, 100, 'b');
         let taken = [40, 30, 30, 100].map(|bytes| (heap.take(bytes).unwrap(), bytes));
