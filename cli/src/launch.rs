@@ -2,7 +2,7 @@
 
 use crate::{Outcome, os};
 use anyhow::{Context, Result};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::{env, fmt, io};
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let mut command = Command::new(&args.command[0]);
+    let mut command = command(&args.command[0]);
     command.args(&args.command[1..]);
     let error = os::exec(&mut command, &library_folder()?);
     Err(CannotStart {
@@ -30,6 +30,25 @@ pub fn run(args: Args) -> Outcome {
         error,
     }
     .into())
+}
+
+/// A command whose kernels keep their PTX when it compiles them at run time.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    let defaults = [
+        ("CUPY_COMPILE_WITH_PTX", "1"),
+        ("TRITON_DISABLE_LINE_INFO", "0"),
+    ];
+    command.envs(
+        defaults
+            .into_iter()
+            .filter(|it| env::var_os(it.0).is_none()),
+    );
+    let flags = env::var("NVCC_APPEND_FLAGS").unwrap_or_default();
+    if !flags.contains("-lineinfo") {
+        command.env("NVCC_APPEND_FLAGS", format!("{flags} -lineinfo").trim());
+    }
+    command
 }
 
 /// The folder of the driver that came with this command.

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use std::env;
 use std::ffi::OsString;
 use std::path::{PathBuf, absolute};
-use std::process::{self, Command};
+use std::process;
 use trace_folder::{DRIVER_SETTING, FOLDER_SETTING};
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Outcome {
     trace_folder::start(&args.output)
         .with_context(|| format!("cannot start a trace in {folder}"))?;
 
-    let mut command = Command::new(&args.command[0]);
+    let mut command = crate::launch::command(&args.command[0]);
     command.args(&args.command[1..]);
     command
         .env(FOLDER_SETTING, absolute(&args.output)?)

@@ -1,5 +1,6 @@
 //! Runs the conformance kit, and holds its results against the list of known failures.
 
+use crate::known_failures::known_failures;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
@@ -32,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let list = fs::read_to_string(root().join(KNOWN_FAILURES)).context(KNOWN_FAILURES)?;
-    let known = known_failures(&list, &args.device)?;
+    let known = known_failures(&list, &args.device).context(KNOWN_FAILURES)?;
     let mut runner = runner(&args)?.stdout(Stdio::piped()).spawn()?;
     let mut results = Vec::new();
     let mut finished = false;
@@ -93,27 +94,6 @@ fn runner(args: &Args) -> Result<Command> {
         command.env("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache"));
     }
     Ok(command)
-}
-
-/// Each program that is known to fail on the device, with the reason.
-fn known_failures<'a>(list: &'a str, device: &str) -> Result<BTreeMap<&'a str, &'a str>> {
-    let mut known = BTreeMap::new();
-    for line in list
-        .lines()
-        .map(str::trim)
-        .filter(|l| !l.is_empty() && !l.starts_with('#'))
-    {
-        let parsed = line
-            .split_once(": ")
-            .and_then(|(case, reason)| Some((case.split_once(' ')?, reason)));
-        let ((devices, program), reason) = parsed.with_context(|| {
-            format!("{KNOWN_FAILURES}: {line:?} is not `DEVICES PROGRAM: REASON`")
-        })?;
-        if devices.split(',').any(|listed| listed == device) {
-            known.insert(program.trim(), reason);
-        }
-    }
-    Ok(known)
 }
 
 fn surprises(results: &[(String, bool)], known: &BTreeMap<&str, &str>) -> Vec<String> {

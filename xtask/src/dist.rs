@@ -34,6 +34,12 @@ const PARTS: &[Part] = &[
         links: &["libnvidia-ml.so"],
     },
     Part {
+        package: "zluda_preload",
+        built: "libzluda_preload.so",
+        installed: "lib/libzluda_preload.so",
+        links: &[],
+    },
+    Part {
         package: "zluda_dump",
         built: "libzluda_dump.so",
         installed: "lib/trace/libcuda.so.1",

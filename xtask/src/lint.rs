@@ -48,8 +48,14 @@ fn check_python() -> Result<()> {
         .args(&files)
         .run()?;
     tool("ruff")?.arg("check").args(&files).run()?;
+    // The clients' packages are not installed here.
+    let (clients, others): (Vec<_>, _) = files
+        .iter()
+        .partition(|it| it.starts_with("tests/clients/"));
+    let options = ["--strict", "--ignore-missing-imports"];
+    tool("mypy")?.args(options).args(clients).run()?;
     // One at a time, since mypy takes every script without an extension for the same module.
-    files
+    others
         .iter()
         .try_for_each(|file| tool("mypy")?.args(["--strict", file]).run())
 }

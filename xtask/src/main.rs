@@ -2,6 +2,7 @@
 
 mod bench;
 mod bindgen;
+mod clients;
 mod conformance;
 mod debian;
 mod demo;
@@ -10,6 +11,7 @@ mod families;
 mod fuzz;
 mod hip7;
 mod install;
+mod known_failures;
 mod lint;
 mod package;
 mod setup;
@@ -37,6 +39,8 @@ enum Verb {
     Test,
     /// Run the conformance kit on one device
     Conformance(conformance::Args),
+    /// Install real CUDA programs, and check them against their marks
+    Clients(clients::Args),
     /// Check formatting, lints, types and generated code
     Lint,
     /// Run a fuzz target
@@ -60,6 +64,7 @@ fn main() -> ExitCode {
         Verb::Demo => demo::run(),
         Verb::Test => test::run(),
         Verb::Conformance(args) => conformance::run(args),
+        Verb::Clients(args) => clients::run(args),
         Verb::Lint => lint::run(),
         Verb::Families(args) => families::run(args),
         Verb::Fuzz(args) => fuzz::run(args),

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const HUGE_PAGE: u64 = 2 << 20;
-/// Large arrays start this much further into their first page each, or the same index of all of them
-/// would compete for one set of the caches.
-const STAGGER: u64 = 4096 + 512;
+/// Large arrays start this much further into their first huge page each, or the same index of all of
+/// them would compete for one set of the caches. NVIDIA's start on a page, and programs rely on that.
+const STAGGER: u64 = 4096;
 const STAGGER_STEPS: u64 = 16;
 /// On a GPU, reading a little past the end of an array goes unnoticed, and programs do it.
 const SLACK: u64 = 1024;

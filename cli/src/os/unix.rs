@@ -9,6 +9,8 @@ use std::process::{Child, Command};
 
 pub const DRIVER: &str = "libcuda.so.1";
 pub const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+/// Libraries that must come before those that a program finds by itself.
+const PRELOADS: &[&str] = &["libzluda_preload.so"];
 
 /// Makes the command, and its children, find the libraries in `folder` first.
 pub fn use_libraries(command: &mut Command, folder: &Path) -> io::Result<()> {
@@ -30,7 +32,32 @@ pub fn use_libraries(command: &mut Command, folder: &Path) -> io::Result<()> {
         path.extend([":".into(), rest]);
     }
     command.env(SEARCH_PATH, path);
+    preload(command, folder);
     Ok(())
+}
+
+/// Adds what `folder` has of [`PRELOADS`] after the user's own.
+fn preload(command: &mut Command, folder: &Path) {
+    let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    // The tracer's folder lies within the package's.
+    let find = |name| {
+        let mut files = folder.ancestors().take(2).map(|folder| folder.join(name));
+        files.find(|file| file.is_file())
+    };
+    for (name, file) in PRELOADS.iter().filter_map(|name| Some((name, find(name)?))) {
+        // The list cannot hold a space, so such a file is found through the search path.
+        let has_space = file.as_os_str().as_bytes().contains(&b' ');
+        let entry = if has_space { name.into() } else { file };
+        if !std::env::split_paths(&list).any(|listed| listed == entry) {
+            let separator = if list.is_empty() { "" } else { ":" };
+            list.extend([separator.as_ref(), entry.as_os_str()]);
+        }
+    }
+    command.env("LD_PRELOAD", list);
+    // AddressSanitizer refuses to start behind any preloaded library. The user's options come last, and win.
+    let mut options = OsString::from("verify_asan_link_order=0:");
+    options.extend(std::env::var_os("ASAN_OPTIONS"));
+    command.env("ASAN_OPTIONS", options);
 }
 
 /// Becomes the command, on the libraries in `folder`. It only returns if that fails.

@@ -4,7 +4,7 @@ use crate::os;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -48,7 +48,7 @@ fn supervise(
     let start = Instant::now();
     let (reader, writer) = io::pipe()?;
     let output = read_in_background(reader)?;
-    let mut command = Command::new(program);
+    let mut command = crate::launch::command(program);
     command.current_dir(program.parent().unwrap_or(program));
     command
         .stdin(Stdio::null())

@@ -24,8 +24,9 @@ pub enum ImageError {
     Invalid(String),
     #[error(
         "the image holds NVIDIA machine code but no PTX. Rebuild it with PTX (nvcc -gencode \
-         arch=compute_80,code=compute_80), or with -lineinfo, which keeps the PTX inside a cubin, \
-         and clear any cubins that the program has cached"
+         arch=compute_80,code=compute_80), or with -lineinfo, which keeps the PTX inside a cubin. \
+         If the program compiles its kernels as it runs, start it with `zluda run`, and clear any \
+         cubins that it has cached"
     )]
     NoPtx,
     #[error("the {what} passes the limit of {} MiB", limit >> 20)]

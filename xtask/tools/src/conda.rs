@@ -1,3 +1,4 @@
+use crate::setup::folder_name;
 use crate::{CommandExt, cargo, root, set_up, target_dir};
 use anyhow::Result;
 use std::io;
@@ -14,8 +15,7 @@ pub struct Toolset {
 impl Toolset {
     /// The folder with the set's `bin`, `lib` and `include`. Installs the set if it is missing.
     pub fn prefix(&self) -> Result<PathBuf> {
-        let name = format!("{}-{:08x}", self.name, self.fingerprint());
-        set_up(&name, |prefix, lock| {
+        set_up(&folder_name(self.name, self.packages), |prefix, lock| {
             installer(prefix)
                 .args(self.packages)
                 .stdin(lock.try_clone()?)
@@ -28,12 +28,6 @@ impl Toolset {
     /// A command for one of the set's programs.
     pub fn command(&self, program: &str) -> Result<Command> {
         Ok(Command::new(self.prefix()?.join("bin").join(program)))
-    }
-
-    /// Gives changed pins a folder of their own, so that checkouts of any age can share the cache.
-    fn fingerprint(&self) -> u32 {
-        let bytes = self.packages.iter().flat_map(|package| package.bytes());
-        bytes.fold(0, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte))
     }
 }
 

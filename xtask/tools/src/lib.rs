@@ -8,12 +8,14 @@ mod process;
 mod product;
 mod sets;
 mod setup;
+mod wheels;
 
 pub use conda::Toolset;
 pub use process::{CommandExt, cargo};
 pub use product::{dist, xtask};
 pub use sets::*;
 pub use setup::{lock, set_up};
+pub use wheels::Wheels;
 
 use std::path::{Path, PathBuf};
 

@@ -9,6 +9,7 @@ pub const ALL: &[&Toolset] = &[
     &CLANG,
     &HIP,
     &PYTHON,
+    &UV,
     &WINDOWS,
     &POCL,
     &INTEL_OPENCL,
@@ -81,6 +82,12 @@ pub const HIP: Toolset = Toolset {
 pub const PYTHON: Toolset = Toolset {
     name: "python",
     packages: &["python=3.11.17", "mypy=2.3.0", "ruff=0.16.9"],
+};
+
+/// Installs [`crate::Wheels`].
+pub const UV: Toolset = Toolset {
+    name: "uv",
+    packages: &["uv=0.12.21"],
 };
 
 /// Cross-builds for Windows. The standard library is built from source, so it needs this Rust.

@@ -15,6 +15,13 @@ pub fn set_up(name: &str, fill: impl FnOnce(&Path, &File) -> Result<()>) -> Resu
     set_up_in(&tool_cache()?, name, fill)
 }
 
+/// Gives changed pins a folder of their own, so that checkouts of any age can share the cache.
+pub(crate) fn folder_name(name: &str, pins: &[&str]) -> String {
+    let bytes = pins.iter().flat_map(|pin| pin.bytes());
+    let fingerprint = bytes.fold(0, |hash: u32, byte| hash.wrapping_mul(31) ^ u32::from(byte));
+    format!("{name}-{fingerprint:08x}")
+}
+
 /// Takes an exclusive lock on `path` until the file is dropped, and says so if it must wait.
 pub fn lock(path: &Path) -> Result<File> {
     let file = path

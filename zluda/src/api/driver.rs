@@ -2,6 +2,7 @@
 
 use crate::prelude::*;
 use std::ffi::CString;
+use std::fs::File;
 use std::sync::{LazyLock, Once};
 use zluda_core::driver::{self, Process};
 use zluda_core::settings::SETTINGS;
@@ -9,16 +10,28 @@ use zluda_core::settings::SETTINGS;
 pub fn init(flags: u32) -> Result {
     static LOGGER: Once = Once::new();
     valid(flags == 0)?;
-    LOGGER.call_once(|| {
-        let filter = env_logger::Env::new().filter_or("ZLUDA_LOG", "warn");
-        // Our copy of the `log` crate has no other user that could have set a logger.
-        let _ = env_logger::Builder::from_env(filter).try_init();
-    });
+    LOGGER.call_once(start_log);
     driver::init(Process {
         print: crate::printf::print,
         is_mapped: crate::process::is_mapped,
         watch: crate::process::watch,
     })
+}
+
+fn start_log() {
+    let filter = env_logger::Env::new().filter_or("ZLUDA_LOG", "warn");
+    let mut logger = env_logger::Builder::from_env(filter);
+    if let Some(path) = std::env::var_os("ZLUDA_LOG_FILE").filter(|path| !path.is_empty()) {
+        match File::options().create(true).append(true).open(&path) {
+            Ok(file) => _ = logger.target(env_logger::Target::Pipe(Box::new(file))),
+            Err(error) => zluda_core::diagnostics::report(format_args!(
+                "ZLUDA_LOG_FILE is ignored: cannot open {}: {error}",
+                path.display()
+            )),
+        }
+    }
+    // Our copy of the `log` crate has no other user that could have set a logger.
+    let _ = logger.try_init();
 }
 
 pub fn get_version(version: Out<i32>) -> Result {

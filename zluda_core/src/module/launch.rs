@@ -181,6 +181,7 @@ impl Launch {
             .then(|| context.begin_printing())
             .transpose()?;
         stream.enqueue(|queue| queue.launch(&*loaded.kernel, &launch))?;
+        log::trace!(target: "launch", "{:?} on {}", self.function.name(), context.device.info().name);
         if printing.is_some() {
             stream.note_printing();
         }

@@ -66,3 +66,11 @@ fn more_than_the_machine_has_is_refused() {
         );
     }
 }
+
+#[test]
+fn large_allocations_start_on_a_page() {
+    for _ in 0..20 {
+        let memory = DEVICE.allocate(MemoryKind::Device, 2_400_256).unwrap();
+        assert_eq!(memory.address() % 4096, 0);
+    }
+}

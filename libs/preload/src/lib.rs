@@ -1,0 +1,15 @@
+//! `zluda run` preloads this library into programs. It adds `-lineinfo` to what they ask of NVRTC
+//! and nvJitLink, so that the cubins keep their PTX, which is all that the driver can run.
+//!
+//! A program reaches those libraries either by linking them or through `dlsym`, so both the
+//! functions and `dlsym` are exported here.
+#![cfg(target_os = "linux")]
+
+mod exports;
+mod hook;
+mod lookup;
+mod options;
+
+// The system's libgcc_s, once loaded for us, would stand in for the newer one that a program brings.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}

@@ -1,0 +1,200 @@
+//! The clients, with their pins and marks. The cases of each are in `tests/clients/check_NAME.py`.
+
+use anyhow::Result;
+use std::path::PathBuf;
+use xtask_tools::{CUDA_13, OPENCL_LOADER, POCL, Toolset, Wheels, set_up};
+
+#[derive(Clone, Copy)]
+pub struct Client {
+    pub name: &'static str,
+    pub version: &'static str,
+    /// What its cases are, for the compatibility page.
+    pub scope: &'static str,
+    pub mark: Mark,
+    pub install: fn() -> Result<Environment>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    /// Our own programs: each must pass, and launch kernels.
+    Programs,
+    /// The client's own tests: so many of those that it doesn't skip must pass.
+    Suite { percent: usize, least: usize },
+    /// Checks that run no kernel: each must pass.
+    Files,
+}
+
+/// What a client's script runs in.
+pub struct Environment {
+    pub python: PathBuf,
+    pub variables: Vec<(&'static str, PathBuf)>,
+}
+
+impl Environment {
+    fn of(python: PathBuf) -> Self {
+        let variables = Vec::new();
+        Self { python, variables }
+    }
+
+    fn with(mut self, name: &'static str, value: PathBuf) -> Self {
+        self.variables.push((name, value));
+        self
+    }
+}
+
+fn wheels(name: &'static str, packages: &'static str) -> Result<Environment> {
+    Wheels { name, packages }.python().map(Environment::of)
+}
+
+fn nvrtc() -> Result<Environment> {
+    wheels("nvrtc", "nvidia-cuda-nvrtc==13.0.88")
+}
+
+pub const CLIENTS: &[Client] = &[
+    Client {
+        name: "binaries",
+        version: "",
+        scope: "`zluda check` on the libraries of CuPy, Warp and cuRAND, of whose kernels 99% must compile",
+        mark: Mark::Files,
+        install: || {
+            wheels(
+                "binaries",
+                "cupy-cuda13x==14.2.0 warp-lang==1.20.1 nvidia-curand==10.4.0.35",
+            )
+        },
+    },
+    Client {
+        name: "cudarc",
+        version: "0.19.10",
+        scope: "The crate's own driver and NVRTC tests",
+        mark: Mark::Suite {
+            percent: 100,
+            least: 40,
+        },
+        install: || Ok(nvrtc()?.with("CUDA_HOME", CUDA_13.prefix()?)),
+    },
+    Client {
+        name: "cuda.core",
+        version: "1.3.1",
+        scope: "PTX, cubins, linking, link-time optimisation, graphs and cooperative launches, against NumPy",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "cuda-core",
+                "cuda-core==1.3.1 cuda-bindings==13.5.1 cuda-pathfinder==1.10.2 numpy==2.4.6
+                 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.5.79 nvidia-nvvm==13.0.88
+                 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85",
+            )
+        },
+    },
+    Client {
+        name: "cupy",
+        version: "14.2.0",
+        scope: "Element-wise work, reductions, sorting, scans, indexing, random numbers and \
+                `RawKernel` against NumPy",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "cupy",
+                "cupy-cuda13x==14.2.0 cuda-pathfinder==1.10.2 numpy==2.4.6 nvidia-curand==10.4.0.35
+                 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85",
+            )
+        },
+    },
+    Client {
+        name: "hashcat",
+        version: "6.2.6",
+        scope: "Its self-test and a search for a known string in 20 hash modes, and the speed of \
+                MD5 and SHA-256 against PoCL 7.1",
+        mark: Mark::Programs,
+        install: || {
+            let packages = ["hashcat", "hashcat-data", "libminizip1", "libxxhash0"];
+            let packages = packages.map(|name| format!("{name}/bookworm"));
+            let hashcat = set_up("hashcat-6.2.6", |folder, _| {
+                crate::debian::unpack(folder, &packages.each_ref().map(String::as_str))
+            })?;
+            Ok(nvrtc()?
+                .with("HASHCAT", hashcat)
+                .with("POCL", POCL.prefix()?)
+                .with("OPENCL_LOADER", OPENCL_LOADER.prefix()?))
+        },
+    },
+    Client {
+        name: "numba-cuda",
+        version: "0.30.4",
+        scope: "Its own `cudapy` and `cudadrv` tests",
+        mark: Mark::Suite {
+            percent: 93,
+            least: 1400,
+        },
+        install: || {
+            wheels(
+                "numba-cuda",
+                "numba-cuda==0.30.4 numba==0.68.1 llvmlite==0.50.0 numpy==2.4.6 packaging==26.4
+                 cuda-bindings==13.5.1 cuda-core==1.3.1 cuda-pathfinder==1.10.2
+                 nvidia-cuda-cccl==13.0.85 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96
+                 nvidia-nvjitlink==13.5.79 nvidia-nvvm==13.0.88 pytest==9.2.0 iniconfig==2.3.1
+                 pluggy==1.7.0 pygments==2.21.1 filecheck==1.0.6 cffi==2.1.1 pycparser==3.12
+                 ml-dtypes==0.7.0",
+            )
+        },
+    },
+    Client {
+        name: "openmm",
+        version: "8.6.1",
+        scope: "Forces, energies and steps without PME, against its reference platform",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "openmm",
+                "openmm==8.6.1 openmm-cuda-13==8.6.1 numpy==2.4.6 nvidia-cuda-nvrtc==13.0.88
+                 nvidia-cufft==12.5.0.65 nvidia-nvjitlink==13.5.79 nvidia-cuda-cupti==13.5.76
+                 nvidia-cuda-runtime==13.5.76",
+            )
+        },
+    },
+    Client {
+        name: "pycuda",
+        version: "2025.1.1",
+        scope: "`SourceModule`, `gpuarray`, reductions, scans and prepared calls, against NumPy",
+        mark: Mark::Programs,
+        install: || {
+            let set = Toolset {
+                name: "pycuda",
+                packages: &["pycuda=2025.1.1", "python=3.11.17"],
+            };
+            let python = set.prefix()?.join("bin/python");
+            Ok(Environment::of(python).with("CUDA_HOME", CUDA_13.prefix()?))
+        },
+    },
+    Client {
+        name: "taichi",
+        version: "1.7.4",
+        scope: "Dense and sparse fields, atomics, matrices and gradients, against NumPy",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "taichi",
+                "taichi==1.7.4 numpy==2.4.6 colorama==0.4.6 dill==0.4.1 rich==15.0.0
+                 markdown-it-py==4.4.0 mdurl==0.1.2 pygments==2.21.1",
+            )
+        },
+    },
+    Client {
+        name: "triton",
+        version: "3.9.0",
+        scope: "Element-wise work, softmax, scans, atomics and tensor-core products, against NumPy",
+        mark: Mark::Programs,
+        install: || wheels("triton", "triton==3.9.0 numpy==2.4.6 setuptools==84.2.1"),
+    },
+    Client {
+        name: "warp",
+        version: "1.20.1",
+        scope: "The CUDA cases of every tenth of its own test modules, in the order of their names",
+        mark: Mark::Suite {
+            percent: 90,
+            least: 100,
+        },
+        install: || wheels("warp", "warp-lang==1.20.1 numpy==2.4.6"),
+    },
+];

@@ -1,0 +1,164 @@
+//! A client's results on one device, held against its mark.
+
+use super::KNOWN_FAILURES;
+use super::catalogue::{Client, Mark};
+use super::journal::{Cases, Verdict};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+pub const FORMAT: u32 = 1;
+const UNEXPLAINED: &str = "Not explained yet";
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct Summary {
+    pub format: u32,
+    pub client: String,
+    pub version: String,
+    pub device: String,
+    pub command: String,
+    /// What was run.
+    pub scope: String,
+    pub mark: String,
+    pub meets_mark: bool,
+    pub passed: usize,
+    /// How many of those launched kernels.
+    pub launching: usize,
+    pub skipped: usize,
+    /// The cases that failed, by reason.
+    pub failures: BTreeMap<String, Vec<String>>,
+    /// What passing cases measured.
+    pub figures: Vec<String>,
+}
+
+impl Summary {
+    /// Unless the whole of the client's cases ran, all must pass.
+    pub fn new(
+        client: &Client,
+        device: &str,
+        is_whole: bool,
+        cases: &Cases,
+        known: &BTreeMap<&str, &str>,
+    ) -> Self {
+        let option = (device != "cpu").then(|| format!(" --device {device}"));
+        let option = option.unwrap_or_default();
+        let mut summary = Self {
+            format: FORMAT,
+            client: client.name.into(),
+            version: client.version.into(),
+            device: device.into(),
+            command: format!("cargo xtask clients {}{option}", client.name),
+            scope: if is_whole {
+                client.scope
+            } else {
+                "Small cases"
+            }
+            .into(),
+            ..Self::default()
+        };
+        for (name, case) in cases {
+            let reason = reason(known, &format!("{}/{name}", client.name));
+            let mut fail = |why: &str| {
+                if reason.is_none() {
+                    println!("{name} fails and is not in {KNOWN_FAILURES}: {why}");
+                }
+                let reason = reason.unwrap_or(UNEXPLAINED).into();
+                summary
+                    .failures
+                    .entry(reason)
+                    .or_default()
+                    .push(name.into());
+            };
+            match case.verdict {
+                Verdict::Skipped => summary.skipped += 1,
+                Verdict::Failed => fail(&case.remark),
+                Verdict::Passed if case.launches == 0 && client.mark == Mark::Programs => {
+                    fail("it launched no kernel on our device")
+                }
+                Verdict::Passed => {
+                    if reason.is_some() {
+                        println!("{name} passes: take it out of {KNOWN_FAILURES}");
+                    }
+                    summary.passed += 1;
+                    summary.launching += usize::from(case.launches > 0);
+                    let figure =
+                        (!case.remark.is_empty()).then(|| format!("{name}: {}", case.remark));
+                    summary.figures.extend(figure);
+                }
+            }
+        }
+        let (percent, least) = match client.mark {
+            Mark::Suite { percent, least } if is_whole => (percent, least),
+            _ => (100, 1),
+        };
+        summary.mark = match (percent, least) {
+            (100, _) => "All".into(),
+            _ => format!("{percent}%, and {least} cases"),
+        };
+        summary.meets_mark = (summary.launching > 0 || client.mark == Mark::Files)
+            && summary.passed >= least
+            && summary.passed * 100 >= summary.ran() * percent;
+        summary
+    }
+
+    pub fn ran(&self) -> usize {
+        self.passed + self.failures.values().map(Vec::len).sum::<usize>()
+    }
+
+    pub fn verdict(&self) -> Result<()> {
+        let Self {
+            passed, launching, ..
+        } = self;
+        let ran = self.ran();
+        let result =
+            format!("{passed} of {ran} cases passed, and {launching} of them launched kernels");
+        println!("{}: {result}", self.client);
+        ensure!(self.meets_mark, "{result}. The mark is: {}", self.mark);
+        Ok(())
+    }
+}
+
+/// A listed name may end in `*`.
+fn reason<'a>(known: &BTreeMap<&str, &'a str>, name: &str) -> Option<&'a str> {
+    let matches = |listed: &str| match listed.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => name == listed,
+    };
+    let found = known.iter().find(|(listed, _)| matches(listed));
+    found.map(|(_, reason)| *reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clients::{catalogue::CLIENTS, journal};
+
+    const LAUNCH: &str = "[TRACE launch] \"k\" on CPU\n";
+
+    fn summary(mark: Mark, journal: &str) -> Summary {
+        let client = Client {
+            name: "c",
+            mark,
+            ..CLIENTS[0]
+        };
+        let known = [("c/old*", "why")].into();
+        Summary::new(&client, "cpu", true, &journal::read(journal), &known)
+    }
+
+    #[test]
+    fn a_program_that_fell_back_to_the_host_fails() {
+        let first = format!("start\ta\n{LAUNCH}ok\ta\t\n");
+        assert!(summary(Mark::Programs, &first).meets_mark);
+        assert!(!summary(Mark::Programs, &(first + "start\tb\nok\tb\t\n")).meets_mark);
+        assert!(!summary(Mark::Programs, "").meets_mark);
+    }
+
+    #[test]
+    fn known_failures_count_against_a_suite_and_skips_do_not() {
+        let text = format!("FAIL\ta\t\n{LAUNCH}ok\ta\t\nFAIL\told one\tno\nskip\tc\t\n");
+        let with = |percent, least| summary(Mark::Suite { percent, least }, &text);
+        assert_eq!(with(50, 1).failures["why"], ["old one"]);
+        let met = [with(50, 1), with(51, 1), with(50, 2)].map(|it| it.meets_mark);
+        assert_eq!(met, [true, false, false]);
+    }
+}

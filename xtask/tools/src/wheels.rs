@@ -1,0 +1,33 @@
+use crate::setup::folder_name;
+use crate::{CommandExt, PYTHON, UV, set_up};
+use anyhow::Result;
+use std::path::PathBuf;
+
+/// A Python environment of packages from PyPI.
+pub struct Wheels {
+    pub name: &'static str,
+    /// Such as `numpy==2.4.6`, parted by spaces. Nothing else is installed, so all is pinned.
+    pub packages: &'static str,
+}
+
+impl Wheels {
+    /// The environment's interpreter. Installs the environment if it is missing.
+    pub fn python(&self) -> Result<PathBuf> {
+        let packages = Vec::from_iter(self.packages.split_whitespace());
+        let prefix = set_up(&folder_name(self.name, &packages), |prefix, lock| {
+            let uv = |verb: &[&str], python: PathBuf| {
+                let mut uv = UV.command("uv")?;
+                uv.args(verb).arg("--python").arg(python);
+                uv.env("UV_SYSTEM_CERTS", "1").stdin(lock.try_clone()?);
+                anyhow::Ok(uv)
+            };
+            uv(&["venv", "--quiet"], PYTHON.prefix()?.join("bin/python"))?
+                .arg(prefix)
+                .run()?;
+            uv(&["pip", "install", "--no-deps"], prefix.join("bin/python"))?
+                .args(&packages)
+                .run()
+        })?;
+        Ok(prefix.join("bin/python"))
+    }
+}
