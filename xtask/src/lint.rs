@@ -30,6 +30,7 @@ pub fn run() -> Result<()> {
         });
     }
     steps.run("generated bindings", crate::bindgen::check_pinned);
+    steps.run("generated shaders", crate::shaders::check);
     steps.run("ruff and mypy", check_python);
     steps.finish()
 }

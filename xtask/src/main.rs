@@ -15,6 +15,7 @@ mod known_failures;
 mod lint;
 mod package;
 mod setup;
+mod shaders;
 mod sim;
 mod steps;
 mod test;
@@ -51,6 +52,8 @@ enum Verb {
     Install(install::Args),
     /// Regenerate the bindings from the vendors' headers
     Bindgen(bindgen::Args),
+    /// Recompile the Vulkan back end's own shaders
+    Shaders,
     /// Install tool chains, and print where they are
     Setup(setup::Args),
     /// Run a command, and its children, with a simulated device
@@ -71,6 +74,7 @@ fn main() -> ExitCode {
         Verb::Package(args) => package::run(args),
         Verb::Install(args) => install::run(args),
         Verb::Bindgen(args) => bindgen::run(args),
+        Verb::Shaders => shaders::run(),
         Verb::Setup(args) => setup::run(args),
         Verb::Sim(args) => sim::run(args),
     };

@@ -1,14 +1,17 @@
 //! Runs a command with a simulated device.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use sim_launch::{Simulator, TARGETS};
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Command};
+
+const VULKAN: &str = "vulkan";
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_parser = PossibleValuesParser::new(TARGETS))]
+    #[arg(value_parser = PossibleValuesParser::new(TARGETS.into_iter().chain([VULKAN])))]
     device: String,
     /// How many such GPUs there are [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=4))]
@@ -22,6 +25,9 @@ pub struct Args {
 
 /// The command takes this process's place, so its output, signals and exit status pass through.
 pub fn run(mut args: Args) -> Result<()> {
+    if args.device == VULKAN {
+        return on_lavapipe(&args);
+    }
     let mut simulator = Simulator::new(&args.device)?;
     if let Some(count) = args.gpus {
         simulator = simulator.with_gpus(count);
@@ -32,4 +38,16 @@ pub fn run(mut args: Args) -> Result<()> {
     let (program, arguments) = args.command.split_first().context("no command")?;
     let error = simulator.command(program).args(arguments).exec();
     Err(error).with_context(|| format!("cannot start {}", program.display()))
+}
+
+/// This process stays, to hear the validation layers. A signal becomes a status as in a shell.
+fn on_lavapipe(args: &Args) -> Result<()> {
+    ensure!(
+        args.gpus.is_none() && !args.hip7,
+        "--gpus and --hip7 are for AMD's devices"
+    );
+    let (program, arguments) = args.command.split_first().context("no command")?;
+    let status = sim_launch::vulkan::run_validated(Command::new(program).args(arguments))?;
+    let signalled = status.signal().map(|signal| 128 + signal);
+    process::exit(status.code().or(signalled).unwrap_or(1))
 }

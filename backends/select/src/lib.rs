@@ -19,6 +19,11 @@ pub const BACKENDS: &[Backend] = &[
         last_resort: false,
         open: backend_hip::open,
     },
+    Backend {
+        name: "vulkan",
+        last_resort: false,
+        open: open_vulkan,
+    },
     #[cfg(target_os = "linux")]
     Backend {
         name: "cpu",
@@ -26,6 +31,20 @@ pub const BACKENDS: &[Backend] = &[
         open: backend_cpu::open,
     },
 ];
+
+/// A software device is only for those who name the back end.
+fn open_vulkan() -> Result<Vec<Arc<dyn Device>>, backend_api::Unavailable> {
+    if wanted().eq_ignore_ascii_case("vulkan") {
+        backend_vulkan::open_any()
+    } else {
+        backend_vulkan::open()
+    }
+}
+
+fn wanted() -> String {
+    let name = std::env::var_os("ZLUDA_BACKEND").unwrap_or_default();
+    name.to_string_lossy().trim().to_owned()
+}
 
 pub struct Selection {
     pub backend: &'static str,
@@ -44,8 +63,7 @@ pub enum Error {
 
 /// Opens the back end that `ZLUDA_BACKEND` names, else the first that has a device.
 pub fn select() -> Result<Selection, Error> {
-    let wanted = std::env::var_os("ZLUDA_BACKEND").unwrap_or_default();
-    select_from(BACKENDS, wanted.to_string_lossy().trim())
+    select_from(BACKENDS, &wanted())
 }
 
 fn select_from(backends: &[Backend], wanted: &str) -> Result<Selection, Error> {

@@ -3,6 +3,7 @@ use crate::{launch, os, target};
 use anyhow::{Context, Result};
 use backend_hip::Hip;
 use backend_select::BACKENDS;
+use ptx_abi::vulkan::{Fma, VulkanTarget, Warps};
 use ptx_abi::{CompileOptions, Target};
 use ptx_codegen::Search;
 use ptx_service::{Cache, Compiler, Settings};
@@ -22,6 +23,7 @@ const SETTING_PREFIXES: &[&str] = &[
     "HIP_VISIBLE",
     "ROCR_",
     "HSA_",
+    "VK_",
 ];
 
 #[derive(Default, Serialize)]
@@ -91,6 +93,9 @@ impl Report {
         {
             let found = format!("HIP {major}.{minor}, from {}", path.display());
             report.runtimes.push(Finding::new("hip", Ok(found)));
+        }
+        if let Some(Target::Vulkan(device)) = &target {
+            report.notes.extend(vulkan_notes(device).map(Into::into));
         }
         report.survey_drivers();
         report.survey_compiler(target.as_ref());
@@ -206,6 +211,30 @@ impl Report {
             self.device_files.push(Finding::new(file.display(), state));
         }
     }
+}
+
+/// Where a Vulkan device differs from NVIDIA's, or is much slower.
+fn vulkan_notes(device: &VulkanTarget) -> impl Iterator<Item = &'static str> {
+    let notes = [
+        (
+            !device.keeps_subnormals[1],
+            "this device flushes f32 denormals to zero, where NVIDIA's driver keeps them",
+        ),
+        (
+            device.warps == Warps::Emulated,
+            "this device's subgroups can't hold warps, so kernels with warp operations are slow",
+        ),
+        (
+            !device.float64,
+            "this device has no f64, so kernels that use it are refused",
+        ),
+        (
+            device.fma == Fma::Missing,
+            "this device has no exact fma, so kernels that use it are refused",
+        ),
+    ];
+    let notes = notes.into_iter();
+    notes.filter_map(|(applies, note)| applies.then_some(note))
 }
 
 fn shown(path: &Path) -> String {

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod native;
+pub mod vulkan;
 
 use anyhow::{Context, Result, ensure};
 use std::env;

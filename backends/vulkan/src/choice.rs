@@ -1,0 +1,107 @@
+//! Opens the loader, and picks a device.
+
+use crate::messages;
+use crate::support::Support;
+use ash::{Entry, Instance, vk};
+use backend_api::Unavailable;
+use std::cmp::Reverse;
+use std::env;
+use std::sync::LazyLock;
+
+const LIBRARY: &str = "ZLUDA_VULKAN_LIBRARY";
+const DEVICE: &str = "ZLUDA_VULKAN_DEVICE";
+
+/// It stays loaded until the process ends.
+pub struct Loader {
+    pub entry: Entry,
+    pub instance: Instance,
+}
+
+static DEVICES: LazyLock<Result<Vec<Support>, String>> = LazyLock::new(|| {
+    let loader: &Loader = Box::leak(Box::new(load()?));
+    messages::listen(loader).map_err(|code| format!("Vulkan gives no messages: {code:?}"))?;
+    // SAFETY: the instance is alive.
+    let handles = unsafe { loader.instance.enumerate_physical_devices() };
+    let handles = handles.map_err(|code| format!("Vulkan cannot list its devices: {code:?}"))?;
+    let survey = |handle| Support::survey(loader, handle);
+    Ok(handles.into_iter().map(survey).collect())
+});
+
+fn load() -> Result<Loader, String> {
+    let named = env::var_os(LIBRARY).filter(|path| !path.is_empty());
+    // SAFETY: the library is Vulkan's loader, and is never unloaded.
+    let entry = unsafe { named.map_or_else(|| Entry::load(), |path| Entry::load_from(path)) };
+    let entry = entry.map_err(|error| {
+        format!("Vulkan's loader is missing: install it and your GPU's graphics driver ({error})")
+    })?;
+    let application = vk::ApplicationInfo::default()
+        .engine_name(c"zluda")
+        .api_version(vk::API_VERSION_1_3);
+    let extension = messages::extension().map(|name| name.as_ptr());
+    let description = vk::InstanceCreateInfo::default()
+        .application_info(&application)
+        .enabled_extension_names(extension.as_slice());
+    // SAFETY: the description is whole.
+    match unsafe { entry.create_instance(&description, None) } {
+        Ok(instance) => Ok(Loader { entry, instance }),
+        Err(code) => {
+            // A driver that half started may have left threads or exit handlers behind.
+            std::mem::forget(entry);
+            Err(format!(
+                "no Vulkan driver starts: install your GPU's graphics driver ({code:?})"
+            ))
+        }
+    }
+}
+
+/// Discrete GPUs come first, and then those with more memory.
+pub fn best(software: bool) -> Result<&'static Support, Unavailable> {
+    let devices = DEVICES.as_ref().map_err(|why| Unavailable(why.clone()))?;
+    let wanted = env::var(DEVICE).unwrap_or_default().trim().to_lowercase();
+    let obstacle = |(index, device): (usize, &Support)| {
+        let why = if !is_meant(&wanted, index, &device.name) {
+            format!("is not the one that {DEVICE} names")
+        } else if !device.missing.is_empty() {
+            format!("lacks {}", device.missing.join(", "))
+        } else if device.is_software() && !software && wanted.is_empty() {
+            "is software, so it needs ZLUDA_BACKEND=vulkan".into()
+        } else {
+            return None;
+        };
+        Some(format!("device {index}, {}, {why}", device.name))
+    };
+    let numbered = || devices.iter().enumerate();
+    let usable = numbered().filter(|&device| obstacle(device).is_none());
+    let best = usable.map(|(_, device)| device).min_by_key(|device| {
+        let is_discrete = device.properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU;
+        let memory = Reverse(device.total_memory());
+        (device.is_software(), !is_discrete, memory)
+    });
+    best.ok_or_else(|| {
+        let reasons: Vec<_> = numbered().filter_map(obstacle).collect();
+        Unavailable(match &reasons[..] {
+            [] => "Vulkan has no device: install your GPU's graphics driver".into(),
+            reasons => reasons.join("; "),
+        })
+    })
+}
+
+/// A device is named by its place in Vulkan's list, or by a part of its name.
+fn is_meant(wanted: &str, index: usize, name: &str) -> bool {
+    match wanted.parse::<usize>() {
+        Ok(number) if wanted.len() <= 2 => number == index,
+        _ => name.to_lowercase().contains(wanted),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_number_is_a_place_and_a_long_one_a_model() {
+        let meant = |wanted| is_meant(wanted, 1, "AMD Radeon RX 7900 XTX");
+        assert!(["", "1", "7900", "radeon"].into_iter().all(meant));
+        assert!(!["0", "7", "intel"].into_iter().any(meant));
+    }
+}

@@ -1,0 +1,164 @@
+//! A device as the driver and the compiler see it.
+
+use crate::probe::Findings;
+use crate::support::Support;
+use ash::{khr, vk};
+use backend_api::{Abilities, DeviceInfo, Limits, PciAddress};
+use ptx_abi::Target;
+use ptx_abi::vulkan::{Atomics, Component, Fma, MatrixShape, VulkanTarget, Warps};
+
+/// What programs expect to be able to opt in to. Beyond the device's own size it is a buffer.
+const SHARED_BYTES: u32 = 64 << 10;
+/// Vulkan has no common way to count multiprocessors.
+const GUESSED_MULTIPROCESSORS: u32 = 16;
+pub const THREADS_PER_MULTIPROCESSOR: u32 = 1536;
+pub const BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
+
+pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
+    let shared = target.shared_bytes.max(SHARED_BYTES);
+    let guess = if support.is_software() {
+        std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
+    } else {
+        GUESSED_MULTIPROCESSORS
+    };
+    DeviceInfo {
+        name: support.name.clone(),
+        uuid: support.v11.device_uuid,
+        pci: PciAddress {
+            domain: support.pci.pci_domain,
+            bus: support.pci.pci_bus,
+            device: support.pci.pci_device,
+        },
+        target: Target::Vulkan(target),
+        total_memory: support.total_memory(),
+        multiprocessors: support.multiprocessors.unwrap_or(guess),
+        // Kernels' clocks count nanoseconds. Vulkan tells nothing of the memory system.
+        clock_khz: 1_000_000,
+        memory_clock_khz: 7_000_000,
+        memory_bus_bits: 256,
+        l2_cache_bytes: 4 << 20,
+        limits: Limits {
+            shared_bytes_per_block: shared,
+            shared_bytes_per_multiprocessor: shared,
+            threads_per_multiprocessor: THREADS_PER_MULTIPROCESSOR,
+            blocks_per_multiprocessor: BLOCKS_PER_MULTIPROCESSOR,
+            threads_per_grid_axis: u64::MAX,
+            highest_priority: 0,
+        },
+        abilities: Abilities {
+            specialise_on_block: true,
+            integrated: support.properties.device_type != vk::PhysicalDeviceType::DISCRETE_GPU,
+            managed_memory: true,
+            concurrent_managed_access: true,
+            cooperative_launch: support.multiprocessors.is_some(),
+            wait_value: true,
+            ..Abilities::default()
+        },
+    }
+}
+
+/// The size of subgroup that could hold warps, by the driver's word.
+pub fn promised_lanes(support: &Support) -> Option<u32> {
+    let sizes = &support.v13;
+    let can_have = |&lanes: &u32| match support.controls_subgroups() {
+        true => {
+            (sizes.min_subgroup_size..=sizes.max_subgroup_size).contains(&lanes)
+                && sizes.max_compute_workgroup_subgroups >= 1024 / lanes
+        }
+        false => (sizes.min_subgroup_size, sizes.max_subgroup_size) == (lanes, lanes),
+    };
+    let reconverges = support.features.reconvergence.shader_maximal_reconvergence != 0;
+    [32, 64].into_iter().find(can_have).filter(|_| reconverges)
+}
+
+pub fn push_constant_bytes(support: &Support) -> u32 {
+    support.properties.limits.max_push_constants_size.min(256)
+}
+
+pub fn target(support: &Support, found: Findings) -> VulkanTarget {
+    const NVIDIA: u32 = 0x10de;
+    const AMD: u32 = 0x1002;
+    let (features, floats) = (&support.features, &support.v12);
+    let float64 = features.base.shader_float64
+        & floats.shader_signed_zero_inf_nan_preserve_float64
+        & floats.shader_rounding_mode_rte_float64
+        != 0;
+    let adds = &features.float_atomics;
+    let limits = &support.properties.limits;
+    VulkanTarget {
+        warps: found.lanes.map_or(Warps::Emulated, Warps::Subgroups),
+        barriers_count_subgroups: found.lanes.is_some()
+            && matches!(support.properties.vendor_id, NVIDIA | AMD),
+        shared_bytes: limits.max_compute_shared_memory_size,
+        push_constant_bytes: push_constant_bytes(support),
+        float64,
+        fma: if features.fma.float32 != 0 && (features.fma.float64 != 0 || !float64) {
+            Fma::Exact
+        } else if found.fuses {
+            Fma::Fused
+        } else {
+            Fma::Missing
+        },
+        keeps_subnormals: kept_subnormals(floats),
+        global_atomics: Atomics {
+            int64: features.v12.shader_buffer_int64_atomics != 0,
+            float32_add: adds.shader_buffer_float32_atomic_add != 0,
+            float64_add: adds.shader_buffer_float64_atomic_add != 0,
+        },
+        shared_atomics: Atomics {
+            int64: features.v12.shader_shared_int64_atomics != 0,
+            float32_add: adds.shader_shared_float32_atomic_add != 0,
+            float64_add: adds.shader_shared_float64_atomic_add != 0,
+        },
+        clock_picoseconds: (features.clock.shader_device_clock != 0)
+            .then(|| (limits.timestamp_period * 1e3).round() as u32),
+        matrices: matrices(support),
+    }
+}
+
+fn kept_subnormals(floats: &vk::PhysicalDeviceVulkan12Properties<'_>) -> [bool; 3] {
+    let half = floats.shader_denorm_preserve_float16 != 0;
+    let single =
+        floats.shader_denorm_preserve_float32 & floats.shader_denorm_flush_to_zero_float32 != 0;
+    let double = floats.shader_denorm_preserve_float64 != 0;
+    match floats.denorm_behavior_independence {
+        vk::ShaderFloatControlsIndependence::ALL => [half, single, double],
+        vk::ShaderFloatControlsIndependence::NONE => [half && single && double; 3],
+        _ => [half && double, single, half && double],
+    }
+}
+
+fn matrices(support: &Support) -> Vec<MatrixShape> {
+    if support.features.matrices.cooperative_matrix == 0 {
+        return Vec::new();
+    }
+    let loader = support.loader;
+    let extension = khr::cooperative_matrix::Instance::new(&loader.entry, &loader.instance);
+    // SAFETY: the device has the extension.
+    let all =
+        unsafe { extension.get_physical_device_cooperative_matrix_properties(support.handle) };
+    let component = |kind| {
+        Some(match kind {
+            vk::ComponentTypeKHR::FLOAT16 => Component::F16,
+            vk::ComponentTypeKHR::FLOAT32 => Component::F32,
+            vk::ComponentTypeKHR::SINT8 => Component::I8,
+            vk::ComponentTypeKHR::UINT8 => Component::U8,
+            vk::ComponentTypeKHR::SINT32 => Component::I32,
+            vk::ComponentTypeKHR::UINT32 => Component::U32,
+            _ => return None,
+        })
+    };
+    let plain = all.iter().flatten().filter(|it| {
+        it.scope == vk::ScopeKHR::SUBGROUP
+            && it.saturating_accumulation == 0
+            && (it.a_type, it.c_type) == (it.b_type, it.result_type)
+    });
+    let shapes = plain.filter_map(|it| {
+        Some(MatrixShape {
+            size: [it.m_size, it.n_size, it.k_size],
+            factors: component(it.a_type)?,
+            sums: component(it.c_type)?,
+        })
+    });
+    shapes.collect()
+}

@@ -1,0 +1,106 @@
+use crate::event::{Stamps, VulkanEvent};
+use crate::gpu::Gpu;
+use crate::kernel::VulkanKernel;
+use crate::memory::{Allocation, Pools, Registered, Reservations, Space};
+use crate::stream::{Movers, VulkanQueue};
+use crate::support::Support;
+use crate::{describe, probe};
+use backend_api::{
+    Device, DeviceInfo, Event, Kernel, Memory, MemoryKind, MemoryUsage, Queue, Result,
+    VirtualMemory,
+};
+use ptx_abi::CompiledKernel;
+use ptx_abi::vulkan::VulkanTarget;
+use std::time::Instant;
+
+/// What all streams of the device use. It lasts until the process ends.
+pub struct Shared {
+    pub gpu: &'static Gpu,
+    pub space: &'static Space,
+    pub pools: Pools,
+    pub movers: Movers,
+    pub stamps: Stamps,
+}
+
+impl Shared {
+    pub fn allocate(&'static self, kind: MemoryKind, bytes: u64) -> Result<Allocation> {
+        self.gpu.check()?;
+        self.pools.allocate(kind, bytes)
+    }
+}
+
+pub struct VulkanDevice {
+    shared: &'static Shared,
+    info: DeviceInfo,
+    target: &'static VulkanTarget,
+    reservations: Option<Reservations>,
+}
+
+impl VulkanDevice {
+    pub fn new(support: &'static Support) -> Result<Self> {
+        let start = Instant::now();
+        let gpu = Gpu::new(support)?;
+        let created = start.elapsed();
+        let space: &Space = Box::leak(Box::new(Space::new(gpu)?));
+        let shared: &Shared = Box::leak(Box::new(Shared {
+            gpu,
+            space,
+            pools: Pools::new(space),
+            movers: Movers::new(gpu),
+            stamps: Stamps::new(gpu),
+        }));
+        let target = describe::target(support, probe::run(shared)?);
+        log::debug!(
+            "{} was created in {created:?} and ready in {:?}, with bias {:#x}: {target:?}",
+            support.name,
+            start.elapsed(),
+            space.bias,
+        );
+        Ok(Self {
+            shared,
+            info: describe::info(support, target.clone()),
+            target: Box::leak(Box::new(target)),
+            reservations: (support.has_sparse_buffers()).then(|| Reservations::new(shared)),
+        })
+    }
+}
+
+impl Device for VulkanDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn memory_usage(&self) -> Result<MemoryUsage> {
+        let free = self.shared.space.unallocated()? + self.shared.pools.spare_device_bytes();
+        let total = self.info.total_memory;
+        let free = free.min(total);
+        Ok(MemoryUsage { free, total })
+    }
+
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(self.shared.allocate(kind, bytes)?))
+    }
+
+    fn register(&self, host_address: u64, bytes: u64) -> Result<Box<dyn Memory>> {
+        let space = self.shared.space;
+        Ok(Box::new(Registered::new(space, host_address, bytes)?))
+    }
+
+    fn create_queue(&self, _priority: u32) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(VulkanQueue::new(self.shared)?))
+    }
+
+    fn create_event(&self, timed: bool) -> Result<Box<dyn Event>> {
+        let recorded = Default::default();
+        Ok(Box::new(VulkanEvent { timed, recorded }))
+    }
+
+    fn load(&self, kernel: &CompiledKernel) -> Result<Box<dyn Kernel>> {
+        let gpu = self.shared.gpu;
+        Ok(Box::new(VulkanKernel::new(gpu, self.target, kernel)?))
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        Some(self.reservations.as_ref()?)
+    }
+}

@@ -1,0 +1,139 @@
+//! The logical device and its queues.
+
+use crate::support::Support;
+use crate::{describe, exit};
+use ash::prelude::VkResult;
+use ash::vk;
+use backend_api::{Error, Result};
+use parking_lot::Mutex;
+use ptx_abi::services::Fault;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Each one adds to the time that the device takes to start.
+const MOST_QUEUES: u32 = 4;
+const LOST: Error = Error::Fault(Fault::IllegalAddress);
+
+/// One of Vulkan's queues. The streams that share it hold it.
+pub type Channel = Arc<Mutex<vk::Queue>>;
+
+/// It lasts until the process ends.
+pub struct Gpu {
+    pub support: &'static Support,
+    pub device: ash::Device,
+    /// All pipelines have this one, with push constants and nothing else.
+    pub layout: vk::PipelineLayout,
+    channels: Vec<Channel>,
+    lost: AtomicBool,
+}
+
+impl Gpu {
+    pub fn new(support: &'static Support) -> Result<&'static Self> {
+        let priorities = vec![0.5; support.family.queue_count.min(MOST_QUEUES) as usize];
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(support.family_index)
+            .queue_priorities(&priorities)];
+        let names: Vec<_> = support.extensions.iter().map(|it| it.as_ptr()).collect();
+        let mut features = support.features_to_enable();
+        let device = features.chained(&support.extensions, |chain| {
+            let description = vk::DeviceCreateInfo::default()
+                .queue_create_infos(&queues)
+                .enabled_extension_names(&names)
+                .push_next(chain);
+            let instance = &support.loader.instance;
+            // SAFETY: it asks only for what the device offers.
+            unsafe { instance.create_device(support.handle, &description, None) }
+        });
+        let device = device.map_err(|code| failure("vkCreateDevice", code))?;
+        let range = [vk::PushConstantRange::default()
+            .stage_flags(vk::ShaderStageFlags::COMPUTE)
+            .size(describe::push_constant_bytes(support))];
+        let description = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&range);
+        // SAFETY: the range is within the device's limit.
+        let layout = unsafe { device.create_pipeline_layout(&description, None) };
+        let channel = |index| {
+            // SAFETY: the device was made with this queue.
+            let queue = unsafe { device.get_device_queue(support.family_index, index) };
+            Arc::new(Mutex::new(queue))
+        };
+        let gpu = Box::leak(Box::new(Self {
+            support,
+            layout: layout.map_err(|code| failure("vkCreatePipelineLayout", code))?,
+            channels: (0..priorities.len() as u32).map(channel).collect(),
+            device,
+            lost: false.into(),
+        }));
+        #[cfg(unix)]
+        exit::watch(gpu);
+        Ok(gpu)
+    }
+
+    /// Makes calls of Vulkan, unless the device is lost or the process is exiting.
+    pub fn call<T>(&self, name: &str, call: impl FnOnce(&ash::Device) -> VkResult<T>) -> Result<T> {
+        self.check()?;
+        let _pass = exit::pass()?;
+        call(&self.device).map_err(|code| match code {
+            vk::Result::ERROR_DEVICE_LOST => self.lose(),
+            code => failure(name, code),
+        })
+    }
+
+    /// Destroys objects, which works on a lost device too.
+    pub fn release(&self, destroy: impl FnOnce(&ash::Device)) {
+        if let Ok(_pass) = exit::pass() {
+            destroy(&self.device);
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.lost.load(Relaxed) {
+            Err(LOST)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Makes all later calls fail. Vulkan doesn't say why a device was lost.
+    pub fn lose(&self) -> Error {
+        if !self.lost.swap(true, Relaxed) {
+            log::error!(
+                "{} was lost: a kernel used a bad address, or ran for longer than the system allows",
+                self.support.name
+            );
+        }
+        LOST
+    }
+
+    /// The queue that the fewest streams have.
+    pub fn channel(&self) -> Channel {
+        let least = self.channels.iter().min_by_key(|it| Arc::strong_count(it));
+        least.expect("a device has a queue").clone()
+    }
+
+    /// Lets submitted work end: a software device runs it in code that is about to be unloaded.
+    #[cfg(unix)]
+    pub fn settle(&self, deadline: std::time::Instant) {
+        let busy = self.channels.iter().filter(|_| self.support.is_software());
+        for queue in busy.filter_map(|channel| channel.try_lock_until(deadline)) {
+            let left = deadline.saturating_duration_since(std::time::Instant::now());
+            // SAFETY: the queue is locked, and the fence is new.
+            let _ = unsafe {
+                let fence = self.device.create_fence(&Default::default(), None);
+                fence.and_then(|fence| {
+                    self.device.queue_submit(*queue, &[], fence)?;
+                    self.device
+                        .wait_for_fences(&[fence], true, left.as_nanos() as u64)
+                })
+            };
+        }
+    }
+}
+
+fn failure(name: &str, code: vk::Result) -> Error {
+    match code {
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+        | vk::Result::ERROR_OUT_OF_HOST_MEMORY
+        | vk::Result::ERROR_TOO_MANY_OBJECTS => Error::OutOfMemory,
+        code => Error::Failed(format!("Vulkan's {name} failed with {code:?}")),
+    }
+}

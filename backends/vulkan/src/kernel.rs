@@ -1,0 +1,138 @@
+//! A kernel is SPIR-V, and a pipeline for each shape of launch that it has had.
+
+use crate::describe::{self, BLOCKS_PER_MULTIPROCESSOR, THREADS_PER_MULTIPROCESSOR};
+use crate::gpu::Gpu;
+use crate::pipeline::{Pipeline, Recipe};
+use crate::probe::Findings;
+use ash::vk;
+use backend_api::{Error, Kernel, KernelResources, Launch, Result};
+use parking_lot::Mutex;
+use ptx_abi::vulkan::{self, VulkanTarget};
+use ptx_abi::{CompiledKernel, Hidden};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use std::ffi::CString;
+
+/// The driver's compiler fits registers to the block, so this is what the largest block leaves.
+const REGISTERS: u32 = 64;
+/// So many threads fit a multiprocessor of NVIDIA's or AMD's, even with the most registers each.
+const SURELY_RESIDENT_THREADS: u32 = 256;
+
+pub struct VulkanKernel {
+    gpu: &'static Gpu,
+    target: &'static VulkanTarget,
+    code: Vec<u8>,
+    entry: CString,
+    pub launch: vulkan::Launch,
+    local_bytes: u32,
+    /// Whether its blocks may wait for each other.
+    waits: bool,
+    pipelines: Mutex<FxHashMap<vulkan::Pipeline, Pipeline>>,
+}
+
+impl VulkanKernel {
+    pub fn new(
+        gpu: &'static Gpu,
+        target: &'static VulkanTarget,
+        kernel: &CompiledKernel,
+    ) -> Result<Self> {
+        let info = &kernel.info;
+        Ok(Self {
+            gpu,
+            target,
+            code: kernel.code.clone(),
+            entry: CString::new(info.symbol.as_str()).map_err(|_| Error::InvalidValue)?,
+            launch: info.vulkan.clone().ok_or(Error::InvalidValue)?,
+            local_bytes: info.local_bytes,
+            waits: info.may_wait || info.hidden.contains(&Hidden::GridWorkspace),
+            pipelines: Mutex::default(),
+        })
+    }
+
+    /// The pipeline, and the bytes that a block needs if its shared memory is in a buffer.
+    pub fn prepare(&self, launch: &Launch<'_>, bias: u64) -> Result<(vk::Pipeline, Option<u32>)> {
+        let dynamic = (launch.shared_bytes).saturating_sub(self.launch.fixed_shared_bytes);
+        let (block, stack) = (launch.block, launch.stack_bytes);
+        let key = (self.launch).pipeline(self.target, block, dynamic, stack, bias);
+        let handle = match self.pipelines.lock().entry(key) {
+            Entry::Occupied(known) => known.get().handle,
+            Entry::Vacant(slot) => {
+                let pipeline = Pipeline::new(self.gpu, self.recipe(&key))?;
+                slot.insert(pipeline).handle
+            }
+        };
+        Ok((handle, key.spilled_bytes))
+    }
+
+    fn recipe<'a>(&'a self, key: &'a vulkan::Pipeline) -> Recipe<'a> {
+        Recipe {
+            code: match key.spilled_bytes {
+                Some(_) => &self.launch.spilling_code,
+                None => &self.code,
+            },
+            entry: &self.entry,
+            constants: &key.constants,
+            subgroup_lanes: self.launch.subgroup_lanes,
+        }
+    }
+}
+
+impl Kernel for VulkanKernel {
+    fn resources(&self) -> KernelResources {
+        KernelResources {
+            registers: REGISTERS,
+            local_bytes: self.local_bytes,
+            max_threads: 1024,
+        }
+    }
+
+    /// Vulkan doesn't tell, so this is an estimate, or a safe bound where a wrong one could hang.
+    fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32 {
+        let threads = threads.max(1).next_multiple_of(32);
+        let scratch = threads.div_ceil(32) * self.launch.scratch_bytes_per_warp;
+        let (room, threads) = match self.waits {
+            true => (SURELY_RESIDENT_THREADS, threads.next_multiple_of(64)),
+            false => (THREADS_PER_MULTIPROCESSOR.min(65536 / REGISTERS), threads),
+        };
+        let by_memory = self.target.shared_bytes / (shared_bytes + scratch).max(1);
+        (room / threads)
+            .min(by_memory)
+            .clamp(1, BLOCKS_PER_MULTIPROCESSOR)
+    }
+}
+
+/// Shows what a driver's compiler makes of kernels. It runs nothing and takes the driver's word for
+/// the device's abilities, so it works with a stub in place of the GPU.
+pub struct Inspector {
+    gpu: &'static Gpu,
+    pub target: &'static VulkanTarget,
+}
+
+impl Inspector {
+    pub fn open() -> Result<Self> {
+        let support = crate::choice::best(true).map_err(|why| Error::Failed(why.0))?;
+        let promised = Findings {
+            lanes: describe::promised_lanes(support),
+            fuses: true,
+        };
+        Ok(Self {
+            gpu: Gpu::new(support)?,
+            target: Box::leak(Box::new(describe::target(support, promised))),
+        })
+    }
+
+    pub fn device_name(&self) -> &str {
+        &self.gpu.support.name
+    }
+
+    /// The driver's named counts for a launch with this block.
+    pub fn statistics(
+        &self,
+        kernel: &CompiledKernel,
+        block: [u32; 3],
+    ) -> Result<Vec<(String, u64)>> {
+        let kernel = VulkanKernel::new(self.gpu, self.target, kernel)?;
+        let key = (kernel.launch).pipeline(self.target, block, 0, 1024, 1 << 44);
+        Pipeline::build(self.gpu, kernel.recipe(&key), true)?.statistics()
+    }
+}

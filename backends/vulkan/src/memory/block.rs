@@ -1,0 +1,248 @@
+//! A block is a buffer, the memory behind it, and its range of the process's addresses.
+
+use super::buffer::{Buffer, Kind, Storage};
+use super::host::{self, Claim, Pages};
+use super::space::{Charge, Listing, Located, Space, USER_SPACE_END};
+use ash::vk;
+use backend_api::{Error, Memory, Result};
+
+/// The size of a block is a multiple of this, and so of every size of page.
+pub const GRANULE: u64 = 2 << 20;
+/// Every device can allocate this much at once.
+const PIECE: u64 = 1 << 30;
+/// How often a buffer is made again because the process has something at its address.
+const ATTEMPTS: usize = 8;
+
+/// Dropped in the order of its fields: the addresses are free before Vulkan can reuse them.
+pub struct Block {
+    listing: Option<Listing>,
+    claim: Option<Claim>,
+    placed: Option<Storage>,
+    pub buffer: Buffer,
+    storage: Option<Storage>,
+    pieces: Option<Pieces>,
+    pages: Option<Pages>,
+    charge: Option<Charge>,
+    /// As programs see it.
+    pub address: u64,
+}
+
+/// Device memory for a sparse buffer.
+pub struct Pieces {
+    pieces: Vec<Storage>,
+    charge: Charge,
+}
+
+impl Pieces {
+    pub fn new(space: &'static Space, bytes: u64) -> Result<Self> {
+        let charge = space.charge(bytes)?;
+        let needs = Buffer::new(space.gpu, Kind::Sparse, GRANULE)?.needs();
+        let piece = |index| {
+            let size = PIECE.min(bytes - index * PIECE);
+            Storage::allocate(space.gpu, needs.size(size), false)
+        };
+        let pieces = (0..bytes.div_ceil(PIECE)).map(piece);
+        let pieces = pieces.collect::<Result<_>>()?;
+        Ok(Self { pieces, charge })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.charge.bytes
+    }
+
+    /// Puts the first `bytes` at an offset of a sparse buffer.
+    pub fn bind(&self, buffer: &Buffer, offset: u64, bytes: u64) -> Result<()> {
+        let starts = (0..bytes).step_by(PIECE as usize);
+        let binds = starts.zip(&self.pieces).map(|(start, piece)| {
+            vk::SparseMemoryBind::default()
+                .resource_offset(offset + start)
+                .size(piece.bytes.min(bytes - start))
+                .memory(piece.handle)
+        });
+        buffer.bind_sparse(&binds.collect::<Vec<_>>())
+    }
+}
+
+impl Block {
+    pub fn on_device(space: &'static Space, bytes: u64) -> Result<Self> {
+        let support = space.gpu.support;
+        if bytes > support.v11.max_memory_allocation_size && support.has_sparse_buffers() {
+            let pieces = Pieces::new(space, bytes)?;
+            let mut block = Self::sparse(space, bytes)?;
+            pieces.bind(&block.buffer, 0, bytes)?;
+            block.pieces = Some(pieces);
+            return Ok(block);
+        }
+        let charge = space.charge(bytes)?;
+        let mut block = Self::claimed(space, || Self::plain(space, bytes, false))?;
+        block.charge = Some(charge);
+        Ok(block.listed(space, false))
+    }
+
+    /// Addresses with nothing behind them yet.
+    pub fn sparse(space: &'static Space, bytes: u64) -> Result<Self> {
+        let make = || {
+            Ok(Self::of(
+                space,
+                Buffer::new(space.gpu, Kind::Sparse, bytes)?,
+            ))
+        };
+        Ok(Self::claimed(space, make)?.listed(space, false))
+    }
+
+    /// The host's memory, which the host too finds at the block's address.
+    pub fn on_host(space: &'static Space, bytes: u64) -> Result<Self> {
+        let support = space.gpu.support;
+        let places = support.features.placed.memory_map_placed != 0;
+        if bytes > support.v11.max_memory_allocation_size {
+            return Err(Error::OutOfMemory);
+        }
+        let mut block = Self::claimed(space, || {
+            if places {
+                return Self::plain(space, bytes, true);
+            }
+            let pages = Pages::new(bytes)?;
+            // SAFETY: the block keeps the pages.
+            let mut block = unsafe { Self::imported(space, pages.address(), bytes) }?;
+            block.pages = Some(pages);
+            Ok(block)
+        })?;
+        let alignment = host::page_bytes().max(support.placement_alignment);
+        if !block.address.is_multiple_of(alignment) {
+            return Err(Error::Unsupported("host memory with one address"));
+        }
+        if let (Some(pages), Some(claim)) = (&block.pages, &mut block.claim) {
+            claim.show(pages)?;
+        } else if let Some(storage) = &block.storage {
+            // SAFETY: the block has claimed these addresses.
+            unsafe { storage.place(block.address) }?;
+            // The driver unmaps them now.
+            std::mem::forget(block.claim.take());
+            block.placed = block.storage.take();
+        }
+        Ok(block.listed(space, true))
+    }
+
+    fn of(space: &Space, buffer: Buffer) -> Self {
+        Self {
+            listing: None,
+            claim: None,
+            placed: None,
+            address: space.in_program(buffer.on_device()),
+            buffer,
+            storage: None,
+            pieces: None,
+            pages: None,
+            charge: None,
+        }
+    }
+
+    fn bound(space: &Space, buffer: Buffer, storage: Storage) -> Result<Self> {
+        buffer.bind(&storage)?;
+        let mut block = Self::of(space, buffer);
+        block.storage = Some(storage);
+        Ok(block)
+    }
+
+    fn plain(space: &Space, bytes: u64, on_host: bool) -> Result<Self> {
+        let buffer = Buffer::new(space.gpu, Kind::Plain, bytes)?;
+        let storage = Storage::allocate(space.gpu, buffer.needs(), on_host)?;
+        Self::bound(space, buffer, storage)
+    }
+
+    /// # Safety
+    ///
+    /// The pages must stay mapped for as long as the block lives.
+    unsafe fn imported(space: &Space, address: u64, bytes: u64) -> Result<Self> {
+        let buffer = Buffer::new(space.gpu, Kind::Imported, bytes)?;
+        // SAFETY: the caller's promise.
+        let storage = unsafe { Storage::import(&buffer, address) }?;
+        Self::bound(space, buffer, storage)
+    }
+
+    /// A block whose addresses can't be mistaken for the host's.
+    fn claimed(space: &Space, make: impl Fn() -> Result<Self>) -> Result<Self> {
+        // These keep the driver from choosing the same addresses again.
+        let mut rejected = Vec::new();
+        while rejected.len() < ATTEMPTS {
+            let mut block = make()?;
+            let end = block.address.saturating_add(block.buffer.bytes);
+            if end <= USER_SPACE_END {
+                block.claim = Claim::new(block.address, end);
+            }
+            if block.claim.is_some() {
+                return Ok(block);
+            }
+            rejected.push(block);
+        }
+        let (address, bias) = (rejected[0].address, space.bias);
+        log::warn!("the process has no room at {address:#x} for a buffer (bias {bias:#x})");
+        Err(Error::OutOfMemory)
+    }
+
+    fn span(&self, space: &Space, in_host_memory: bool) -> Located {
+        Located {
+            buffer: self.buffer.handle,
+            offset: 0,
+            bytes: self.buffer.bytes,
+            on_device: space.on_device(self.address),
+            in_host_memory,
+        }
+    }
+
+    fn listed(mut self, space: &'static Space, in_host_memory: bool) -> Self {
+        self.listing = Some(space.list(self.address, self.span(space, in_host_memory)));
+        self
+    }
+}
+
+/// The program's own memory. Kernels find it at another address.
+pub struct Registered {
+    on_host: Listing,
+    on_device: Listing,
+    bytes: u64,
+    _block: Block,
+}
+
+impl Registered {
+    pub fn new(space: &'static Space, address: u64, bytes: u64) -> Result<Self> {
+        let page = space.gpu.support.import_alignment;
+        let before = address % page;
+        let whole = (before + bytes).next_multiple_of(page);
+        if !host::is_mapped(address, bytes) || space.locate(address).is_some() {
+            return Err(Error::InvalidValue);
+        }
+        // SAFETY: a program must keep memory for as long as it is registered.
+        let make = || unsafe { Block::imported(space, address - before, whole) };
+        // A software device gives two registrations in one page the same addresses.
+        let block = match space.gpu.support.is_software() {
+            true => make()?,
+            false => Block::claimed(space, make)?,
+        };
+        let span = Located {
+            bytes,
+            ..block.span(space, true).skip(before)
+        };
+        Ok(Self {
+            on_host: space.list(address, span),
+            on_device: space.list(block.address + before, span),
+            bytes,
+            _block: block,
+        })
+    }
+}
+
+// SAFETY: a program must keep memory for as long as it is registered.
+unsafe impl Memory for Registered {
+    fn address(&self) -> u64 {
+        self.on_device.address
+    }
+
+    fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    fn host_address(&self) -> Option<u64> {
+        Some(self.on_host.address)
+    }
+}

@@ -1,0 +1,207 @@
+//! Owners of Vulkan's buffers and memory objects.
+
+use crate::gpu::Gpu;
+use ash::{ext, khr, vk};
+use backend_api::{Error, Result};
+use std::ffi::c_void;
+
+const HOST_POINTER: vk::ExternalMemoryHandleTypeFlags =
+    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    Imported,
+    Sparse,
+}
+
+pub struct Buffer {
+    gpu: &'static Gpu,
+    pub handle: vk::Buffer,
+    pub bytes: u64,
+}
+
+impl Buffer {
+    pub fn new(gpu: &'static Gpu, kind: Kind, bytes: u64) -> Result<Self> {
+        use vk::{BufferCreateFlags as Flags, BufferUsageFlags as Usage};
+        if bytes > gpu.support.v13.max_buffer_size {
+            return Err(Error::OutOfMemory);
+        }
+        let transfers = Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let mut description = vk::BufferCreateInfo::default()
+            .size(bytes)
+            .usage(transfers | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS);
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_POINTER);
+        match kind {
+            Kind::Plain => {}
+            Kind::Imported => description = description.push_next(&mut external),
+            Kind::Sparse => {
+                description.flags =
+                    Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED;
+            }
+        }
+        // SAFETY: the size is within the limit, and the kind's features are enabled.
+        let handle = gpu.call("vkCreateBuffer", |device| unsafe {
+            device.create_buffer(&description, None)
+        })?;
+        Ok(Self { gpu, handle, bytes })
+    }
+
+    pub fn needs(&self) -> vk::MemoryRequirements {
+        // SAFETY: the buffer is alive.
+        unsafe { self.gpu.device.get_buffer_memory_requirements(self.handle) }
+    }
+
+    pub fn bind(&self, storage: &Storage) -> Result<()> {
+        // SAFETY: the storage was made for this buffer's needs.
+        self.gpu.call("vkBindBufferMemory", |device| unsafe {
+            device.bind_buffer_memory(self.handle, storage.handle, 0)
+        })
+    }
+
+    /// Vulkan's address of a buffer that is bound or sparse.
+    pub fn on_device(&self) -> u64 {
+        let which = vk::BufferDeviceAddressInfo::default().buffer(self.handle);
+        // SAFETY: the buffer was made for this use.
+        unsafe { self.gpu.device.get_buffer_device_address(&which) }
+    }
+
+    /// Puts memory, or nothing, behind ranges of a sparse buffer, and waits for that.
+    pub fn bind_sparse(&self, binds: &[vk::SparseMemoryBind]) -> Result<()> {
+        let buffers = [vk::SparseBufferMemoryBindInfo::default()
+            .buffer(self.handle)
+            .binds(binds)];
+        let batch = [vk::BindSparseInfo::default().buffer_binds(&buffers)];
+        let channel = self.gpu.channel();
+        // SAFETY: the queue is locked for its call, and the fence is destroyed after its use.
+        self.gpu.call("vkQueueBindSparse", |device| unsafe {
+            let fence = device.create_fence(&Default::default(), None)?;
+            let queued = device.queue_bind_sparse(*channel.lock(), &batch, fence);
+            let done = queued.and_then(|()| device.wait_for_fences(&[fence], true, u64::MAX));
+            device.destroy_fence(fence, None);
+            done
+        })
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the work that used it has ended.
+        self.gpu
+            .release(|device| unsafe { device.destroy_buffer(self.handle, None) });
+    }
+}
+
+pub struct Storage {
+    gpu: &'static Gpu,
+    pub handle: vk::DeviceMemory,
+    pub bytes: u64,
+}
+
+impl Storage {
+    pub fn allocate(
+        gpu: &'static Gpu,
+        needs: vk::MemoryRequirements,
+        on_host: bool,
+    ) -> Result<Self> {
+        let index = memory_type(gpu, needs.memory_type_bits, on_host)?;
+        Self::new(gpu, needs.size, index, None)
+    }
+
+    /// # Safety
+    ///
+    /// The pages must stay mapped for as long as this lives.
+    pub unsafe fn import(buffer: &Buffer, address: u64) -> Result<Self> {
+        let (gpu, pointer) = (buffer.gpu, address as *mut c_void);
+        let mut found = vk::MemoryHostPointerPropertiesEXT::default();
+        gpu.call("vkGetMemoryHostPointerPropertiesEXT", |device| {
+            let instance = &gpu.support.loader.instance;
+            let extension = ext::external_memory_host::Device::new(instance, device);
+            let ask = extension.fp().get_memory_host_pointer_properties_ext;
+            // SAFETY: the extension is enabled, and the pointer is aligned as it asks.
+            unsafe { ask(device.handle(), HOST_POINTER, pointer, &raw mut found) }.result()
+        })?;
+        let allowed = found.memory_type_bits & buffer.needs().memory_type_bits;
+        let index = memory_type(gpu, allowed, true)?;
+        Self::new(gpu, buffer.bytes, index, Some(pointer))
+    }
+
+    fn new(gpu: &'static Gpu, bytes: u64, index: u32, pages: Option<*mut c_void>) -> Result<Self> {
+        if bytes > gpu.support.v11.max_memory_allocation_size {
+            return Err(Error::OutOfMemory);
+        }
+        let mut flags =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_POINTER);
+        let mut description = vk::MemoryAllocateInfo::default()
+            .allocation_size(bytes)
+            .memory_type_index(index)
+            .push_next(&mut flags);
+        if let Some(pointer) = pages {
+            import.p_host_pointer = pointer;
+            description = description.push_next(&mut import);
+        }
+        // SAFETY: the size is within the limit, and the type is the device's.
+        let handle = gpu.call("vkAllocateMemory", |device| unsafe {
+            device.allocate_memory(&description, None)
+        })?;
+        Ok(Self { gpu, handle, bytes })
+    }
+
+    /// Maps host memory at an address, until it is dropped.
+    ///
+    /// # Safety
+    ///
+    /// The pages there must be the caller's, and unused.
+    pub unsafe fn place(&self, address: u64) -> Result<()> {
+        let mut placed = vk::MemoryMapPlacedInfoEXT::default().placed_address(address as _);
+        let description = vk::MemoryMapInfoKHR::default()
+            .flags(vk::MemoryMapFlags::PLACED_EXT)
+            .memory(self.handle)
+            .size(vk::WHOLE_SIZE)
+            .push_next(&mut placed);
+        let instance = &self.gpu.support.loader.instance;
+        self.gpu.call("vkMapMemory2KHR", |device| {
+            let extension = khr::map_memory2::Device::new(instance, device);
+            let (map, mut mapped) = (extension.fp().map_memory2_khr, std::ptr::null_mut());
+            // SAFETY: the caller's promise, and the extensions are enabled.
+            unsafe { map(device.handle(), &raw const description, &raw mut mapped) }.result()
+        })
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // SAFETY: the work that used it has ended.
+        self.gpu
+            .release(|device| unsafe { device.free_memory(self.handle, None) });
+    }
+}
+
+/// The host's memory should be cached, and the device's is best out of the host's sight.
+fn memory_type(gpu: &Gpu, allowed: u32, on_host: bool) -> Result<u32> {
+    use vk::MemoryPropertyFlags as Flags;
+    let (needed, unwanted) = match on_host {
+        true => (
+            Flags::HOST_VISIBLE | Flags::HOST_COHERENT,
+            Flags::DEVICE_LOCAL,
+        ),
+        false => (Flags::DEVICE_LOCAL, Flags::HOST_VISIBLE),
+    };
+    let heap = gpu.support.device_heap() as u32;
+    let types = (0..).zip(gpu.support.memory.memory_types_as_slice());
+    let fitting = types.filter(|(index, it)| {
+        let special = Flags::PROTECTED | Flags::DEVICE_COHERENT_AMD;
+        let flags = it.property_flags;
+        allowed >> index & 1 != 0 && flags.contains(needed) && !flags.intersects(special)
+    });
+    let best = fitting.min_by_key(|(_, it)| {
+        let is_slow = match on_host {
+            true => !it.property_flags.contains(Flags::HOST_CACHED),
+            false => it.heap_index != heap,
+        };
+        (is_slow, it.property_flags.contains(unwanted))
+    });
+    best.map(|(index, _)| index)
+        .ok_or(Error::Unsupported("this kind of memory"))
+}

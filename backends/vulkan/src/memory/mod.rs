@@ -1,0 +1,15 @@
+//! Memory. A program sees Vulkan's address less a bias, which puts it where the host can map pages.
+
+mod block;
+mod buffer;
+#[cfg_attr(unix, path = "host/unix.rs")]
+#[cfg_attr(windows, path = "host/windows.rs")]
+mod host;
+mod pool;
+mod reservation;
+mod space;
+
+pub use block::Registered;
+pub use pool::{Allocation, Pools};
+pub use reservation::Reservations;
+pub use space::{Located, Space};

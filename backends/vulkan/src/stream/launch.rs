@@ -1,0 +1,92 @@
+//! A launch is one dispatch, or several where the grid or its shared memory is too large.
+
+use super::VulkanQueue;
+use crate::kernel::VulkanKernel;
+use crate::memory::Allocation;
+use crate::tiles::tiles;
+use backend_api::{Error, Launch, Memory, MemoryKind, Result};
+use ptx_abi::vulkan::{Arguments, push};
+use std::sync::Arc;
+
+/// The workspace starts with this much room for arguments. Spilled shared memory follows.
+const ARGUMENT_ROOM: u64 = 64 << 10;
+const MOST_SPILLED: u64 = 64 << 20;
+
+struct Constants {
+    bytes: [u8; 256],
+    used: usize,
+}
+
+impl Constants {
+    fn set(&mut self, offset: u32, value: &[u8]) {
+        let end = offset as usize + value.len();
+        self.bytes[offset as usize..end].copy_from_slice(value);
+        self.used = self.used.max(end.next_multiple_of(4));
+    }
+
+    fn set_triple(&mut self, offset: u32, values: [u32; 3]) {
+        self.set(offset, values.map(u32::to_le_bytes).as_flattened());
+    }
+}
+
+impl VulkanQueue {
+    pub(super) fn add_launch(&self, kernel: &VulkanKernel, launch: &Launch<'_>) -> Result<()> {
+        let space = self.shared.space;
+        let (pipeline, spilled) = kernel.prepare(launch, space.bias)?;
+        let grid = launch.grid.map(u64::from);
+        let blocks: u64 = grid.iter().product();
+        let at_once = spilled.map_or(blocks, |bytes| blocks.min(MOST_SPILLED / u64::from(bytes)));
+        if launch.cooperative && at_once < blocks {
+            return Err(Error::OutOfResources);
+        }
+        let is_pushed = kernel.launch.arguments == Arguments::Pushed;
+        let workspace = (spilled.is_some() || !is_pushed)
+            .then(|| self.workspace(ARGUMENT_ROOM + at_once * u64::from(spilled.unwrap_or(0))))
+            .transpose()?;
+        let address = workspace.as_ref().map_or(0, |it| it.address());
+
+        let mut constants = Constants {
+            bytes: [0; _],
+            used: 0,
+        };
+        constants.set_triple(push::GRID, launch.grid);
+        constants.set(push::SPILLED, &(address + ARGUMENT_ROOM).to_le_bytes());
+        let mut in_memory = None;
+        if is_pushed {
+            constants.set(push::ARGUMENTS, launch.arguments);
+        } else {
+            constants.set(push::ARGUMENTS, &address.to_le_bytes());
+            let mut words = launch.arguments.to_vec();
+            words.resize(words.len().next_multiple_of(4), 0);
+            in_memory = Some((space.locate(address).ok_or(Error::InvalidValue)?, words));
+        }
+
+        let limits = &self.shared.gpu.support.properties.limits;
+        let threads = u64::from(launch.block.iter().product::<u32>());
+        for tile in tiles(grid, limits.max_compute_work_group_count[0].into(), at_once) {
+            constants.set_triple(push::FIRST_BLOCK, tile.origin.map(|it| it as u32));
+            let size = tile.extent.map(|it| it as u32);
+            self.add(|batch| {
+                // For each tile, since another thread's launch may come between two.
+                if let Some((place, words)) = &in_memory {
+                    batch.write(*place, words);
+                }
+                batch.dispatch(pipeline, &constants.bytes[..constants.used], size);
+                batch.weigh(tile.volume().saturating_mul(threads));
+                if let Some(workspace) = &workspace {
+                    batch.keep(workspace.clone());
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn workspace(&self, bytes: u64) -> Result<Arc<Allocation>> {
+        let mut slot = self.workspace.lock();
+        if let Some(enough) = slot.as_ref().filter(|it| it.bytes() >= bytes) {
+            return Ok(enough.clone());
+        }
+        let larger = self.shared.allocate(MemoryKind::Device, bytes)?;
+        Ok(slot.insert(Arc::new(larger)).clone())
+    }
+}

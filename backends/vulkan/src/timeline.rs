@@ -1,0 +1,140 @@
+//! How far a stream has got. Each of its steps has a ticket, counted from 1.
+
+use crate::gpu::Gpu;
+use ash::vk;
+use backend_api::Result;
+use parking_lot::{Condvar, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+/// Waking a blocked thread takes some 35 µs, which only a wait this long can hide.
+const POLLING: Duration = Duration::from_millis(20);
+/// A blocked thread looks this often whether the device was lost or the process is exiting.
+const NAP: Duration = Duration::from_millis(50);
+
+pub struct Timeline {
+    gpu: &'static Gpu,
+    pub semaphore: vk::Semaphore,
+    /// The last ticket that is known to have ended.
+    reached: AtomicU64,
+    /// The last ticket that needs nothing more of the host. A queue that waited for a later one
+    /// would hold up all the streams that share it.
+    released: Mutex<u64>,
+    news: Condvar,
+}
+
+#[derive(Clone)]
+pub struct Point {
+    pub timeline: Arc<Timeline>,
+    pub ticket: u64,
+}
+
+impl Timeline {
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        let mut kind =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let description = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        // SAFETY: the description is whole.
+        let semaphore = gpu.call("vkCreateSemaphore", |device| unsafe {
+            device.create_semaphore(&description, None)
+        })?;
+        Ok(Self {
+            gpu,
+            semaphore,
+            reached: 0.into(),
+            released: 0.into(),
+            news: Condvar::new(),
+        })
+    }
+
+    /// By what earlier questions have shown.
+    pub fn is_known_past(&self, ticket: u64) -> bool {
+        self.reached.load(SeqCst) >= ticket
+    }
+
+    pub fn is_past(&self, ticket: u64) -> Result<bool> {
+        if self.is_known_past(ticket) {
+            return self.gpu.check().map(|()| true);
+        }
+        // SAFETY: the semaphore is alive.
+        let value = self
+            .gpu
+            .call("vkGetSemaphoreCounterValue", |device| unsafe {
+                device.get_semaphore_counter_value(self.semaphore)
+            })?;
+        // This is how some drivers free the waiters of a lost device.
+        if value == u64::MAX {
+            return Err(self.gpu.lose());
+        }
+        self.reached.fetch_max(value, SeqCst);
+        Ok(value >= ticket)
+    }
+
+    pub fn wait(&self, ticket: u64) -> Result<()> {
+        let start = Instant::now();
+        // A software device needs the core that polling would take.
+        let polls = !self.gpu.support.is_software();
+        while !self.is_past(ticket)? {
+            if polls && start.elapsed() < POLLING {
+                std::hint::spin_loop();
+                continue;
+            }
+            let (semaphores, values) = ([self.semaphore], [ticket]);
+            let wait = vk::SemaphoreWaitInfo::default()
+                .semaphores(&semaphores)
+                .values(&values);
+            self.gpu.call("vkWaitSemaphores", |device| {
+                // SAFETY: the semaphore is alive.
+                match unsafe { device.wait_semaphores(&wait, NAP.as_nanos() as u64) } {
+                    Err(vk::Result::TIMEOUT) => Ok(()),
+                    result => result,
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Ends a step that ran on the host, after all earlier ones.
+    pub fn signal(&self, ticket: u64) -> Result<()> {
+        let signal = vk::SemaphoreSignalInfo::default()
+            .semaphore(self.semaphore)
+            .value(ticket);
+        // SAFETY: the semaphore is alive, and no later ticket has been submitted.
+        self.gpu.call("vkSignalSemaphore", |device| unsafe {
+            device.signal_semaphore(&signal)
+        })
+    }
+
+    pub fn release(&self, ticket: u64) {
+        *self.released.lock() = ticket;
+        self.news.notify_all();
+    }
+}
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        // SAFETY: each batch that signals it or waits for it holds it until that has ended.
+        self.gpu
+            .release(|device| unsafe { device.destroy_semaphore(self.semaphore, None) });
+    }
+}
+
+impl Point {
+    pub fn is_past(&self) -> Result<bool> {
+        self.timeline.is_past(self.ticket)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.timeline.wait(self.ticket)
+    }
+
+    pub fn is_released(&self) -> bool {
+        *self.timeline.released.lock() >= self.ticket
+    }
+
+    pub fn wait_for_release(&self) {
+        let Timeline { released, news, .. } = &*self.timeline;
+        news.wait_while(&mut released.lock(), |released| *released < self.ticket);
+    }
+}

@@ -1,0 +1,341 @@
+//! The back end on lavapipe, under the validation layers. With `ZLUDA_BACKEND=vulkan` in the
+//! environment, the tests use the machine's own device.
+#![cfg(target_os = "linux")]
+
+use backend_api::{
+    Comparison, Device, Error, Fill, Memory, MemoryKind, Place, Queue, Side, Transfer, WaitValue,
+};
+use ptx_abi::Target;
+use ptx_abi::vulkan::Warps;
+use std::process::Command;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+/// The running test, as a command of its own.
+fn this_test() -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", std::thread::current().name().unwrap()]);
+    command
+}
+
+fn has_device() -> bool {
+    std::env::var("ZLUDA_BACKEND").is_ok_and(|name| name == "vulkan")
+}
+
+fn on_device(test: impl FnOnce(&dyn Device)) {
+    if has_device() {
+        return test(&*backend_vulkan::open_any().unwrap()[0]);
+    }
+    let status = sim_launch::vulkan::run_validated(&mut this_test()).unwrap();
+    assert!(status.success());
+}
+
+fn row(place: Place, address: u64, bytes: u64) -> Side {
+    Side {
+        place,
+        address,
+        row_pitch: bytes,
+        slice_pitch: bytes,
+    }
+}
+
+fn copy(queue: &dyn Queue, from: (Place, u64), to: (Place, u64), bytes: u64) -> Result<(), Error> {
+    queue.transfer(&Transfer {
+        from: row(from.0, from.1, bytes),
+        to: row(to.0, to.1, bytes),
+        extent: [bytes, 1, 1],
+    })
+}
+
+fn read(queue: &dyn Queue, address: u64, bytes: u64) -> Vec<u8> {
+    let mut data = vec![0; bytes as usize];
+    let to = (Place::Pageable, data.as_mut_ptr() as u64);
+    copy(queue, (Place::Device, address), to, bytes).unwrap();
+    data
+}
+
+fn set_word(queue: &dyn Queue, address: u64, value: u32) {
+    let fill = Fill {
+        address,
+        element_bytes: 4,
+        value,
+        width: 1,
+        rows: 1,
+        row_pitch: 4,
+    };
+    queue.fill(&fill).unwrap();
+}
+
+/// Holds a queue until the result is dropped.
+fn gate(queue: &dyn Queue) -> mpsc::Sender<()> {
+    let (key, lock) = mpsc::channel();
+    queue.call(Box::new(move || _ = lock.recv())).unwrap();
+    key
+}
+
+fn await_word(memory: &dyn Memory, value: u32) {
+    let start = Instant::now();
+    while memory.poll(0).unwrap() != value {
+        assert!(start.elapsed() < Duration::from_secs(30));
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, limit: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1);
+        (self.0 >> 33) % limit
+    }
+
+    /// A multiple of 1, 2, 4, 8 or 16.
+    fn aligned(&mut self, limit: u64) -> u64 {
+        self.below(limit) >> 4 << self.below(5)
+    }
+}
+
+#[test]
+fn copies_and_fills_of_any_shape_match_a_model() {
+    const BYTES: u64 = 6 << 20;
+    on_device(|device| {
+        let (queue, mut random) = (device.create_queue(0).unwrap(), Random(1));
+        let mut pageable = [(); 3].map(|()| vec![0u8; BYTES as usize]);
+        let own = pageable.each_mut().map(|it| it.as_mut_ptr() as u64);
+        let registered = device.register(own[2], BYTES).unwrap();
+        let kinds = [MemoryKind::Device, MemoryKind::Device, MemoryKind::Pinned];
+        let memory = kinds.map(|kind| device.allocate(kind, BYTES).unwrap());
+        let places = [
+            (Place::Device, memory[0].address()),
+            (Place::Device, memory[1].address()),
+            (Place::Pinned, memory[2].address()),
+            (Place::Pinned, own[2]),
+            (Place::Pageable, own[0]),
+            (Place::Pageable, own[1]),
+        ];
+        let mut models = places.map(|place| {
+            let data: Vec<_> = (0..BYTES).map(|_| random.below(256) as u8).collect();
+            copy(
+                &*queue,
+                (Place::Pageable, data.as_ptr() as u64),
+                place,
+                BYTES,
+            )
+            .unwrap();
+            data
+        });
+        for _ in 0..300 {
+            let from = random.below(6) as usize;
+            let to = (from + 1 + random.below(5) as usize) % 6;
+            let extent = match random.below(3) {
+                0 => [random.aligned(5 << 20).max(4), 1, 1],
+                1 => [random.aligned(4000).max(4), 1 + random.below(900), 1],
+                _ => [random.aligned(200).max(4), 1 + random.below(40), 9],
+            };
+            let sides = [from, to].map(|index| {
+                let row_pitch = extent[0] + random.aligned(64);
+                Side {
+                    place: places[index].0,
+                    address: places[index].1 + random.aligned(999),
+                    row_pitch,
+                    slice_pitch: row_pitch * (extent[1] + random.below(3)),
+                }
+            });
+            let rows = |index: usize, side: Side, slices| {
+                let start = side.address - places[index].1;
+                let starts = (0..slices).flat_map(move |z| {
+                    (0..extent[1]).map(move |y| start + y * side.row_pitch + z * side.slice_pitch)
+                });
+                starts.map(move |start| start as usize..(start + extent[0]) as usize)
+            };
+            if to < 3 && random.below(3) == 0 {
+                let all_bits = sides[1].address | sides[1].row_pitch | extent[0] | 4;
+                let element = 1 << random.below(u64::from(all_bits.trailing_zeros()) + 1);
+                let fill = Fill {
+                    address: sides[1].address,
+                    element_bytes: element,
+                    value: random.below(1 << 31) as u32,
+                    width: extent[0] / u64::from(element),
+                    rows: extent[1],
+                    row_pitch: sides[1].row_pitch,
+                };
+                queue.fill(&fill).unwrap();
+                let pattern = fill.value.to_le_bytes()[..element as usize].repeat(fill.width as _);
+                rows(to, sides[1], 1).for_each(|row| models[to][row].copy_from_slice(&pattern));
+                continue;
+            }
+            let transfer = Transfer {
+                from: sides[0],
+                to: sides[1],
+                extent,
+            };
+            queue.transfer(&transfer).unwrap();
+            let [source, target] = models.get_disjoint_mut([from, to]).unwrap();
+            for (from, to) in rows(from, sides[0], extent[2]).zip(rows(to, sides[1], extent[2])) {
+                target[to].copy_from_slice(&source[from]);
+            }
+        }
+        let addresses = [&memory[0], &memory[1], &memory[2], &registered].map(|it| it.address());
+        let found = addresses.map(|address| read(&*queue, address, BYTES));
+        assert!(found[..] == models[..4] && pageable[..2] == models[4..]);
+    });
+}
+
+#[test]
+fn work_runs_with_no_further_call() {
+    on_device(|device| {
+        let queue = device.create_queue(0).unwrap();
+        let flag = device.allocate(MemoryKind::Pinned, 4).unwrap();
+        assert_eq!(flag.host_address(), Some(flag.address()));
+        for last in [3, 70, 3000] {
+            (1..=last).for_each(|value| set_word(&*queue, flag.address(), value));
+            await_word(&*flag, last);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        queue.synchronize().unwrap();
+    });
+}
+
+#[test]
+fn a_held_stream_holds_only_its_followers() {
+    on_device(|device| {
+        let queues = [(); 12].map(|()| device.create_queue(0).unwrap());
+        let word = device.allocate(MemoryKind::Device, 4).unwrap();
+        let [start, event] = [(); 2].map(|()| device.create_event(true).unwrap());
+        queues[0].record(&*start).unwrap();
+        start.synchronize().unwrap();
+        let key = gate(&*queues[0]);
+        set_word(&*queues[0], word.address(), 100);
+        for (value, pair) in (101..).zip(queues[..6].windows(2)) {
+            pair[0].record(&*event).unwrap();
+            pair[1].wait(&*event).unwrap();
+            set_word(&*pair[1], word.address(), value);
+        }
+        for queue in &queues[6..] {
+            set_word(&**queue, word.address(), 7);
+            assert_eq!(read(&**queue, word.address(), 4), [7, 0, 0, 0]);
+        }
+        std::thread::sleep(Duration::from_millis(30));
+        assert!(!queues[5].is_idle().unwrap() && !event.is_complete().unwrap());
+        drop(key);
+        assert_eq!(read(&*queues[5], word.address(), 4), [105, 0, 0, 0]);
+        assert!(event.since(&*start).unwrap() >= Duration::from_millis(25));
+        assert_eq!(start.since(&*event).unwrap(), Duration::ZERO);
+    });
+}
+
+#[test]
+fn a_stream_waits_for_a_word_that_another_writes() {
+    on_device(|device| {
+        let [waiter, writer] = [(); 2].map(|()| device.create_queue(0).unwrap());
+        let word = device.allocate(MemoryKind::Device, 4).unwrap();
+        set_word(&*waiter, word.address(), 1);
+        waiter.synchronize().unwrap();
+        let wait = WaitValue {
+            address: word.address(),
+            bytes: 4,
+            comparison: Comparison::AtLeast,
+            value: 5,
+        };
+        waiter.wait_value(&wait).unwrap();
+        std::thread::sleep(Duration::from_millis(20));
+        assert!(!waiter.is_idle().unwrap());
+        set_word(&*writer, word.address(), 6);
+        waiter.synchronize().unwrap();
+        writer.synchronize().unwrap();
+    });
+}
+
+#[test]
+fn threads_share_a_stream() {
+    on_device(|device| {
+        let queue: Arc<dyn Queue> = device.create_queue(0).unwrap().into();
+        let work = || {
+            let word = device.allocate(MemoryKind::Device, 4).unwrap();
+            for value in 0..100 {
+                let key = (value % 10 == 0).then(|| gate(&*queue));
+                set_word(&*queue, word.address(), value);
+                drop(key);
+                assert_eq!(read(&*queue, word.address(), 4), value.to_le_bytes());
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
+    });
+}
+
+#[test]
+fn freed_memory_is_free_again_and_not_the_hosts() {
+    on_device(|device| {
+        let usage = device.memory_usage().unwrap();
+        let too_much = device.allocate(MemoryKind::Device, usage.total + 1);
+        assert_eq!(too_much.err(), Some(Error::OutOfMemory));
+        let allocate = |_| device.allocate(MemoryKind::Device, 3000).unwrap();
+        let many: Vec<_> = (0..20_000).map(allocate).collect();
+        assert!(many.iter().all(|it| it.address().is_multiple_of(256)));
+        drop(many);
+        let (freed, live) = (
+            allocate(0).address(),
+            device.allocate(MemoryKind::Pinned, 4),
+        );
+        let to = (Place::Pinned, live.as_ref().unwrap().address());
+        let queue = device.create_queue(0).unwrap();
+        let result = copy(&*queue, (Place::Pageable, freed), to, 4);
+        assert_eq!(result, Err(Error::InvalidValue));
+    });
+}
+
+#[test]
+fn an_allocation_can_pass_the_largest_of_vulkan() {
+    on_device(|device| {
+        // Lavapipe's limit is 2 GiB, and that of GPUs 4 GiB.
+        let is_large = device.info().total_memory > 40 << 30;
+        let bytes = if is_large { 5 << 30 } else { 2200 << 20 };
+        let memory = device.allocate(MemoryKind::Device, bytes).unwrap();
+        let queue = device.create_queue(0).unwrap();
+        let words = [0, (1 << 30) - 4, 1 << 30, bytes - 4].map(|it| memory.address() + it);
+        (0..)
+            .zip(words)
+            .for_each(|(value, at)| set_word(&*queue, at, value));
+        for (value, at) in (0u32..).zip(words) {
+            assert_eq!(read(&*queue, at, 4), value.to_le_bytes());
+        }
+    });
+}
+
+/// With 1024-bit vectors lavapipe claims 32 lanes, and shuffles wrongly.
+#[test]
+fn false_subgroups_are_found_out_and_software_is_no_default() {
+    if std::env::var_os("LP_NATIVE_VECTOR_WIDTH").is_none() {
+        let mut again = this_test();
+        again.envs(sim_launch::vulkan::environment().unwrap());
+        let status = again.env("LP_NATIVE_VECTOR_WIDTH", "1024").status();
+        return assert!(status.unwrap().success());
+    }
+    let refusal = backend_vulkan::open().err().unwrap();
+    assert!(refusal.0.contains("is software"));
+    let promised = backend_vulkan::Inspector::open().unwrap().target.warps;
+    assert_eq!(promised, Warps::Subgroups(32));
+    let devices = backend_vulkan::open_any().unwrap();
+    let found = &devices[0].info().target;
+    assert!(matches!(found, Target::Vulkan(target) if target.warps == Warps::Emulated));
+}
+
+#[test]
+fn a_validation_message_fails_the_run() {
+    if !has_device() {
+        let error = sim_launch::vulkan::run_validated(&mut this_test()).unwrap_err();
+        return assert!(error.to_string().contains("vkDestroyBuffer"), "{error}");
+    }
+    let device = &backend_vulkan::open_any().unwrap()[0];
+    let memory = device.allocate(MemoryKind::Device, 4).unwrap();
+    let queue = device.create_queue(0).unwrap();
+    let mut own = vec![0u8; 4];
+    let registered = device.register(own.as_mut_ptr() as u64, 4).unwrap();
+    set_word(&*queue, memory.address(), 9);
+    let from = (Place::Device, memory.address());
+    copy(&*queue, from, (Place::Pinned, own.as_ptr() as u64), 4).unwrap();
+    await_word(&*registered, 9);
+    // The back end has not been told that the copy is over.
+    drop(registered);
+    queue.synchronize().unwrap();
+}
