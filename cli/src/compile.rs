@@ -14,7 +14,7 @@ pub struct Args {
     file: PathBuf,
     #[arg(long, help = target::HELP)]
     target: String,
-    /// Where to write the code object, or the shared object for `cpu`
+    /// Where to write the code object, the SPIR-V module, or the shared object for `cpu`
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 }

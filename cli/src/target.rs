@@ -1,17 +1,27 @@
 use anyhow::{Context, Result, anyhow, bail};
 use backend_select::BACKENDS;
 use ptx_abi::Target;
+use ptx_abi::level_zero::LevelZeroTarget;
 
-pub const HELP: &str =
-    "An AMD GPU such as gfx1100 or gfx942:sramecc+:xnack-, or `cpu` for this machine's processor";
+const LEVEL_ZERO: &str = "level-zero";
+const LEVEL_ZERO_WITHOUT_DOUBLES: &str = "level-zero:fp64-";
+
+pub const HELP: &str = "An AMD GPU such as gfx1100 or gfx942:sramecc+:xnack-; `level-zero` for Intel GPUs, \
+    or `level-zero:fp64-` for those without doubles; or `cpu` for this machine's processor";
 
 /// The target that a `--target` option names: an AMD GPU, or the first device of a back end.
 pub fn named(name: &str) -> Result<Target> {
     if name.starts_with("gfx") {
         return Ok(Target::Amdgpu(name.into()));
     }
+    if let LEVEL_ZERO | LEVEL_ZERO_WITHOUT_DOUBLES = name {
+        let doubles = name == LEVEL_ZERO;
+        return Ok(Target::LevelZero(LevelZeroTarget { doubles }));
+    }
     let Some(backend) = BACKENDS.iter().find(|backend| backend.name == name) else {
-        bail!("this build cannot compile for {name:?}: give a gfx name such as gfx1100, or cpu");
+        bail!(
+            "this build cannot compile for {name:?}: give a gfx name such as gfx1100, level-zero or cpu"
+        );
     };
     let devices = (backend.open)().map_err(|why| anyhow!("{name} has no device: {why}"))?;
     Ok(devices[0].info().target.clone())
@@ -37,6 +47,8 @@ pub fn describe(target: &Target) -> String {
     match target {
         Target::Amdgpu(name) => name.clone(),
         Target::Cpu(cpu) => format!("cpu ({})", cpu.cpu),
+        Target::LevelZero(LevelZeroTarget { doubles: true }) => LEVEL_ZERO.into(),
+        Target::LevelZero(_) => LEVEL_ZERO_WITHOUT_DOUBLES.into(),
         Target::Vulkan(_) => "vulkan".into(),
     }
 }

@@ -36,6 +36,8 @@ pub struct KernelInfo {
     pub uses_heap: bool,
     /// Whether a thread may loop until another thread writes memory.
     pub may_wait: bool,
+    /// Set for a Level Zero target.
+    pub level_zero: Option<crate::level_zero::Launch>,
     /// Set for a Vulkan target.
     pub vulkan: Option<crate::vulkan::Launch>,
 }

@@ -5,6 +5,7 @@
 pub mod cpu;
 mod error;
 mod kernel;
+pub mod level_zero;
 pub mod services;
 mod source;
 mod target;

@@ -1,3 +1,4 @@
+use crate::level_zero::LevelZeroTarget;
 use crate::vulkan::VulkanTarget;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +9,7 @@ pub enum Target {
     Amdgpu(String),
     Cpu(CpuTarget),
     Vulkan(VulkanTarget),
+    LevelZero(LevelZeroTarget),
 }
 
 /// A processor, in LLVM's terms.

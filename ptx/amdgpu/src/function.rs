@@ -3,9 +3,8 @@
 use crate::Gpu;
 use crate::barriers::barriers_publish;
 use crate::frame::Frame;
-use ptx_ir::analysis::Cfg;
-use ptx_ir::{Block, Edge, EndKind, Function, FunctionId, Kernel, Op, Table, Type, Value};
-use ptx_llvm::{FunctionWriter, Label, ModuleWriter, Phi, Ty, Val, arithmetic, quoted};
+use ptx_ir::{Block, EndKind, Function, FunctionId, Kernel, Op, Type, Value};
+use ptx_llvm::{Flow, FunctionWriter, ModuleWriter, Ty, Val, arithmetic, list, quoted};
 
 pub const CONSTANT_POINTER: Ty = Ty::pointer(4);
 pub const PRIVATE_POINTER: Ty = Ty::pointer(5);
@@ -25,18 +24,8 @@ pub struct Emitter<'a> {
     pub barriers_publish: bool,
     /// The kernel's place in the module, which keeps its functions' names apart from others'.
     number: usize,
-    values: Table<Value, Option<Val>>,
+    flow: Flow<'a>,
     pub frame: Frame,
-    labels: Table<Block, Label>,
-    phis: Table<Block, Vec<Phi>>,
-}
-
-fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
 }
 
 fn result_type(function: &Function) -> String {
@@ -54,21 +43,7 @@ pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize
     let (function, mut w) = (&kernel.functions[id], FunctionWriter::default());
     let arguments = w.fresh(CONSTANT_POINTER);
     let frame = Frame::allocate(function, &mut w);
-    let labels = function
-        .blocks
-        .keys()
-        .map(|block| {
-            if block == Function::ENTRY {
-                FunctionWriter::ENTRY
-            } else {
-                w.add_block()
-            }
-        })
-        .collect();
-    let (values, phis) = (
-        Table::filled(function.values.len(), None),
-        Table::filled(function.blocks.len(), Vec::new()),
-    );
+    let (flow, order) = Flow::new(function, &mut w, Ty::from);
     let mut emitter = Emitter {
         barriers_publish: id != Kernel::MAIN || barriers_publish(function),
         gpu,
@@ -77,12 +52,10 @@ pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize
         w,
         arguments,
         number,
-        values,
+        flow,
         frame,
-        labels,
-        phis,
     };
-    emitter.body();
+    emitter.body(&order);
     module.define(&emitter.signature(id), emitter.w);
 }
 
@@ -136,40 +109,27 @@ impl Emitter<'_> {
     }
 
     pub fn get(&self, value: Value) -> Val {
-        let inst = &self.function[value];
-        match (inst.op, &self.values[value]) {
-            (_, Some(known)) => known.clone(),
-            (Op::Const(bits), _) => Val::constant(inst.ty.into(), bits),
-            _ => Val::undefined(inst.ty.into()),
-        }
+        self.flow.get(value)
     }
 
     pub fn amdgcn(&mut self, name: &str, ty: Ty, args: &[Val]) -> Val {
         self.w.intrinsic(&format!("amdgcn.{name}"), ty, args)
     }
 
-    fn body(&mut self) {
-        let (function, cfg) = (self.function, Cfg::new(self.function));
+    fn body(&mut self, order: &[Block]) {
+        let function = self.function;
         if self.kernel.info.argument_bytes() == 0 && std::ptr::eq(function, self.kernel.main()) {
             self.arguments = Val::constant(CONSTANT_POINTER, 0);
         }
-        for &block in cfg.order() {
-            for &param in &function[block].params {
-                let ty = function[param].ty.into();
-                let phi = (block != Function::ENTRY).then(|| self.w.phi(self.labels[block], ty));
-                self.values[param] = Some(
-                    phi.as_ref()
-                        .map_or_else(|| self.w.fresh(ty), |phi| phi.value.clone()),
-                );
-                self.phis[block].extend(phi);
-            }
-        }
-        for &block in cfg.order() {
-            self.w.switch_to(self.labels[block]);
+        for &block in order {
+            self.w.switch_to(self.flow.label(block));
             for &value in &function[block].insts {
-                self.values[value] = Some(self.instruction(value));
+                let result = self.instruction(value);
+                self.flow.set(value, result);
             }
-            self.end(block);
+            if !self.flow.branch(&mut self.w, block) {
+                self.leave(block);
+            }
         }
     }
 
@@ -213,41 +173,10 @@ impl Emitter<'_> {
         }
     }
 
-    /// The label to branch to. Edges that pass values and share their target each get a block.
-    fn follow(&mut self, edge: &Edge, shares_target: bool) -> Label {
-        let (from, target) = (self.w.block(), self.labels[edge.target]);
-        let via = if shares_target && !edge.args.is_empty() {
-            self.w.add_block()
-        } else {
-            from
-        };
-        for (phi, &arg) in self.phis[edge.target].iter().zip(&edge.args) {
-            let value = self.get(arg);
-            self.w.add_incoming(phi, &value, via);
-        }
-        if via == from {
-            return target;
-        }
-        self.w.switch_to(via);
-        self.w.jump(target);
-        self.w.switch_to(from);
-        via
-    }
-
-    fn end(&mut self, block: Block) {
+    fn leave(&mut self, block: Block) {
         let end = &self.function[block].end;
-        let may_share = end.edges.len() > 2
-            || matches!(&end.edges[..], [first, second] if first.target == second.target);
-        let targets: Vec<Label> = end
-            .edges
-            .iter()
-            .map(|edge| self.follow(edge, may_share))
-            .collect();
         let args: Vec<Val> = end.args.iter().map(|&arg| self.get(arg)).collect();
         match end.kind {
-            EndKind::Jump => self.w.jump(targets[0]),
-            EndKind::Branch => self.w.branch(&args[0], targets[0], targets[1]),
-            EndKind::Switch => self.w.switch(&args[0], &targets),
             EndKind::Return if args.is_empty() => self.w.statement("ret void"),
             EndKind::Return => {
                 let ty = result_type(self.function);
@@ -264,7 +193,7 @@ impl Emitter<'_> {
                     });
                 self.w.statement(format_args!("ret {ty} {all}"));
             }
-            EndKind::Abort(_) | EndKind::Exit | EndKind::Missing => {
+            _ => {
                 self.amdgcn("endpgm", Ty::VOID, &[]);
                 self.w.statement("unreachable");
             }

@@ -30,6 +30,12 @@ pub struct Module<'a> {
     pub pipeline: &'a str,
 }
 
+impl Module<'_> {
+    fn is_spirv(&self) -> bool {
+        self.triple.starts_with("spirv")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Generator {
     Llvm { library: PathBuf, linker: PathBuf },
@@ -37,9 +43,10 @@ pub enum Generator {
 }
 
 impl Generator {
-    /// Gives an AMD code object, or a shared object that needs no other library.
+    /// Gives an AMD code object, a SPIR-V module, or a shared object that needs no other library.
     pub fn compile(&self, module: &Module) -> Result<Vec<u8>> {
         match self {
+            Self::Llvm { library, .. } if module.is_spirv() => llvm::compile(library, module),
             Self::Llvm { library, linker } => {
                 linker::link(linker, &llvm::compile(library, module)?)
             }

@@ -46,6 +46,7 @@ functions! {
     VerifyModule(Ref, c_int, *mut Message) -> c_int;
 }
 
+const DO_NOT_OPTIMISE: c_int = 0;
 const OPTIMISE_AGGRESSIVELY: c_int = 3;
 const POSITION_INDEPENDENT: c_int = 2;
 const DEFAULT_CODE_MODEL: c_int = 0;
@@ -58,6 +59,7 @@ const BACK_ENDS: &[(&str, &str)] = &[
     ("amdgcn", "AMDGPU"),
     ("x86_64", "X86"),
     ("aarch64", "AArch64"),
+    ("spirv64", "SPIRV"),
 ];
 const BACK_END_PARTS: [&str; 5] = [
     "TargetInfo",
@@ -98,7 +100,9 @@ impl Llvm {
             unsafe { (self.api.InstallFatalErrorHandler)(on_fatal_error) };
         }
         if !ready.contains(back_end) {
-            for part in BACK_END_PARTS {
+            // SPIR-V has no assembler.
+            let exists = |part: &&str| (*back_end, *part) != ("SPIRV", "AsmParser");
+            for part in BACK_END_PARTS.into_iter().filter(exists) {
                 let name = format!("LLVMInitialize{back_end}{part}");
                 // SAFETY: these take and give nothing, and the lock keeps two from running at once.
                 unsafe { library.function::<unsafe extern "C" fn()>(&name)?() };
@@ -112,7 +116,13 @@ impl Llvm {
         } else {
             c"-enable-misched=false"
         };
-        let options = [c"zluda".as_ptr(), scheduler.as_ptr()];
+        let extensions = c"-spirv-ext=+SPV_EXT_shader_atomic_float_add";
+        let own = if *back_end == "SPIRV" {
+            extensions
+        } else {
+            scheduler
+        };
+        let options = [c"zluda".as_ptr(), own.as_ptr()];
         // SAFETY: the strings are static, and the lock keeps two calls apart.
         unsafe {
             (self.api.ParseCommandLineOptions)(
@@ -177,7 +187,12 @@ impl Llvm {
                 triple.as_ptr(),
                 cpu.as_ptr(),
                 features.as_ptr(),
-                OPTIMISE_AGGRESSIVELY,
+                // A device's driver does that for SPIR-V.
+                if source.is_spirv() {
+                    DO_NOT_OPTIMISE
+                } else {
+                    OPTIMISE_AGGRESSIVELY
+                },
                 POSITION_INDEPENDENT,
                 DEFAULT_CODE_MODEL,
             );

@@ -22,16 +22,21 @@ pub fn emit(
     target: &Target,
     options: &CompileOptions,
 ) -> Result<Emitted, CompileError> {
-    let kernels: Vec<Kernel> = with_abilities(target, |abilities| {
+    let mut kernels: Vec<Kernel> = with_abilities(target, |abilities| {
         sources
             .iter()
             .map(|source| prepare(source, abilities, options))
             .collect()
     })?;
+    if let Target::LevelZero(intel) = *target {
+        let prepare = |kernel| ptx_intel::prepare(kernel, intel);
+        kernels.iter_mut().for_each(prepare);
+    }
     let infos = kernels.iter().map(|kernel| kernel.info.clone()).collect();
     let module = match target {
         Target::Amdgpu(name) => ptx_amdgpu::emit(kernels, &Gpu::new(name)?),
         Target::Cpu(cpu) => ptx_cpu::emit(kernels, cpu)?,
+        Target::LevelZero(intel) => ptx_intel::emit(&kernels, *intel),
         Target::Vulkan(_) => return Err(no_vulkan()),
     };
     Ok(Emitted {
@@ -55,6 +60,8 @@ pub fn with_abilities<T>(
                 division_traps: false,
                 atomics_need_own_memory: true,
                 flush_mode: FlushMode::Single,
+                fixed_stack: None,
+                independent_warps: true,
             })
         }
         Target::Cpu(cpu) => work(&Abilities {
@@ -64,6 +71,18 @@ pub fn with_abilities<T>(
             division_traps: true,
             atomics_need_own_memory: false,
             flush_mode: FlushMode::None,
+            fixed_stack: None,
+            independent_warps: true,
+        }),
+        Target::LevelZero(_) => work(&Abilities {
+            is_native: &ptx_intel::is_native,
+            wave_lanes: 32,
+            tiles: None,
+            division_traps: true,
+            atomics_need_own_memory: false,
+            flush_mode: FlushMode::None,
+            fixed_stack: Some(ptx_intel::STACK_BYTES),
+            independent_warps: false,
         }),
         Target::Vulkan(_) => Err(no_vulkan()),
     }

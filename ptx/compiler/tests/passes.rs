@@ -24,6 +24,8 @@ fn prepare(body: &str, wave_lanes: u32) -> Kernel {
         tiles: None,
         division_traps: false,
         atomics_need_own_memory: false,
+        fixed_stack: None,
+        independent_warps: true,
         flush_mode: FlushMode::Single,
     };
     ptx_compiler::prepare(

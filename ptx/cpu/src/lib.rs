@@ -31,7 +31,7 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
     let isa = Isa::of(target)?;
     let mut module = ModuleWriter::default();
     for mut kernel in kernels {
-        prepare::split_generic_accesses(&mut kernel);
+        ptx_passes::split_generic_accesses(&mut kernel);
         let gang = Gang::choose(&kernel, isa);
         let plans = kernel
             .functions

@@ -2,9 +2,6 @@
 
 mod pointers;
 mod roots;
-mod spaces;
-
-pub use spaces::split_generic_accesses;
 
 use crate::gang::Gang;
 use crate::shape::Shapes;
@@ -17,7 +14,8 @@ pub fn function(function: &mut Function, gang: &Gang) -> Shapes {
     roots::drop_scaling(function);
     end_blocks_at_suspensions(function);
     if gang.lanes > 1 {
-        spaces::access_local_words(function);
+        // The same word of all lanes lies side by side, so an array that they index alike is vectors.
+        ptx_passes::access_local_words(function);
         let shapes = Shapes::new(function, gang);
         pointers::separate_steps(function, &shapes);
     }
@@ -106,14 +104,4 @@ fn keep_values_left_behind(function: &mut Function, shapes: &mut Shapes) {
         function[home].insts.insert(at, write);
         shapes.adopt(home, value);
     }
-}
-
-/// Replaces values that a rewrite has made needless.
-fn replace(function: &mut Function, replacements: &FxHashMap<Value, Value>) {
-    function.map_uses(|mut value| {
-        while let Some(&newer) = replacements.get(&value) {
-            value = newer;
-        }
-        value
-    });
 }

@@ -44,12 +44,10 @@ impl Default for FunctionWriter {
     }
 }
 
-fn list(items: &[impl Display]) -> String {
-    items
-        .iter()
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(", ")
+/// The items, with commas between them.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let texts: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    texts.join(", ")
 }
 
 impl FunctionWriter {
@@ -138,9 +136,17 @@ impl FunctionWriter {
 
     /// Declares and calls an intrinsic. Its name lacks the `llvm.` and ends in any type suffixes.
     pub fn intrinsic(&mut self, name: &str, ty: Ty, args: &[Val]) -> Val {
-        let types: Vec<_> = args.iter().map(|arg| arg.ty).collect();
-        self.declare(format!("declare {ty} @llvm.{name}({})", list(&types)));
-        self.value(ty, format_args!("call {ty} @llvm.{name}({})", list(args)))
+        self.call("", &format!("llvm.{name}"), ty, args)
+    }
+
+    /// Declares and calls a function. A calling convention ends in a space.
+    pub fn call(&mut self, convention: &str, name: &str, ty: Ty, args: &[Val]) -> Val {
+        let (callee, types) = (
+            format!("{convention}{ty} @{name}"),
+            args.iter().map(|arg| arg.ty),
+        );
+        self.declare(format!("declare {callee}({})", list(types)));
+        self.value(ty, format_args!("call {callee}({})", list(args)))
     }
 
     /// Calls an intrinsic that is named after, and gives, the type of its first operand.

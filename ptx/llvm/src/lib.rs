@@ -2,11 +2,13 @@
 #![forbid(unsafe_code)]
 
 mod arithmetic;
+mod flow;
 mod function;
 mod module;
 mod value;
 
 pub use arithmetic::arithmetic;
-pub use function::{FunctionWriter, Label, Phi};
+pub use flow::Flow;
+pub use function::{FunctionWriter, Label, Phi, list};
 pub use module::{LlvmModule, ModuleWriter, quoted};
 pub use value::{Scalar, Ty, Val};

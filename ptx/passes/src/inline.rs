@@ -48,14 +48,15 @@ pub fn call_order(kernel: &Kernel) -> (Vec<FunctionId>, Table<FunctionId, bool>)
     (order, recursive)
 }
 
-pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
+/// For a target without calls, only recursive ones are left.
+pub fn run(kernel: &mut Kernel, has_calls: bool) -> Result<(), CompileError> {
     let (order, recursive) = call_order(kernel);
     let mut sites: Table<FunctionId, usize> = Table::filled(kernel.functions.len(), 0);
     order
         .iter()
         .flat_map(|&id| callees(&kernel.functions[id]))
         .for_each(|callee| sites[callee] += 1);
-    let inlined = plan(kernel, &order, &recursive, &sites)?;
+    let inlined = plan(kernel, &order, &recursive, &sites, has_calls)?;
     for id in order {
         let mut function = std::mem::take(&mut kernel.functions[id]);
         inline_calls(&mut function, |callee| {
@@ -73,6 +74,7 @@ fn plan(
     order: &[FunctionId],
     recursive: &Table<FunctionId, bool>,
     sites: &Table<FunctionId, usize>,
+    has_calls: bool,
 ) -> Result<Table<FunctionId, bool>, CompileError> {
     let [mut inlined, mut cooperates] =
         [(); 2].map(|()| Table::filled(kernel.functions.len(), false));
@@ -99,7 +101,8 @@ fn plan(
             return Err(CompileError::new(ErrorKind::Limit, message));
         }
         inlined[id] = !recursive[id]
-            && (cooperates[id]
+            && (!has_calls
+                || cooperates[id]
                 || sizes[id] <= SMALL
                 || sizes[id] * sites[id].saturating_sub(1) <= BUDGET);
     }
@@ -194,7 +197,7 @@ fn inline_calls<'k>(function: &mut Function, body_of: impl Fn(FunctionId) -> Opt
 }
 
 /// Gives the copy's entry block. It returns by passing its results to `after`.
-fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Block {
+pub fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Block {
     let used = |block: Block| callee[block].end.kind != EndKind::Missing;
     let blocks: FxHashMap<Block, Block> = callee
         .blocks

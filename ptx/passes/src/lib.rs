@@ -2,8 +2,10 @@
 //! lanes run in lock step and every operation is one that the target has.
 #![forbid(unsafe_code)]
 
+mod accesses;
 mod arguments;
 mod branches;
+mod calls;
 mod contract;
 mod dead_code;
 mod endings;
@@ -20,7 +22,9 @@ mod schedule;
 mod simplify;
 mod spaces;
 mod ssa;
+mod turns;
 
+pub use accesses::{access_local_words, split_generic_accesses};
 pub use fragments::has_tiles;
 pub use rewrite::rewrite;
 pub use simplify::simplify;
@@ -40,6 +44,10 @@ pub struct Abilities<'a> {
     /// Whether only atomic operations of system scope work on the host's and other devices' memory.
     pub atomics_need_own_memory: bool,
     pub flush_mode: FlushMode,
+    /// For a target without calls or a stack: the bytes that stand in for one, in a kernel that needs it.
+    pub fixed_stack: Option<u32>,
+    /// Whether a barrier leaves out warps that have ended, and others run while one warp waits.
+    pub independent_warps: bool,
 }
 
 /// What the processor can be told to do with subnormal numbers, for a whole kernel.
@@ -60,9 +68,11 @@ fn each(kernel: &mut Kernel, steps: &[fn(&mut Function)]) -> Result<(), CompileE
     Ok(())
 }
 
-const PIPELINE: [(&str, Pass); 15] = [
+const PIPELINE: [(&str, Pass); 17] = [
     ("ssa", |kernel, _| each(kernel, &[simplify])),
-    ("inline", |kernel, _| inline::run(kernel)),
+    ("inline", |kernel, abilities| {
+        inline::run(kernel, abilities.fixed_stack.is_none())
+    }),
     ("exits", |kernel, _| endings::remove_exits(kernel)),
     ("launch", |kernel, _| launch::fold_block_shape(kernel)),
     ("frames", |kernel, _| {
@@ -70,12 +80,14 @@ const PIPELINE: [(&str, Pass); 15] = [
     }),
     ("spaces", |kernel, _| spaces::run(kernel)),
     ("contract", |kernel, _| each(kernel, &[contract::run])),
+    ("calls", calls::run),
     ("named barriers", |kernel, _| expand::named_barriers(kernel)),
     ("schedule", schedule::run),
     ("fragments", fragments::run),
     ("expand", expand::run),
     ("flush", flush::run),
     ("faults", |kernel, _| endings::report_faults(kernel)),
+    ("turns", turns::run),
     ("arguments", |kernel, _| arguments::run(kernel)),
     ("finish", |kernel, _| {
         each(kernel, &[simplify, reducible::run])

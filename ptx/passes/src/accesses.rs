@@ -1,9 +1,8 @@
-//! Local memory is interleaved: the same word of all lanes lies side by side, so that an array
-//! which lanes index alike is read and written as vectors. These rewrites make that invisible.
+//! Rewrites for emitters that have fewer kinds of access: none that is generic, or only whole words
+//! of local memory.
 
-use super::replace;
+use crate::rewrite::Replacements;
 use ptx_ir::{Access, Builder, Edge, End, Expr, Function, Inst, Kernel, Op, Space, Type, Value};
-use rustc_hash::FxHashMap;
 
 /// Turns each generic access into a choice between accesses to known spaces.
 pub fn split_generic_accesses(kernel: &mut Kernel) {
@@ -90,7 +89,7 @@ pub fn access_local_words(function: &mut Function) {
     if !function.contains(is_local) {
         return;
     }
-    let mut replacements = FxHashMap::default();
+    let mut replacements = Replacements::new(function);
     Builder::edit(function, |builder| {
         let blocks = builder.function().blocks.keys();
         for block in blocks {
@@ -101,7 +100,7 @@ pub fn access_local_words(function: &mut Function) {
                 let arg = |index: usize| builder.expr(inst.args[index]);
                 match inst.op {
                     Op::Load(access) if is_local(inst.op) => {
-                        replacements.insert(value, load(arg(0), inst.ty, access).value);
+                        replacements.set(value, load(arg(0), inst.ty, access).value);
                     }
                     Op::Store(access) if is_local(inst.op) => store(arg(0), arg(1), access),
                     _ => builder.function_mut()[block].insts.push(value),
@@ -109,7 +108,7 @@ pub fn access_local_words(function: &mut Function) {
             }
         }
     });
-    replace(function, &replacements);
+    replacements.apply(function);
 }
 
 /// The address of the word that holds a narrow value, and the value's first bit in it.

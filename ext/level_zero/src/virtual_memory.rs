@@ -1,0 +1,138 @@
+//! Addresses and memory as separate things. Sizes and addresses are multiples of the page size.
+
+use crate::handle::{call, output, tagged};
+use crate::sys::{ze_memory_access_attribute_t as Access, ze_physical_mem_handle_t};
+use crate::{Context, Device, Result};
+use std::ffi::c_void;
+use std::ops::Range;
+
+/// Addresses with no memory behind them, until [`Context::map`].
+#[derive(Debug)]
+pub struct Reservation<'c> {
+    context: &'c Context,
+    addresses: Range<usize>,
+}
+
+impl<'c> Reservation<'c> {
+    /// `hint` is a wished-for address, or 0.
+    pub fn new(context: &'c Context, bytes: usize, hint: usize) -> Result<Self> {
+        // SAFETY: the context is live.
+        let start = output(|start: &mut *mut c_void| unsafe {
+            call!(zeVirtualMemReserve(
+                context.as_ffi(),
+                hint as _,
+                bytes,
+                start
+            ))
+        })? as usize;
+        let addresses = start..start + bytes;
+        Ok(Self { context, addresses })
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.addresses.clone()
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let (start, bytes) = (self.addresses.start as _, self.addresses.len());
+        // SAFETY: the addresses are ours, and whoever mapped memory there has unmapped it.
+        let _ = unsafe { call!(zeVirtualMemFree(self.context.as_ffi(), start, bytes)) };
+    }
+}
+
+/// Device memory without an address.
+#[derive(Debug)]
+pub struct PhysicalMemory<'c> {
+    context: &'c Context,
+    raw: ze_physical_mem_handle_t,
+}
+
+impl<'c> PhysicalMemory<'c> {
+    pub fn new(context: &'c Context, device: Device, bytes: usize) -> Result<Self> {
+        let mut description =
+            tagged!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: bytes);
+        // SAFETY: the context and the device are live.
+        let raw = output(|raw| unsafe {
+            call!(zePhysicalMemCreate(
+                context.as_ffi(),
+                device.as_ffi(),
+                &mut description,
+                raw
+            ))
+        })?;
+        Ok(Self { context, raw })
+    }
+
+    /// The handle, which stays this object's.
+    pub fn as_ffi(&self) -> ze_physical_mem_handle_t {
+        self.raw
+    }
+}
+
+impl Drop for PhysicalMemory<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and whoever mapped it has unmapped it.
+        let _ = unsafe { call!(zePhysicalMemDestroy(self.context.as_ffi(), self.raw)) };
+    }
+}
+
+impl Context {
+    /// The page size for physical memory of about this many bytes.
+    pub fn page_size(&self, device: Device, bytes: usize) -> Result<usize> {
+        // SAFETY: the context and the device are live.
+        output(|size| unsafe {
+            call!(zeVirtualMemQueryPageSize(
+                self.as_ffi(),
+                device.as_ffi(),
+                bytes,
+                size
+            ))
+        })
+    }
+
+    /// Puts the start of the memory at these addresses.
+    ///
+    /// # Safety
+    /// They are an unused part of a reservation, and are unmapped before it or the memory is dropped.
+    pub unsafe fn map(
+        &self,
+        at: Range<usize>,
+        memory: &PhysicalMemory<'_>,
+        access: Access,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(zeVirtualMemMap(
+                self.as_ffi(),
+                at.start as _,
+                at.len(),
+                memory.raw,
+                0,
+                access
+            ))
+        }
+    }
+
+    /// # Safety
+    /// The addresses are one whole mapping, which no running command uses.
+    pub unsafe fn unmap(&self, at: Range<usize>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(zeVirtualMemUnmap(self.as_ffi(), at.start as _, at.len())) }
+    }
+
+    /// # Safety
+    /// The addresses are one whole mapping, to which no running command needs more access.
+    pub unsafe fn set_access(&self, at: Range<usize>, access: Access) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(zeVirtualMemSetAccessAttribute(
+                self.as_ffi(),
+                at.start as _,
+                at.len(),
+                access
+            ))
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! How a kernel for Level Zero is compiled and launched.
+//!
+//! The code is OpenCL-style SPIR-V with sub-groups of 32. Its parameters are, in this order:
+//!
+//! 1. a pointer to the block's shared memory, of at least one byte,
+//! 2. the block's shape, as [`pack_shape`] gives it,
+//! 3. the `u32` length of a clock tick, in units of 2^-[`TICK_SHIFT`] nanoseconds,
+//! 4. the [`Arguments`].
+
+use crate::Parameter;
+use serde::{Deserialize, Serialize};
+
+pub const SHARED_PARAMETER: u32 = 0;
+pub const SHAPE_PARAMETER: u32 = 1;
+pub const TICK_PARAMETER: u32 = 2;
+pub const FIRST_ARGUMENT: u32 = 3;
+
+/// The bits of each axis in a packed shape.
+pub const AXIS_BITS: u32 = 11;
+pub const TICK_SHIFT: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LevelZeroTarget {
+    /// Whether the device computes with 64-bit floats. If not, integer code stands in for them.
+    pub doubles: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// The work-group has all of the block's threads along x. Only then do sub-groups have to hold
+    /// consecutive threads.
+    pub flat: bool,
+    pub arguments: Arguments,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Arguments {
+    /// Each of these parts of the argument block is a parameter.
+    Pieces(Vec<Parameter>),
+    /// One `u64` parameter holds the address of the block, in device memory.
+    InMemory,
+}
+
+impl Launch {
+    pub fn group_size(&self, block: [u32; 3]) -> [u32; 3] {
+        if self.flat {
+            [block.iter().product(), 1, 1]
+        } else {
+            block
+        }
+    }
+}
+
+pub fn pack_shape([x, y, z]: [u32; 3]) -> u32 {
+    x | y << AXIS_BITS | z << (2 * AXIS_BITS)
+}

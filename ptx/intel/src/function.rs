@@ -1,0 +1,135 @@
+//! A kernel's signature and blocks, and the choice of who emits each instruction.
+
+use crate::arguments;
+use crate::memory::{PRIVATE, WORKGROUP};
+use crate::ranges::Ranges;
+use ptx_abi::Parameter;
+use ptx_abi::level_zero::{Arguments, Launch, LevelZeroTarget};
+use ptx_ir::{Function, Kernel, Op, Slot, Table, Type, Value};
+use ptx_llvm::{Flow, FunctionWriter, ModuleWriter, Ty, Val, arithmetic, list, quoted};
+
+pub struct Emitter<'a> {
+    pub kernel: &'a Kernel,
+    pub function: &'a Function,
+    pub launch: &'a Launch,
+    pub w: FunctionWriter,
+    pub flow: Flow<'a>,
+    pub type_of: fn(Type) -> Ty,
+    pub ranges: Ranges,
+    pub parameters: Vec<Val>,
+    /// The thread's local memory.
+    pub frame: Val,
+    slots: Table<Slot, u32>,
+}
+
+/// SPIR-V has no integers of 128 bits.
+fn with_doubles(ty: Type) -> Ty {
+    match ty {
+        Type::I128 => Ty::I64.with_lanes(2),
+        _ => ty.into(),
+    }
+}
+
+/// Such a kernel only moves them, but must not even name the type.
+fn without_doubles(ty: Type) -> Ty {
+    with_doubles(if ty == Type::F64 { Type::I64 } else { ty })
+}
+
+pub fn emit(module: &mut ModuleWriter, kernel: &Kernel, target: LevelZeroTarget) {
+    let (function, mut w) = (kernel.main(), FunctionWriter::default());
+    let launch = kernel.info.level_zero.as_ref().expect("it is prepared");
+    let own = match &launch.arguments {
+        Arguments::Pieces(pieces) => pieces.iter().map(|piece| Ty::int(8 * piece.size)).collect(),
+        Arguments::InMemory => vec![Ty::I64],
+    };
+    let types = [Ty::pointer(WORKGROUP), Ty::I32, Ty::I32]
+        .into_iter()
+        .chain(own);
+    let parameters = types.map(|ty| w.fresh(ty)).collect();
+    let (slots, layout) = function.frame();
+    let frame = w.value(
+        Ty::pointer(PRIVATE),
+        format_args!(
+            "alloca [{} x i8], align {}",
+            layout.size.max(16),
+            layout.align.max(16)
+        ),
+    );
+    let type_of = if target.doubles {
+        with_doubles
+    } else {
+        without_doubles
+    };
+    let (flow, order) = Flow::new(function, &mut w, type_of);
+    let ranges = Ranges::new(kernel, &order);
+    let mut emitter = Emitter {
+        kernel,
+        function,
+        launch,
+        w,
+        flow,
+        type_of,
+        ranges,
+        parameters,
+        frame,
+        slots,
+    };
+    for block in order {
+        emitter.w.switch_to(emitter.flow.label(block));
+        for &value in &function[block].insts {
+            let result = emitter.instruction(value);
+            emitter.flow.set(value, result);
+        }
+        if !emitter.flow.branch(&mut emitter.w, block) {
+            emitter.w.statement("ret void");
+        }
+    }
+    let size = kernel.block.map(|block| {
+        format!(
+            " !reqd_work_group_size !{{{}}}",
+            list(launch.group_size(block).map(Val::i32))
+        )
+    });
+    let signature = format!(
+        "spir_kernel void @{}({}) convergent nounwind !intel_reqd_sub_group_size !{{i32 32}}{}",
+        quoted(&kernel.info.symbol),
+        list(&emitter.parameters),
+        size.unwrap_or_default(),
+    );
+    module.define(&signature, emitter.w);
+}
+
+impl Emitter<'_> {
+    fn instruction(&mut self, value: Value) -> Val {
+        let inst = &self.function[value];
+        let (op, ty) = (inst.op, (self.type_of)(inst.ty));
+        let args: Vec<Val> = inst.args.iter().map(|&arg| self.flow.get(arg)).collect();
+        if let Op::SlotAddress(slot) = op {
+            return Val::i32(self.slots[slot]);
+        }
+        (self.argument(value))
+            .or_else(|| self.special_arithmetic(value, &args))
+            .or_else(|| arithmetic(&mut self.w, op, ty, &args))
+            .or_else(|| self.memory(inst, &args))
+            .or_else(|| self.threads(op, &args))
+            .unwrap_or_else(|| unreachable!("the passes left {op:?}"))
+    }
+
+    fn argument(&mut self, value: Value) -> Option<Val> {
+        let inst = &self.function[value];
+        let own = &self.parameters[ptx_abi::level_zero::FIRST_ARGUMENT as usize..];
+        match (&self.launch.arguments, inst.op) {
+            (Arguments::InMemory, Op::Arguments) => Some(own[0].clone()),
+            (Arguments::InMemory, _) => None,
+            // Only the loads that become parameters use it.
+            (Arguments::Pieces(_), Op::Arguments) => Some(Val::i64(0)),
+            (Arguments::Pieces(pieces), _) => {
+                let wanted = arguments::piece(self.function, inst)?;
+                let index = pieces
+                    .iter()
+                    .position(|piece: &Parameter| *piece == wanted)?;
+                Some(self.w.cast("bitcast", &own[index], (self.type_of)(inst.ty)))
+            }
+        }
+    }
+}

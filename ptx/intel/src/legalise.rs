@@ -1,0 +1,133 @@
+//! Spells out what OpenCL lacks or leaves undefined, and what LLVM's SPIR-V back end cannot take.
+
+use ptx_abi::level_zero::LevelZeroTarget;
+use ptx_ir::{Access, Approximation, Combine, Expr, Inst, Kernel, Op, Order, Outcomes, Sign, Type};
+use ptx_numeric::{Format, without_doubles};
+use ptx_passes::{rewrite, simplify, split_generic_accesses};
+
+/// Whether the emitter takes an operation that has a portable expansion.
+pub fn is_native(inst: &Inst) -> bool {
+    // The hardware's sine and cosine are far less exact than NVIDIA's.
+    matches!(inst.op, Op::Approximate(function) if inst.ty == Type::F32
+        && !matches!(function, Approximation::Sin | Approximation::Cos))
+}
+
+pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
+    split_generic_accesses(kernel);
+    let main = &mut kernel.functions[Kernel::MAIN];
+    rewrite(main, |_| true, expand);
+    if !target.doubles {
+        rewrite(
+            main,
+            |_| true,
+            |old, args| without_doubles(old.op(), old.ty(), args),
+        );
+    }
+    simplify(main);
+}
+
+fn expand<'a>(old: Expr<'a>, args: &[Expr<'a>]) -> Option<Expr<'a>> {
+    let (b, op, ty) = (old.builder, old.op(), old.ty());
+    Some(match (op, args) {
+        (Op::Window(space), _) => b.i64(WINDOWS | (space as u64) << 32),
+        (Op::WaveAll, &[holds]) => (!holds).ballot().equals(0),
+        (Op::FunnelLeft | Op::FunnelRight, &[high, low, count]) if high.value != low.value => {
+            let rest = !count;
+            match op {
+                Op::FunnelLeft => high << count | low >> 1 >> rest,
+                _ => high << 1 << rest | low >> count,
+            }
+        }
+        (Op::ReverseBits, &[x]) => (0..ty.bits().ilog2()).fold(x, |x, step| {
+            let (width, mask) = (1_u32 << step, u64::MAX / ((1 << (1 << step)) + 1));
+            x >> width & mask | (x & mask) << width
+        }),
+        (Op::FloatToInt(sign), &[x]) => saturate(x, sign, ty),
+        (Op::FloatMin | Op::FloatMax, &[x, y]) => {
+            let (x_wins, of_zeros) = match op {
+                Op::FloatMin => (x.below(y), x.bits() | y.bits()),
+                _ => (x.above(y), x.bits() & y.bits()),
+            };
+            (x_wins | y.is_nan())
+                .select(x, y)
+                .unless(x.equals(y), of_zeros.cast(ty))
+        }
+        (Op::Compare(Outcomes(outcomes @ (0 | 15))), _) => b.bool(outcomes != 0),
+        (Op::Approximate(function), &[x]) => {
+            let flush = |x: Expr<'a>| Format::F32.flush(x.bits()).cast(ty);
+            match function {
+                Approximation::Exp2 => flush(x.unary(op)),
+                Approximation::Reciprocal => flush(flush(x).unary(op)),
+                _ => flush(x).unary(op),
+            }
+        }
+        (Op::Atomic(combine, access), &[address, operand]) => {
+            atomic(combine, access, address, operand)?
+        }
+        _ => return None,
+    })
+}
+
+/// No processor or GPU has memory at these addresses, which are not canonical.
+const WINDOWS: u64 = 0x4000 << 48;
+
+/// Intel's runtime for CPUs has no saturating conversion for 32 lanes.
+fn saturate(x: Expr<'_>, sign: Sign, ty: Type) -> Expr<'_> {
+    let digits = ty.bits() - u32::from(sign == Sign::Signed);
+    let limit = 2f64.powi(digits as i32);
+    let (lowest, least) = match sign {
+        Sign::Signed => (-limit, ty.sign_bit()),
+        Sign::Unsigned => (0.0, 0),
+    };
+    let (too_high, too_low) = (
+        x.compare(Outcomes::GREATER | Outcomes::EQUAL, limit),
+        x.below(lowest),
+    );
+    x.unless(too_high | too_low | x.is_nan(), 0.0)
+        .convert(Op::FloatToInt(sign), ty)
+        .unless(too_high, !least)
+        .unless(too_low, least)
+}
+
+/// A loop for the operations that OpenCL does not have.
+fn atomic<'a>(
+    combine: Combine,
+    access: Access,
+    address: Expr<'a>,
+    operand: Expr<'a>,
+) -> Option<Expr<'a>> {
+    let (b, ty) = (address.builder, operand.ty());
+    let update = match (combine, ty) {
+        (Combine::Increment, _) => |old: Expr<'a>, limit| old.below(limit).select(old + 1, 0),
+        (Combine::Decrement, _) => {
+            |old: Expr<'a>, limit| (old - 1).unless(old.equals(0) | old.above(limit), limit)
+        }
+        (Combine::Add, Type::F64) => |old: Expr<'a>, term| (old.cast(Type::F64) + term).bits(),
+        (Combine::Exchange, Type::F32 | Type::F64) => {
+            let bits = operand.bits();
+            return Some(
+                b.op(Op::Atomic(combine, access), bits.ty(), &[address, bits])
+                    .cast(ty),
+            );
+        }
+        _ => return None,
+    };
+    let first = Access {
+        order: Order::Relaxed,
+        ..access
+    };
+    let seen = b.variable(address.convert(Op::Load(first), Type::int(ty.bits())));
+    b.repeat(|| {
+        let old = b.get(seen);
+        b.set(
+            seen,
+            b.op(
+                Op::CompareSwap(access),
+                old.ty(),
+                &[address, old, update(old, operand)],
+            ),
+        );
+        b.get(seen).differs(old)
+    });
+    Some(b.get(seen).cast(ty))
+}

@@ -1,0 +1,49 @@
+//! Emits LLVM IR that LLVM's SPIR-V back end turns into a module for Level Zero.
+//!
+//! A kernel is one function, with the parameters of [`ptx_abi::level_zero`]. Shared addresses are
+//! offsets from its first parameter, and local ones from its only array. A warp is a sub-group.
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod builtins;
+mod function;
+mod legalise;
+mod memory;
+mod ranges;
+mod threads;
+
+pub use legalise::is_native;
+
+use ptx_abi::level_zero::{Launch, LevelZeroTarget};
+use ptx_ir::Kernel;
+use ptx_llvm::{LlvmModule, ModuleWriter};
+
+/// The bytes of each thread's stack, in a kernel with recursion or `alloca`. Intel's driver sets
+/// it aside for every thread that the device can hold.
+pub const STACK_BYTES: u32 = 8 << 10;
+
+const TRIPLE: &str = "spirv64v1.4-unknown-unknown";
+
+/// Leaves only what [`emit`] takes, and records how to launch the kernel.
+pub fn prepare(kernel: &mut Kernel, target: LevelZeroTarget) {
+    legalise::run(kernel, target);
+    kernel.info.level_zero = Some(Launch {
+        flat: threads::must_be_flat(kernel),
+        arguments: arguments::plan(kernel.main()),
+    });
+}
+
+pub fn emit(kernels: &[Kernel], target: LevelZeroTarget) -> LlvmModule {
+    let mut module = ModuleWriter::default();
+    for kernel in kernels {
+        function::emit(&mut module, kernel, target);
+    }
+    LlvmModule {
+        text: module.finish(TRIPLE),
+        triple: TRIPLE.to_owned(),
+        cpu: String::new(),
+        features: String::new(),
+        // The device's driver optimises, and LLVM's passes make types that SPIR-V does not have.
+        pipeline: String::new(),
+    }
+}

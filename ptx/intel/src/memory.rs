@@ -1,0 +1,175 @@
+//! Accesses and fences. An ordered access is a relaxed one between fences.
+
+use crate::function::Emitter;
+use ptx_abi::level_zero::SHARED_PARAMETER;
+use ptx_ir::{Access, Combine, Inst, Op, Order, Scope, Sign, Space, Value};
+use ptx_llvm::{Scalar, Ty, Val};
+
+// LLVM's numbers for SPIR-V's storage classes.
+pub const PRIVATE: u32 = 0;
+const CROSS_WORKGROUP: u32 = 1;
+pub const WORKGROUP: u32 = 3;
+
+/// SPIR-V's number for the scope.
+pub fn scope(scope: Scope) -> Val {
+    Val::i32(match scope {
+        Scope::System => 0,
+        Scope::Device => 1,
+        Scope::Block => 2,
+    })
+}
+
+/// SPIR-V's memory semantics, for shared and global memory together.
+pub fn semantics(order: Order) -> Val {
+    const BOTH_SPACES: u32 = 0x300;
+    Val::i32(match order {
+        Order::Plain | Order::Volatile | Order::Relaxed => 0,
+        Order::Acquire => BOTH_SPACES | 2,
+        Order::Release => BOTH_SPACES | 4,
+        Order::AcquireRelease => BOTH_SPACES | 8,
+        Order::Sequential => BOTH_SPACES | 16,
+    })
+}
+
+fn operation(combine: Combine, ty: Ty) -> &'static str {
+    match combine {
+        Combine::Exchange => "Exchange",
+        Combine::Add if ty == Ty::FLOAT => "FAddEXT",
+        Combine::Add => "IAdd",
+        Combine::And => "And",
+        Combine::Or => "Or",
+        Combine::Xor => "Xor",
+        Combine::Min(Sign::Signed) => "SMin",
+        Combine::Min(Sign::Unsigned) => "UMin",
+        Combine::Max(Sign::Signed) => "SMax",
+        Combine::Max(Sign::Unsigned) => "UMax",
+        Combine::Increment | Combine::Decrement => unreachable!("it has become a loop"),
+    }
+}
+
+impl Emitter<'_> {
+    /// A sum becomes a base and offsets, which is how a compiler expects to find an array's element.
+    fn global_pointer(&mut self, address: Value, depth: u32) -> Val {
+        let inst = &self.function[address];
+        let is_offset = |value: Value| {
+            matches!(
+                self.function[value].op,
+                Op::Const(_) | Op::Mul | Op::Shl | Op::Extend(_)
+            )
+        };
+        match (inst.op, &inst.args[..]) {
+            (Op::Add, &[first, second]) if depth > 0 => {
+                let (base, offset) = if is_offset(first) {
+                    (second, first)
+                } else {
+                    (first, second)
+                };
+                let base = self.global_pointer(base, depth - 1);
+                self.w.offset(&base, &self.flow.get(offset))
+            }
+            _ => self.w.cast(
+                "inttoptr",
+                &self.flow.get(address),
+                Ty::pointer(CROSS_WORKGROUP),
+            ),
+        }
+    }
+
+    fn pointer(&mut self, space: Space, address: Value) -> Val {
+        let start = match space {
+            Space::Shared => self.parameters[SHARED_PARAMETER as usize].clone(),
+            Space::Local => self.frame.clone(),
+            _ => return self.global_pointer(address, 4),
+        };
+        let offset = self.w.cast("sext", &self.flow.get(address), Ty::I64);
+        self.w.offset(&start, &offset)
+    }
+
+    fn fence(&mut self, order: Order, at: Scope) -> Val {
+        self.builtin(
+            "__spirv_MemoryBarrier",
+            Ty::VOID,
+            &[scope(at), semantics(order)],
+        )
+    }
+
+    pub fn memory(&mut self, inst: &Inst, args: &[Val]) -> Option<Val> {
+        if let Op::Fence(order, at) = inst.op {
+            return Some(self.fence(order, at));
+        }
+        let mut access = inst.op.access()?;
+        match access.space {
+            Space::Local => access.order = Order::Plain,
+            Space::Shared => access.scope = Scope::Block,
+            _ => {}
+        }
+        let (ty, operands) = ((self.type_of)(inst.ty), &args[1..]);
+        let moved = operands.first().map_or(ty, |operand| operand.ty);
+        let pointer = self.pointer(access.space, inst.args[0]);
+        let is_word = moved.lanes == 1 && !matches!(moved.scalar, Scalar::Int(..32));
+        // Only fences take a narrow or a wide access past the caches.
+        let bypasses = access.order != Order::Plain && !is_word && access.space != Space::Shared;
+        let (is_load, is_store) = (
+            matches!(inst.op, Op::Load(_)),
+            matches!(inst.op, Op::Store(_)),
+        );
+        let [before, after] = match access.order {
+            Order::Acquire => [false, true],
+            Order::Release => [true, false],
+            Order::AcquireRelease | Order::Sequential => [true, true],
+            _ => [false, false],
+        };
+        let strength = match access.order {
+            Order::Sequential => Order::Sequential,
+            _ => Order::AcquireRelease,
+        };
+        (before || bypasses && is_load).then(|| self.fence(strength, access.scope));
+        let result = if (is_load || is_store) && (access.order == Order::Plain || !is_word) {
+            self.move_value(access, ty, &pointer, operands.first())
+        } else {
+            self.atomic(inst.op, access.scope, ty, pointer, operands)
+        };
+        (after || bypasses && is_store).then(|| self.fence(strength, access.scope));
+        Some(result)
+    }
+
+    fn move_value(&mut self, access: Access, ty: Ty, pointer: &Val, stored: Option<&Val>) -> Val {
+        let volatile = if access.order == Order::Plain {
+            ""
+        } else {
+            "volatile "
+        };
+        let align = access.align.min(16);
+        let text = match stored {
+            Some(value) => format!("store {volatile}{value}, {pointer}, align {align}"),
+            None => format!("load {volatile}{ty}, {pointer}, align {align}"),
+        };
+        self.w.value(ty, text)
+    }
+
+    /// LLVM's own `load atomic` would become a plain load.
+    fn atomic(&mut self, op: Op, at: Scope, ty: Ty, pointer: Val, operands: &[Val]) -> Val {
+        let as_integer = |ty: Ty| match ty.scalar {
+            _ if matches!(op, Op::Atomic(..)) => ty,
+            Scalar::Float => Ty::I32,
+            Scalar::Double => Ty::I64,
+            _ => ty,
+        };
+        let mut args = vec![pointer, scope(at), semantics(Order::Relaxed)];
+        let name = match op {
+            Op::Load(_) => "Load",
+            Op::Store(_) => "Store",
+            Op::Atomic(combine, _) => operation(combine, ty),
+            _ => {
+                args.push(semantics(Order::Relaxed));
+                "CompareExchange"
+            }
+        };
+        // The new value comes before the expected one.
+        for operand in operands.iter().rev() {
+            args.push(self.w.cast("bitcast", operand, as_integer(operand.ty)));
+        }
+        let result = self.builtin(&format!("__spirv_Atomic{name}"), as_integer(ty), &args);
+        self.w.cast("bitcast", &result, ty)
+    }
+}

@@ -1,0 +1,222 @@
+//! For a target that promises no more than OpenCL: all threads of a block must reach the same
+//! barrier, and a warp that waits may keep the others from running.
+//!
+//! A kernel whose barriers all threads provably reach together, and that never waits, stays as it
+//! is. Any other runs in rounds. A thread runs until a barrier, a `Yield` or its end, and then all
+//! meet at the one real barrier. Those that yielded go on first; when there are none, those at a
+//! barrier do. The kernel has no calls.
+
+use crate::rewrite::reachable;
+use crate::{Abilities, reducible, rewrite, simplify, ssa};
+use ptx_abi::CompileError;
+use ptx_ir::analysis::{Dominators, Loops, Uniformity, parting};
+use ptx_ir::{
+    Access, Block, Builder, End, EndKind, Function, Kernel, Layout, Op, Order, Scope, SharedId,
+    Space, Type, Variable,
+};
+
+// What a thread has stopped for. The first two index the words in which threads vote.
+const AT_BARRIER: u32 = 0;
+const YIELDED: u32 = 1;
+const ENDED: u32 = 2;
+/// Two words for even rounds and two for odd ones, so that one barrier a round is enough.
+const VOTES: Layout = Layout { size: 16, align: 4 };
+/// The place of a thread that is not on its way back to one.
+const NOWHERE: u32 = u32::MAX;
+
+pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
+    let main = &mut kernel.functions[Kernel::MAIN];
+    if abilities.independent_warps || !main.contains(is_stop) {
+        return Ok(());
+    }
+    if kernel
+        .block
+        .is_some_and(|block| block.iter().product::<u32>() <= 32)
+    {
+        rewrite(
+            main,
+            |op| op == Op::Barrier,
+            |old, _| Some(old.builder.effect(Op::WarpFence, &[])),
+        );
+        return Ok(());
+    }
+    simplify(main);
+    reducible::run(main);
+    let exit = join_ends(main);
+    if main.contains(|op| op == Op::Yield) || has_partial_barrier(main) {
+        run_in_rounds(main, exit, kernel.shared.push(VOTES));
+    }
+    Ok(())
+}
+
+fn is_stop(op: Op) -> bool {
+    matches!(op, Op::Barrier | Op::Yield)
+}
+
+/// Makes all threads end in one block, so that one which ends early counts as taking another path.
+fn join_ends(function: &mut Function) -> Block {
+    let exit = function.add_block();
+    for data in function.blocks.values_mut() {
+        if matches!(data.end.kind, EndKind::Return | EndKind::Abort(_)) {
+            data.end = End::jump(exit);
+        }
+    }
+    function[exit].end = End::new(EndKind::Return, &[], &[]);
+    exit
+}
+
+fn find_loops(function: &mut Function) -> Loops {
+    let cfg = reachable(function);
+    Loops::new(&cfg, &Dominators::new(&cfg))
+}
+
+/// Whether some threads of the block may be at a barrier while others are elsewhere.
+fn has_partial_barrier(function: &mut Function) -> bool {
+    let (loops, function) = (find_loops(function), &*function);
+    let in_block = Uniformity::new(function, &loops, |value| {
+        let op = function[value].op;
+        let may_race = op
+            .access()
+            .is_some_and(|access| access.order != Order::Plain);
+        (may_race || op.is_convergent() || matches!(op, Op::Clock | Op::Time)).then_some(false)
+    });
+    let has_barrier = |block: Block| {
+        function[block]
+            .insts
+            .iter()
+            .any(|&value| function[value].op == Op::Barrier)
+    };
+    let mut divergent = loops
+        .order()
+        .iter()
+        .filter(|&&block| in_block.is_divergent(block));
+    divergent.any(|&branch| {
+        let found = parting(function, &loops, branch);
+        let in_loops = found.loops.iter().flat_map(|&header| loops.blocks(header));
+        in_loops
+            .chain(found.apart.iter().map(|(block, _)| block))
+            .any(|&block| has_barrier(block))
+    })
+}
+
+fn run_in_rounds(function: &mut Function, exit: Block, votes: SharedId) {
+    for block in function.blocks.keys() {
+        for at in (0..function[block].insts.len()).rev() {
+            if is_stop(function[function[block].insts[at]].op) {
+                function.split_block(block, at + 1);
+                function.split_block(block, at);
+            }
+        }
+    }
+    // What the entry computes need not be carried from round to round.
+    let start = function.split_block(Function::ENTRY, function[Function::ENTRY].insts.len());
+    ssa::destruct(function);
+    let loops = find_loops(function);
+    let stop_in = |block: Block| {
+        let first = function[*function[block].insts.first()?].op;
+        is_stop(first).then(|| (block, first, function[block].end.edges[0].target))
+    };
+    let stops: Vec<_> = loops
+        .order()
+        .iter()
+        .filter_map(|&block| stop_in(block))
+        .collect();
+
+    Builder::edit(function, |b| {
+        let [place, state, round] = [(); 3].map(|()| b.add_variable(Type::I32));
+        let runs = b.add_variable(Type::I1);
+        let [header, resume, meet] = [(); 3].map(|()| b.add_block());
+        let mut places = Vec::new();
+        for (number, &(block, op, rest)) in (0..).zip(&stops) {
+            b.switch_to(block);
+            b.function_mut()[block].insts.retain(|_| op == Op::Yield);
+            b.set(place, b.i32(number));
+            b.set(
+                state,
+                b.i32(if op == Op::Yield { YIELDED } else { AT_BARRIER }),
+            );
+            b.jump(meet);
+            b.switch_to(b.add_block());
+            b.set(place, b.i32(NOWHERE));
+            b.jump(rest);
+            places.push((block, b.block()));
+        }
+        let targets = enter_through_headers(b, &loops, &places, place);
+        b.switch_to(resume);
+        go_to_place(b, place, 0, &targets, start);
+        b.switch_to(exit);
+        b.set(state, b.i32(ENDED));
+        b.jump(meet);
+
+        b.switch_to(Function::ENTRY);
+        for (variable, first) in [(place, NOWHERE), (state, YIELDED), (round, 0)] {
+            b.set(variable, b.i32(first));
+        }
+        b.set(runs, b.bool(true));
+        b.jump(header);
+        b.switch_to(header);
+        b.branch(b.get(runs), resume, meet);
+
+        // A vote is the round's number, so nothing needs clearing: a stale match costs an idle round.
+        b.switch_to(meet);
+        let (state, number) = (b.get(state), b.get(round) + 1);
+        b.set(round, number);
+        let words = b.op(Op::SharedAddress(votes), Type::I32, &[]) + ((number & 1) << 3);
+        b.when(state.differs(ENDED), || {
+            let access = Access::ordered(Space::Shared, Type::I32, Order::Plain, Scope::Block);
+            b.effect(Op::Store(access), &[words + (state << 2), number])
+        });
+        b.effect(Op::Barrier, &[]);
+        let any = |wanted: u32| {
+            b.load(Space::Shared, Type::I32, words + 4 * wanted)
+                .equals(number)
+        };
+        let (any_yielded, done) = (any(YIELDED), b.add_block());
+        b.set(
+            runs,
+            state.equals(any_yielded.select(b.i32(YIELDED), AT_BARRIER)),
+        );
+        b.branch(any_yielded | any(AT_BARRIER), header, done);
+        b.switch_to(done);
+        b.end(End::new(EndKind::Return, &[], &[]));
+    });
+}
+
+/// `targets` are for the places from number `first` on.
+fn go_to_place(b: &Builder, place: Variable, first: usize, targets: &[Block], otherwise: Block) {
+    let index = (b.get(place) - first as u32).value;
+    b.end(End::new(
+        EndKind::Switch,
+        &[index],
+        &[targets, &[otherwise]].concat(),
+    ));
+}
+
+/// Gives each loop around a stop a new header, which passes threads on to their places in it. Loops
+/// keep one entry, and lanes meet where they met before. It gives where to go for each place.
+fn enter_through_headers(
+    b: &Builder,
+    loops: &Loops,
+    places: &[(Block, Block)],
+    place: Variable,
+) -> Vec<Block> {
+    let mut targets: Vec<Block> = places.iter().map(|&(_, target)| target).collect();
+    for &header in loops
+        .order()
+        .iter()
+        .rev()
+        .filter(|&&block| loops.is_header(block))
+    {
+        // The places are in the order of the loops, so those of one loop are side by side.
+        let first =
+            places.partition_point(|&(stop, _)| loops.position(stop) < loops.position(header));
+        let count = places[first..].partition_point(|&(stop, _)| loops.contains(header, stop));
+        if count > 0 {
+            let body = b.function_mut().split_block(header, 0);
+            b.switch_to(header);
+            go_to_place(b, place, first, &targets[first..first + count], body);
+            targets[first..first + count].fill(header);
+        }
+    }
+    targets
+}
