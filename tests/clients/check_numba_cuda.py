@@ -13,6 +13,11 @@ class Plugin:
         self.worker = worker
         self.reports: list[Any] = []
 
+    @pytest.fixture(scope="class")  # type: ignore[untyped-decorator]
+    def initialize_from_pytest_config(self, request: Any) -> None:
+        """The tests ask for this, and the wheel lacks the file that defines it."""
+        request.cls._dump_failed_filechecks = False
+
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         items[:] = [item for item in items if self.worker.wants(name_of(item.nodeid))]
 

@@ -8,7 +8,7 @@ import pycuda.autoprimaryctx  # noqa: F401
 from pycuda import compiler, cumath, driver, gpuarray, scan
 
 os.environ["PATH"] = f"{os.environ['CUDA_HOME']}/bin:{os.environ['PATH']}"
-os.environ["PYCUDA_CACHE_DIR"] = "cache"
+os.environ["PYCUDA_CACHE_DIR"] = "."
 
 VALUES = np.random.default_rng(1).standard_normal(4096).astype(np.float32)
 SOURCE = """

@@ -65,6 +65,7 @@ impl Executable {
         let context = Context::current()?;
         valid(flags & !(AUTO_FREE | UPLOAD | DEVICE_LAUNCH | NODE_PRIORITY) == 0)?;
         if flags & DEVICE_LAUNCH != 0 {
+            valid(flags & AUTO_FREE == 0)?;
             return Err(unsupported("graphs that kernels launch"));
         }
         let state = Mutex::new(State {

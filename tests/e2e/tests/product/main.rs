@@ -1,5 +1,6 @@
 mod compiling;
 mod diagnosing;
 mod driver;
+mod preloading;
 mod resources;
 mod running;

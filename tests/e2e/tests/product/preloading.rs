@@ -1,0 +1,54 @@
+//! What `zluda run` does so that cubins made at run time keep their PTX.
+
+use e2e_tests::{User, assert_mentions, expect};
+use std::path::Path;
+use std::process::Command;
+use xtask_tools::CommandExt;
+
+fn cc(user: &User, source: &str, options: &str) {
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs");
+    let mut cc = Command::new("cc");
+    cc.arg(programs.join(source)).args(options.split(' '));
+    cc.current_dir(user.home()).run().unwrap();
+}
+
+#[test]
+fn each_way_to_nvrtc_reaches_the_right_version_with_line_information() {
+    let user = User::default();
+    for version in [12, 13] {
+        let options = format!("-shared -fPIC -Wl,-Bsymbolic -DVERSION={version} -o libnvrtc{version}.so");
+        cc(&user, "mock_nvrtc.c", &options);
+    }
+    cc(&user, "nvrtc_plugin.c", "-shared -fPIC ./libnvrtc13.so -o plugin.so");
+    cc(&user, "nvrtc_user.c", "-ldl -o user");
+    assert_eq!(
+        expect(0, &mut user.zluda("run -- ./user")).stdout,
+        "12 -arch=sm_80 -lineinfo\n13 -arch=sm_86 -lineinfo\n12 -arch=compute_80\n\
+         13 -arch=sm_89 -lineinfo\n12 -arch=sm_90 -lineinfo\n"
+    );
+}
+
+#[test]
+fn a_sanitized_program_still_starts() {
+    let user = User::default();
+    user.write("main.c", "int main(void) { return 7; }");
+    let source = user.home().join("main.c");
+    cc(&user, source.to_str().unwrap(), "-fsanitize=address -o main");
+    let mut run = user.zluda("run -- ./main");
+    expect(7, run.env("ASAN_OPTIONS", "detect_leaks=0"));
+}
+
+#[test]
+fn the_users_settings_are_kept() {
+    let user = User::default();
+    let mut run = user.zluda("run -- /usr/bin/env");
+    run.env("NVCC_APPEND_FLAGS", "-O3");
+    run.env("LD_PRELOAD", "libm.so.6");
+    run.env("CUPY_COMPILE_WITH_PTX", "0");
+    let wanted = [
+        "NVCC_APPEND_FLAGS=-O3 -lineinfo\n",
+        "LD_PRELOAD=libm.so.6:",
+        "CUPY_COMPILE_WITH_PTX=0\n",
+    ];
+    assert_mentions(&expect(0, &mut run).stdout, &wanted);
+}
