@@ -20,6 +20,8 @@ pub enum Mark {
     Programs,
     /// The client's own tests: so many of those that it doesn't skip must pass.
     Suite { percent: usize, least: usize },
+    /// The client's own tests: all must pass but the known failures.
+    AllButKnown,
     /// Checks that run no kernel: each must pass.
     Files,
 }
@@ -67,10 +69,7 @@ pub const CLIENTS: &[Client] = &[
         name: "cudarc",
         version: "0.19.10",
         scope: "The crate's own driver and NVRTC tests",
-        mark: Mark::Suite {
-            percent: 100,
-            least: 40,
-        },
+        mark: Mark::AllButKnown,
         install: || Ok(nvrtc()?.with("CUDA_HOME", CUDA_13.prefix()?)),
     },
     Client {

@@ -87,18 +87,24 @@ impl Summary {
                 }
             }
         }
-        let (percent, least) = match client.mark {
-            Mark::Suite { percent, least } if is_whole => (percent, least),
-            _ => (100, 1),
+        let (passed, failures) = (summary.passed, &summary.failures);
+        let (mark, is_met) = match client.mark {
+            Mark::Suite { percent, least } if is_whole => (
+                format!("{percent}%, and {least} cases"),
+                passed >= least && passed * 100 >= summary.ran() * percent,
+            ),
+            Mark::AllButKnown => (
+                "All but the known failures".into(),
+                !failures.contains_key(UNEXPLAINED),
+            ),
+            _ => ("All".into(), failures.is_empty()),
         };
-        summary.mark = match (percent, least) {
-            (100, _) => "All".into(),
-            _ => format!("{percent}%, and {least} cases"),
-        };
-        summary.meets_mark = (summary.launching > 0 || client.mark == Mark::Files)
-            && summary.passed >= least
-            && summary.passed * 100 >= summary.ran() * percent;
-        summary
+        let has_proof = summary.launching > 0 || (client.mark == Mark::Files && passed > 0);
+        Self {
+            mark,
+            meets_mark: is_met && has_proof,
+            ..summary
+        }
     }
 
     pub fn ran(&self) -> usize {

@@ -101,8 +101,9 @@ impl Launch {
             )));
         }
         // A cooperative grid was sized by the occupancy of the general code.
+        let is_general = self.cooperative || view.variants.general_will_do(grid, threads);
         let loaded =
-            view.loaded((!self.cooperative).then(|| CompileOptions::specialised(block, grid[0])))?;
+            view.loaded((!is_general).then(|| CompileOptions::specialised(block, grid[0])))?;
         valid(dynamic_shared <= view.max_dynamic_shared(loaded))?;
         valid(loaded.shared_bytes(dynamic_shared) <= info.limits.shared_bytes_per_block)?;
         ensure(

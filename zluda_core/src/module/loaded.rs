@@ -11,9 +11,14 @@ use backend_api::KernelResources;
 use parking_lot::Mutex;
 use ptx_abi::{CompileOptions, ErrorKind, KernelInfo};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A kernel that is launched with more shapes of block than this runs general code for the rest.
 const MAX_SPECIALISED: usize = 4;
+/// General code that is loaded anyway serves this many threads before a second compile pays.
+const TRIAL_THREADS: u64 = 1 << 16;
+/// A few threads may each work long, so every launch counts for at least so many.
+const LEAST_THREADS: u64 = TRIAL_THREADS / 8;
 
 pub(super) struct Loaded {
     shape: Option<CompileOptions>,
@@ -27,6 +32,7 @@ pub(super) struct Loaded {
 pub(super) struct Variants {
     general: OnceLock<Loaded>,
     specialised: [OnceLock<Loaded>; MAX_SPECIALISED],
+    trial_threads: AtomicU64,
     /// Held while compiling. It keeps a failure that trying again would only repeat.
     refusal: Mutex<Option<Failure>>,
     /// What `cuKernelSetAttribute` set, for all contexts of the device.
@@ -39,6 +45,19 @@ impl Variants {
         let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.shape == shape);
         let specialised = shape.and_then(|_| self.specialised.iter().find(fits));
         specialised.map_or((&self.general, None), |slot| (slot, shape))
+    }
+
+    /// Whether a launch should make do with the general code, which a query of attributes has loaded.
+    pub fn general_will_do(&self, grid: [u32; 3], block_threads: u32) -> bool {
+        if self.general.get().is_none() || self.trial_threads.load(Relaxed) >= TRIAL_THREADS {
+            return false;
+        }
+        let threads = grid.map(u64::from).into_iter();
+        let threads = threads.fold(block_threads.into(), u64::saturating_mul);
+        let threads = threads.clamp(LEAST_THREADS, TRIAL_THREADS);
+        let fits = |code: &Loaded| block_threads <= code.resources.max_threads;
+        self.trial_threads.fetch_add(threads, Relaxed) + threads < TRIAL_THREADS
+            && self.general.get().is_some_and(fits)
     }
 
     pub fn any(&self) -> Option<&Loaded> {

@@ -16,10 +16,15 @@ fn cc(user: &User, source: &str, options: &str) {
 fn each_way_to_nvrtc_reaches_the_right_version_with_line_information() {
     let user = User::default();
     for version in [12, 13] {
-        let options = format!("-shared -fPIC -Wl,-Bsymbolic -DVERSION={version} -o libnvrtc{version}.so");
+        let options =
+            format!("-shared -fPIC -Wl,-Bsymbolic -DVERSION={version} -o libnvrtc{version}.so");
         cc(&user, "mock_nvrtc.c", &options);
     }
-    cc(&user, "nvrtc_plugin.c", "-shared -fPIC ./libnvrtc13.so -o plugin.so");
+    cc(
+        &user,
+        "nvrtc_plugin.c",
+        "-shared -fPIC ./libnvrtc13.so -o plugin.so",
+    );
     cc(&user, "nvrtc_user.c", "-ldl -o user");
     assert_eq!(
         expect(0, &mut user.zluda("run -- ./user")).stdout,
@@ -33,7 +38,11 @@ fn a_sanitized_program_still_starts() {
     let user = User::default();
     user.write("main.c", "int main(void) { return 7; }");
     let source = user.home().join("main.c");
-    cc(&user, source.to_str().unwrap(), "-fsanitize=address -o main");
+    cc(
+        &user,
+        source.to_str().unwrap(),
+        "-fsanitize=address -o main",
+    );
     let mut run = user.zluda("run -- ./main");
     expect(7, run.env("ASAN_OPTIONS", "detect_leaks=0"));
 }
