@@ -9,11 +9,11 @@ use std::{env, fs};
 use xtask_tools::{CUDA_12, CUDA_13, PYTHON, root, target_dir, xtask};
 
 const KNOWN_FAILURES: &str = "tests/known-failures.txt";
-const REAL_DEVICES: [&str; 2] = ["cpu", "hip"];
+const REAL_DEVICES: [&str; 3] = ["cpu", "hip", "vulkan-gpu"];
 
 #[derive(clap::Parser)]
 pub struct Args {
-    /// `cpu`, `hip` for a real AMD GPU, or a simulated device such as gfx1100
+    /// `cpu`, `hip` or `vulkan-gpu` for a real GPU, or a simulated device such as gfx1100
     #[arg(long, default_value = "cpu")]
     device: String,
     /// The toolkit that builds the programs
@@ -51,6 +51,12 @@ pub fn run(args: Args) -> Result<()> {
         finished,
         "the conformance kit did not run to its end ({status})"
     );
+    // A simulated device can fail a run whose programs all pass.
+    let all_pass = results.iter().all(|&(_, passed)| passed);
+    ensure!(
+        status.code() == Some((!all_pass).into()),
+        "the run failed ({status})"
+    );
     let surprises = surprises(&results, &known);
     ensure!(
         surprises.is_empty(),
@@ -71,7 +77,7 @@ fn runner(args: &Args) -> Result<Command> {
     let mut command;
     if REAL_DEVICES.contains(&args.device.as_str()) {
         command = Command::new(python);
-        command.env("ZLUDA_BACKEND", &args.device);
+        command.env("ZLUDA_BACKEND", args.device.trim_end_matches("-gpu"));
     } else {
         command = xtask();
         command.args(["sim", &args.device, "--"]).arg(python);

@@ -52,7 +52,7 @@ fn check_python() -> Result<()> {
     // The clients' packages are not installed here.
     let (clients, others): (Vec<_>, _) = files
         .iter()
-        .partition(|it| it.starts_with("tests/clients/"));
+        .partition(|it| it.starts_with("tests/clients/") || it.starts_with("tests/vulkan/small_"));
     let options = ["--strict", "--ignore-missing-imports"];
     tool("mypy")?.args(options).args(clients).run()?;
     // One at a time, since mypy takes every script without an extension for the same module.

@@ -13,6 +13,7 @@ mod hip7;
 mod install;
 mod known_failures;
 mod lint;
+mod pack;
 mod package;
 mod setup;
 mod shaders;
@@ -48,6 +49,8 @@ enum Verb {
     Fuzz(fuzz::Args),
     /// Write the packages to target/package
     Package(package::Args),
+    /// Pack a check of the Vulkan back end, for an NVIDIA GPU in a machine with no network
+    Pack(pack::Args),
     /// Install the release build for this user
     Install(install::Args),
     /// Regenerate the bindings from the vendors' headers
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         Verb::Families(args) => families::run(args),
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Package(args) => package::run(args),
+        Verb::Pack(args) => pack::run(args),
         Verb::Install(args) => install::run(args),
         Verb::Bindgen(args) => bindgen::run(args),
         Verb::Shaders => shaders::run(),

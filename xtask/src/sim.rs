@@ -8,6 +8,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command};
 
 const VULKAN: &str = "vulkan";
+/// As with `env` and `timeout`, it can be told from the command's own failure.
+const OWN_FAILURE: i32 = 125;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +49,11 @@ fn on_lavapipe(args: &Args) -> Result<()> {
         "--gpus and --hip7 are for AMD's devices"
     );
     let (program, arguments) = args.command.split_first().context("no command")?;
-    let status = sim_launch::vulkan::run_validated(Command::new(program).args(arguments))?;
+    let result = sim_launch::vulkan::run_validated(Command::new(program).args(arguments));
+    let status = result.unwrap_or_else(|error| {
+        eprintln!("xtask: error: {error:#}");
+        process::exit(OWN_FAILURE)
+    });
     let signalled = status.signal().map(|signal| 128 + signal);
     process::exit(status.code().or(signalled).unwrap_or(1))
 }

@@ -1,10 +1,14 @@
 //! Compares our code with native code for the same device.
 
 mod amd;
+mod chart;
 mod cpu;
 mod launch;
+mod vulkan;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use std::fs;
+use std::path::Path;
 
 #[derive(clap::Subcommand)]
 pub enum Device {
@@ -14,6 +18,8 @@ pub enum Device {
     Cpu(cpu::Args),
     /// Compare a launch through our driver with a direct one on HIP
     Launch(launch::Args),
+    /// Compare the Vulkan back end with native CUDA, on an NVIDIA GPU
+    Vulkan(vulkan::Args),
 }
 
 pub fn run(device: Device) -> Result<()> {
@@ -21,5 +27,19 @@ pub fn run(device: Device) -> Result<()> {
         Device::Amd(args) => amd::run(args),
         Device::Cpu(args) => cpu::run(args),
         Device::Launch(args) => launch::run(args),
+        Device::Vulkan(args) => vulkan::run(args),
     }
+}
+
+/// Rewrites the marked part of a page of the manual.
+fn replace_figures(path: &Path, figures: &str) -> Result<()> {
+    const MARKS: [&str; 2] = ["<!-- figures -->\n", "<!-- end of figures -->"];
+    let page = fs::read_to_string(path)?;
+    let parts = page
+        .split_once(MARKS[0])
+        .and_then(|(before, rest)| Some((before, rest.split_once(MARKS[1])?.1)));
+    let (before, after) =
+        parts.with_context(|| format!("{} lacks the marks {MARKS:?}", path.display()))?;
+    let page = [before, MARKS[0], figures, MARKS[1], after].concat();
+    Ok(fs::write(path, page)?)
 }

@@ -17,6 +17,7 @@ pub const ALL: &[&Toolset] = &[
     &LIBCLANG,
     &NVML,
     &VULKAN,
+    &VULKAN_LOADER,
 ];
 
 pub const CUDA_13: Toolset = Toolset {
@@ -111,6 +112,16 @@ pub const INTEL_OPENCL: Toolset = Toolset {
 pub const OPENCL_LOADER: Toolset = Toolset {
     name: "opencl-loader",
     packages: &["ocl-icd=2.3.4", "opencl-headers=2025.06.13"],
+};
+
+/// What NVIDIA's Vulkan driver needs on a machine with no desktop.
+pub const VULKAN_LOADER: Toolset = Toolset {
+    name: "vulkan-loader",
+    packages: &[
+        "libvulkan-loader=1.4.357.0",
+        "libegl=1.7.0",
+        "xorg-libxext=1.3.7",
+    ],
 };
 
 /// Mesa's software Vulkan device, the loader, the validation layers, `spirv-val` and `glslang`.

@@ -1,7 +1,7 @@
 //! The addresses that programs see, and the buffers behind them.
 
 use super::buffer::{Buffer, Kind, Storage};
-use super::host::Claim;
+use super::host;
 use crate::gpu::Gpu;
 use ash::vk;
 use backend_api::{Error, Result};
@@ -57,8 +57,8 @@ impl Space {
         buffer.bind(&storage)?;
         let first = buffer.on_device();
         drop((buffer, storage));
-        let is_free = || Claim::new(LOW_ADDRESSES.start, LOW_ADDRESSES.end).is_some();
-        if !(cfg!(unix) && LOW_ADDRESSES.contains(&first) && is_free()) {
+        log::debug!("the first buffer is at {first:#x}");
+        if !(LOW_ADDRESSES.contains(&first) && host::is_unused_below(LOW_ADDRESSES.end)) {
             space.bias = (first & !(WINDOW_BYTES - 1)).wrapping_sub(WINDOW);
         }
         Ok(space)

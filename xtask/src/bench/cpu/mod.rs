@@ -1,6 +1,5 @@
 //! The CPU device against PoCL and Intel's OpenCL runtime, side by side.
 
-mod chart;
 mod report;
 
 use anyhow::{Context, Result};

@@ -1,13 +1,12 @@
 //! The figures of one run: as text, in the manual, and against their targets.
 
-use super::chart;
+use crate::bench::chart::{self, Group};
+use crate::bench::replace_figures;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::fs;
 use std::path::Path;
 
-/// In docs/cpu.md, around what this module writes.
-const MARKS: [&str; 2] = ["<!-- figures -->\n", "<!-- end of figures -->"];
 /// The least geometric mean for each suite.
 const MEAN_TARGETS: [f64; 2] = [1.2, 1.0];
 /// For each kernel of the first suite.
@@ -113,13 +112,6 @@ impl Figures {
     }
 
     pub fn write_docs(&self, docs: &Path) -> Result<()> {
-        let path = docs.join("cpu.md");
-        let page = fs::read_to_string(&path)?;
-        let parts = page
-            .split_once(MARKS[0])
-            .and_then(|(before, rest)| Some((before, rest.split_once(MARKS[1])?.1)));
-        let (before, after) =
-            parts.with_context(|| format!("{} lacks the marks {MARKS:?}", path.display()))?;
         let figures = format!(
             "Measured on {} cores of \"{}\" with `--rounds {}`, at a load average of {}.\n\n{}\n![The speed of each kernel against the faster OpenCL runtime](cpu-speed.svg)\n\n{}",
             self.cores,
@@ -129,11 +121,15 @@ impl Figures {
             self.summary(),
             self.suites.iter().map(Suite::table).collect::<String>()
         );
-        fs::write(path, [before, MARKS[0], &figures, MARKS[1], after].concat())?;
-        Ok(fs::write(
-            docs.join("cpu-speed.svg"),
-            chart::draw(&self.suites),
-        )?)
+        replace_figures(&docs.join("cpu.md"), &figures)?;
+        let groups = self.suites.iter().map(|suite| Group {
+            name: &suite.name,
+            mean: suite.mean,
+            speeds: (suite.kernels.iter().map(|it| (&*it.name, it.speed))).collect(),
+        });
+        let legend = "The faster OpenCL runtime's time divided by ours: right of 1, we are faster";
+        let picture = chart::draw("cpu", legend, groups.collect());
+        Ok(fs::write(docs.join("cpu-speed.svg"), picture)?)
     }
 
     pub fn check_targets(&self) -> Result<()> {

@@ -19,6 +19,14 @@ pub fn is_mapped(address: u64, bytes: u64) -> bool {
     unsafe { libc::msync(start as _, bytes as usize, libc::MS_ASYNC) == 0 }
 }
 
+/// Whether the process has next to nothing below an address, and its heap won't grow there. Small
+/// mappings in the first 4 GiB, such as the Vulkan driver's own, are easy to avoid.
+pub fn is_unused_below(end: u64) -> bool {
+    // SAFETY: it only reads the end of the heap.
+    let heap = unsafe { libc::sbrk(0) } as u64;
+    heap > end && Claim::new(1 << 32, end).is_some()
+}
+
 /// Addresses that nothing else in the process can get.
 pub struct Claim {
     start: u64,
@@ -28,8 +36,11 @@ pub struct Claim {
 impl Claim {
     pub fn new(start: u64, end: u64) -> Option<Self> {
         let start = start - start % page_bytes();
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: without MAP_FIXED it replaces nothing.
+        let flags = libc::MAP_PRIVATE
+            | libc::MAP_ANONYMOUS
+            | libc::MAP_NORESERVE
+            | libc::MAP_FIXED_NOREPLACE;
+        // SAFETY: it replaces nothing. Kernels older than that flag take the address as a hint.
         let claim = unsafe { Self::map(start, (end - start) as usize, libc::PROT_NONE, flags, -1) };
         claim.ok().filter(|claim| claim.start == start)
     }

@@ -29,6 +29,11 @@ pub fn is_mapped(address: u64, bytes: u64) -> bool {
     is_all(address, address.saturating_add(bytes), MEM_COMMIT)
 }
 
+/// Windows gives out low addresses first.
+pub fn is_unused_below(_end: u64) -> bool {
+    false
+}
+
 /// Addresses that were free. A view can't replace a reservation, so nothing holds them, but they
 /// lie far from those that Windows gives out.
 pub struct Claim {
