@@ -32,7 +32,14 @@ pub fn run(args: Args) -> Outcome {
     let in_file = || args.file.display().to_string();
     let sources = sources(&args.file).with_context(in_file)?;
     let generator = Search::from_env(&std::env::current_exe()?).generator(&target)?;
-    let compile = || pipeline::compile(&sources, &target, &CompileOptions::default(), &generator);
+    let compile = || {
+        pipeline::compile(
+            &sources,
+            &target,
+            &CompileOptions::default(),
+            generator.as_ref(),
+        )
+    };
     let (_, code) = parallel::deep(compile)?.with_context(in_file)?;
     std::fs::write(&args.output, code)
         .with_context(|| format!("cannot write {}", args.output.display()))?;

@@ -5,6 +5,7 @@ use ptx_abi::{
     CompileError, CompileOptions, CompiledKernel, ErrorKind, KernelInfo, KernelSource, Target,
 };
 use ptx_codegen::{Generator, Module};
+use ptx_compiler::Code;
 use ptx_service::worker::{self, Reply};
 use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -22,7 +23,7 @@ fn answer(request: worker::Request) -> Reply {
         &sources,
         &request.target,
         &request.options,
-        &request.generator,
+        request.generator.as_ref(),
     )?;
     Ok(CompiledKernel {
         info: kernels.remove(0),
@@ -35,11 +36,21 @@ pub fn compile(
     sources: &[KernelSource],
     target: &Target,
     options: &CompileOptions,
-    generator: &Generator,
+    generator: Option<&Generator>,
 ) -> Result<(Vec<KernelInfo>, Vec<u8>), CompileError> {
     let dump = Dump::new(sources, target, options);
     let emitted = guarded(|| ptx_compiler::emit(sources, target, options))?;
-    let module = &emitted.module;
+    let (module, generator) = match (emitted.code, generator) {
+        (Code::Spirv(code), _) => {
+            dump.keep("spv", &code);
+            return Ok((emitted.kernels, code));
+        }
+        (Code::Llvm(module), Some(generator)) => (module, generator),
+        (Code::Llvm(_), None) => {
+            let message = "this target needs a code generator";
+            return Err(CompileError::new(ErrorKind::CompilerMissing, message));
+        }
+    };
     dump.keep("ll", module.text.as_bytes());
     let code = generator.compile(&Module {
         text: &module.text,

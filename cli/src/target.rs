@@ -1,13 +1,16 @@
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use backend_select::BACKENDS;
 use ptx_abi::Target;
 use ptx_abi::level_zero::LevelZeroTarget;
+use ptx_abi::vulkan::VulkanTarget;
 
+const VULKAN: &str = "vulkan";
 const LEVEL_ZERO: &str = "level-zero";
 const LEVEL_ZERO_WITHOUT_DOUBLES: &str = "level-zero:fp64-";
 
 pub const HELP: &str = "An AMD GPU such as gfx1100 or gfx942:sramecc+:xnack-; `level-zero` for Intel GPUs, \
-    or `level-zero:fp64-` for those without doubles; or `cpu` for this machine's processor";
+    or `level-zero:fp64-` for those without doubles; `vulkan` for this machine's Vulkan GPU, or else \
+    a typical one; or `cpu` for this machine's processor";
 
 /// The target that a `--target` option names: an AMD GPU, or the first device of a back end.
 pub fn named(name: &str) -> Result<Target> {
@@ -20,11 +23,14 @@ pub fn named(name: &str) -> Result<Target> {
     }
     let Some(backend) = BACKENDS.iter().find(|backend| backend.name == name) else {
         bail!(
-            "this build cannot compile for {name:?}: give a gfx name such as gfx1100, level-zero or cpu"
+            "this build cannot compile for {name:?}: give a gfx name such as gfx1100, level-zero, vulkan or cpu"
         );
     };
-    let devices = (backend.open)().map_err(|why| anyhow!("{name} has no device: {why}"))?;
-    Ok(devices[0].info().target.clone())
+    match (backend.open)() {
+        Ok(devices) => Ok(devices[0].info().target.clone()),
+        Err(_) if name == VULKAN => Ok(Target::Vulkan(VulkanTarget::typical())),
+        Err(why) => bail!("{name} has no device: {why}"),
+    }
 }
 
 /// The named target, or else those of the devices that a program would get. There is at least one.
@@ -49,6 +55,6 @@ pub fn describe(target: &Target) -> String {
         Target::Cpu(cpu) => format!("cpu ({})", cpu.cpu),
         Target::LevelZero(LevelZeroTarget { doubles: true }) => LEVEL_ZERO.into(),
         Target::LevelZero(_) => LEVEL_ZERO_WITHOUT_DOUBLES.into(),
-        Target::Vulkan(_) => "vulkan".into(),
+        Target::Vulkan(_) => VULKAN.into(),
     }
 }

@@ -5,7 +5,7 @@ use crate::support::Support;
 use ash::{khr, vk};
 use backend_api::{Abilities, DeviceInfo, Limits, PciAddress};
 use ptx_abi::Target;
-use ptx_abi::vulkan::{Atomics, Component, Fma, MatrixShape, VulkanTarget, Warps};
+use ptx_abi::vulkan::{Atomics, Component, Estimates, Fma, MatrixShape, VulkanTarget, Warps};
 
 /// What programs expect to be able to opt in to. Beyond the device's own size it is a buffer.
 const SHARED_BYTES: u32 = 64 << 10;
@@ -98,6 +98,11 @@ pub fn target(support: &Support, found: Findings) -> VulkanTarget {
             Fma::Fused
         } else {
             Fma::Missing
+        },
+        estimates: match support.properties.vendor_id {
+            NVIDIA => Estimates::Nvidia,
+            AMD => Estimates::Close,
+            _ => Estimates::Loose,
         },
         keeps_subnormals: kept_subnormals(floats),
         global_atomics: Atomics {

@@ -169,7 +169,7 @@ impl Report {
         let command = ptx_service::find_command();
         let search =
             Settings::from_env().map_or_else(|_| Search::default(), |found| found.generators);
-        let chosen = target.and_then(|target| search.generator(target).ok());
+        let chosen = target.and_then(|target| search.generator(target).ok()?);
         for (name, found) in [("llvm", search.llvm()), ("comgr", search.comgr())] {
             let state = if found.as_ref().ok() == chosen.as_ref() {
                 " (in use)"

@@ -4,7 +4,8 @@
 //! enable:
 //!
 //! - `bufferDeviceAddress`, `shaderInt8`, `shaderInt16`, `shaderInt64`, `shaderFloat16`,
-//!   `storageBuffer8BitAccess`, `storageBuffer16BitAccess`, `scalarBlockLayout` and `maintenance4`;
+//!   `storageBuffer8BitAccess`, `storageBuffer16BitAccess`, `scalarBlockLayout`,
+//!   `shaderIntegerDotProduct` and `maintenance4`;
 //! - `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`;
 //! - all four features of `VK_KHR_workgroup_memory_explicit_layout`;
 //! - for floats of each width that it has, `shaderSignedZeroInfNanPreserve` and
@@ -27,8 +28,10 @@ pub struct VulkanTarget {
     /// `shaderFloat64`.
     pub float64: bool,
     pub fma: Fma,
+    pub estimates: Estimates,
     /// `shaderDenormPreserve`, for floats of 16, 32 and 64 bits. They may differ only as
-    /// `denormBehaviorIndependence` allows.
+    /// `denormBehaviorIndependence` allows. For 32 bits it needs `shaderDenormFlushToZero` too, and
+    /// some independence.
     pub keeps_subnormals: [bool; 3],
     /// `shaderBufferInt64Atomics`, `shaderBufferFloat32AtomicAdd` and `shaderBufferFloat64AtomicAdd`.
     pub global_atomics: Atomics,
@@ -59,6 +62,17 @@ pub enum Fma {
     Fused,
     /// Kernels that need it are refused.
     Missing,
+}
+
+/// How good the device's reciprocals, roots, logarithms, exponentials and sines are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Estimates {
+    /// They come from the units that CUDA uses, and 64-bit division and roots are exact.
+    Nvidia,
+    /// Within the errors that PTX allows, as AMD's are.
+    Close,
+    /// Only as good as Vulkan promises.
+    Loose,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -100,6 +114,7 @@ impl VulkanTarget {
             push_constant_bytes: 128,
             float64: true,
             fma: Fma::Fused,
+            estimates: Estimates::Close,
             keeps_subnormals: [true; 3],
             global_atomics: atomics,
             shared_atomics: atomics,
@@ -130,12 +145,10 @@ pub mod constant {
     pub const WORKGROUP: u32 = 3;
     /// A block's static and dynamic shared memory: a multiple of 16, and not 0.
     pub const SHARED_BYTES: u32 = 6;
-    /// What a thread has for recursion and `alloca`: a multiple of 16.
-    pub const STACK_BYTES: u32 = 7;
     /// This and the next: the low and high half of the bias. A kernel adds it, wrapping, to each
     /// address of global memory, to get Vulkan's address. A low half of 0 is cheaper.
-    pub const BIAS: u32 = 8;
-    pub const COUNT: usize = 10;
+    pub const BIAS: u32 = 7;
+    pub const COUNT: usize = 9;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,8 +170,6 @@ pub struct Launch {
     pub fixed_shared_bytes: u32,
     /// The workgroup memory that the compiler takes for itself, for each 32 invocations.
     pub scratch_bytes_per_warp: u32,
-    /// Whether [`constant::STACK_BYTES`] matters.
-    pub dynamic_stack: bool,
     /// The module to run when the block's shared memory doesn't fit the device's. It is empty if
     /// the kernel touches none, or only static memory that fits.
     pub spilling_code: Vec<u8>,
@@ -173,26 +184,25 @@ pub struct Pipeline {
     pub constants: [u32; constant::COUNT],
 }
 
+/// A kernel that uses subgroups runs as one row of whole ones.
+pub fn workgroup(block: [u32; 3], subgroup_lanes: Option<u32>) -> [u32; 3] {
+    subgroup_lanes.map_or(block, |lanes| {
+        [block.iter().product::<u32>().next_multiple_of(lanes), 1, 1]
+    })
+}
+
 impl Launch {
     /// Sizes of shared memory are rounded up to this, so that few pipelines serve them all.
     const SHARED_STEP: u32 = 256;
-
-    /// Kernels that use subgroups run as one row of whole ones.
-    pub fn workgroup(&self, block: [u32; 3]) -> [u32; 3] {
-        self.subgroup_lanes.map_or(block, |lanes| {
-            [block.iter().product::<u32>().next_multiple_of(lanes), 1, 1]
-        })
-    }
 
     pub fn pipeline(
         &self,
         target: &VulkanTarget,
         block: [u32; 3],
         dynamic_shared_bytes: u32,
-        stack_bytes: u32,
         bias: u64,
     ) -> Pipeline {
-        let workgroup = self.workgroup(block);
+        let workgroup = workgroup(block, self.subgroup_lanes);
         let warps = workgroup.iter().product::<u32>().div_ceil(32);
         let room = target
             .shared_bytes
@@ -202,17 +212,16 @@ impl Launch {
             .next_multiple_of(16);
         let spills = wanted > room && !self.spilling_code.is_empty();
         let rounded = wanted.next_multiple_of(Self::SHARED_STEP);
-        let shared = if spills || rounded <= room {
+        let shared = if spills {
             rounded
         } else {
-            wanted
+            rounded.min(room & !15).max(16)
         };
-        let stack = u32::from(self.dynamic_stack) * stack_bytes.next_multiple_of(16);
         let ([x, y, z], [width, height, depth]) = (block, workgroup);
         let (low, high) = (bias as u32, (bias >> 32) as u32);
         Pipeline {
             spilled_bytes: spills.then_some(shared),
-            constants: [x, y, z, width, height, depth, shared, stack, low, high],
+            constants: [x, y, z, width, height, depth, shared, low, high],
         }
     }
 }

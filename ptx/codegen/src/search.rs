@@ -60,8 +60,15 @@ impl Search {
         }
     }
 
-    pub fn generator(&self, target: &Target) -> Result<Generator> {
-        let is_amd = matches!(target, Target::Amdgpu(_));
+    /// `None` if the target needs none.
+    pub fn generator(&self, target: &Target) -> Result<Option<Generator>> {
+        match target {
+            Target::Vulkan(_) => Ok(None),
+            _ => self.find(matches!(target, Target::Amdgpu(_))).map(Some),
+        }
+    }
+
+    fn find(&self, is_amd: bool) -> Result<Generator> {
         match self.wanted.as_str() {
             "" if is_amd => self.llvm().or_else(|no_llvm| {
                 self.comgr()

@@ -65,7 +65,7 @@ fn the_choice_follows_the_setting() {
         cpu: String::new(),
         features: String::new(),
     });
-    let name = |search: Search, target| search.generator(target).map(|g| g.name()).ok();
+    let name = |search: Search, target| Some(search.generator(target).ok()??.name());
     let without_llvm = |wanted| Search {
         llvm_prefixes: Vec::new(),
         ..search(wanted)

@@ -10,13 +10,20 @@ use ptx_passes::{Abilities, FlushMode};
 /// Names a pass, or `all`: the IR is printed to stderr after it.
 const PRINT_AFTER: &str = "ZLUDA_PRINT_IR";
 
+pub enum Code {
+    /// For a code generator.
+    Llvm(LlvmModule),
+    /// Ready for a Vulkan driver.
+    Spirv(Vec<u8>),
+}
+
 pub struct Emitted {
-    pub module: LlvmModule,
+    pub code: Code,
     /// One for each source.
     pub kernels: Vec<KernelInfo>,
 }
 
-/// Compiles kernels into one module for a code generator.
+/// Compiles kernels into one module.
 pub fn emit(
     sources: &[KernelSource],
     target: &Target,
@@ -37,10 +44,14 @@ pub fn emit(
         Target::Amdgpu(name) => ptx_amdgpu::emit(kernels, &Gpu::new(name)?),
         Target::Cpu(cpu) => ptx_cpu::emit(kernels, cpu)?,
         Target::LevelZero(intel) => ptx_intel::emit(&kernels, *intel),
-        Target::Vulkan(_) => return Err(no_vulkan()),
+        Target::Vulkan(device) => {
+            let (kernels, words) = ptx_spirv::emit(kernels, device)?;
+            let code = Code::Spirv(words);
+            return Ok(Emitted { code, kernels });
+        }
     };
     Ok(Emitted {
-        module,
+        code: Code::Llvm(module),
         kernels: infos,
     })
 }
@@ -84,12 +95,21 @@ pub fn with_abilities<T>(
             fixed_stack: Some(ptx_intel::STACK_BYTES),
             independent_warps: false,
         }),
-        Target::Vulkan(_) => Err(no_vulkan()),
+        Target::Vulkan(target) => {
+            let device = ptx_spirv::Device(target);
+            work(&Abilities {
+                is_native: &|inst| device.is_native(inst),
+                wave_lanes: device.wave_lanes(),
+                tiles: device.tiles(),
+                division_traps: true,
+                atomics_need_own_memory: false,
+                flush_mode: FlushMode::Single,
+                fixed_stack: Some(ptx_spirv::STACK_BYTES),
+                // Where they are not, the whole block is one wave.
+                independent_warps: true,
+            })
+        }
     }
-}
-
-fn no_vulkan() -> CompileError {
-    CompileError::new(ErrorKind::Unsupported, "this build has no SPIR-V emitter")
 }
 
 /// A kernel as an emitter with these abilities is given it.

@@ -327,6 +327,8 @@ pub enum Op {
     Clock,
     /// `I64` nanoseconds.
     Time,
+    /// A value of the launch that only the emitter that adds it knows about.
+    TargetValue(u8),
 
     // Memory.
     /// `(address)`.

@@ -114,6 +114,7 @@ fn well_typed(kernel: &Kernel, function: &Function, inst: &Inst) -> bool {
         ThreadId(_) | BlockId(_) | BlockSize(_) | GridSize(_) | LaneId | SlotAddress(_)
         | SharedAddress(_) | SaveStack => ty == I32 && args.is_empty(),
         Arguments | Window(_) | Clock | Time | Hidden(_) => ty == I64 && args.is_empty(),
+        TargetValue(_) => args.is_empty(),
         Load(access) => args == [access.space.address_type()],
         Store(access) => args.len() == 2 && first == access.space.address_type(),
         Atomic(_, access) => args == [access.space.address_type(), ty],

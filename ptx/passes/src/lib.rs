@@ -26,8 +26,9 @@ mod turns;
 
 pub use accesses::{access_local_words, split_generic_accesses};
 pub use fragments::has_tiles;
+pub use reducible::run as make_reducible;
 pub use rewrite::rewrite;
-pub use simplify::simplify;
+pub use simplify::{restore_ssa, simplify};
 
 use ptx_abi::{CompileError, ErrorKind};
 use ptx_ir::{Function, Inst, Kernel, TileLayout};

@@ -23,6 +23,14 @@ pub fn simplify(function: &mut Function) {
     reachable(function);
 }
 
+/// Leaves no variable and nothing dead, but every edge as it is.
+pub fn restore_ssa(function: &mut Function) {
+    ssa::construct(function);
+    let cfg = reachable(function);
+    dead_code::forward_parameters(function, cfg.order());
+    dead_code::sweep(function);
+}
+
 fn share_values(function: &mut Function, dominators: &Dominators) {
     let mut seen: FxHashMap<Inst, (Value, Block)> = FxHashMap::default();
     rebuild(function, dominators, |b, block, value| {

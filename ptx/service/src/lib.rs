@@ -19,7 +19,7 @@ pub use command::find_command;
 use command::Identity;
 use pool::Pool;
 use ptx_abi::{CompileError, CompileOptions, CompiledKernel, KernelSource, Target};
-use ptx_codegen::Search;
+use ptx_codegen::{Generator, Search};
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
@@ -139,13 +139,14 @@ impl Service {
             protocol::encode(options),
         );
         // The library's size tells its builds apart, and stays the same when a package is moved.
-        let build = generator.library().metadata().map_or(0, |file| file.len());
-        let compiler = (
-            protocol::GREETING,
-            self.identity.digest,
-            generator.name(),
-            build,
-        );
+        let library = generator
+            .as_ref()
+            .and_then(|generator| generator.library().metadata().ok());
+        let build = library.map_or(0, |file| file.len());
+        let with = generator
+            .as_ref()
+            .map_or("the SPIR-V emitter", Generator::name);
+        let compiler = (protocol::GREETING, self.identity.digest, with, build);
         let compiler = protocol::encode(&compiler);
         let exact = cache::key(&[&compiler, &job, &variant]);
         let stand_in = cache::key(&[&compiler, &job]);
@@ -168,7 +169,7 @@ impl Service {
                 error.kernel.get_or_insert_with(|| name.to_owned());
                 error
             })?;
-        let (with, time) = (generator.name(), start.elapsed());
+        let time = start.elapsed();
         log::info!("compiled `{name:.300}` with {with} in {time:.0?}");
 
         // After an upgrade under a running program, the key no longer names what made this code.

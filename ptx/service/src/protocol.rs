@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
 
 /// The last number changes with the layout of any type in a request or a reply.
-pub const GREETING: &str = concat!("zluda worker ", env!("CARGO_PKG_VERSION"), " protocol 4\n");
+pub const GREETING: &str = concat!("zluda worker ", env!("CARGO_PKG_VERSION"), " protocol 5\n");
 
 /// The driver encodes this in parts, so that they can make the cache's key too.
 #[derive(Deserialize)]
 pub struct Request {
-    pub generator: Generator,
+    pub generator: Option<Generator>,
     pub source: KernelSource,
     pub target: Target,
     pub options: CompileOptions,

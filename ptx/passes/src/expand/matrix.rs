@@ -1,7 +1,10 @@
 //! Matrix products by shuffles: each lane fetches the rows of A and the columns of B that its
 //! results need, or else those that the target's own matrix instruction wants of it.
 
-use ptx_ir::{Arithmetic, Element, Expr, MatrixProduct, Op, Sign, TileLayout, TileProduct, Type};
+use crate::Abilities;
+use ptx_ir::{
+    Arithmetic, Element, Expr, Inst, MatrixProduct, Op, Sign, TileLayout, TileProduct, Type,
+};
 use ptx_numeric::Format;
 
 /// The floats in a register.
@@ -37,10 +40,17 @@ fn dot<'a>(product: MatrixProduct, a: Expr<'a>, b: Expr<'a>, sum: Expr<'a>) -> E
     }
 }
 
-/// Whether the target's instruction can do the product within one warp.
-fn fits(product: MatrixProduct, layout: TileLayout) -> bool {
-    let is_known = matches!(product.a, Element::F16 | Element::Bf16 | Element::I8(_));
-    is_known && product.rows == 16 && layout.groups() == 2
+/// That of the target's instruction, if it can do the product within one warp.
+pub fn native_layout(product: MatrixProduct, abilities: &Abilities<'_>) -> Option<TileLayout> {
+    let (layout, a, b) = (abilities.tiles?, product.a, product.b);
+    let tile = Inst {
+        op: Op::Tile(TileProduct { layout, a, b }),
+        ty: Type::Void,
+        args: Default::default(),
+    };
+    let is_known = matches!(a, Element::F16 | Element::Bf16 | Element::I8(_));
+    (is_known && product.rows == 16 && layout.groups() == 2 && (abilities.is_native)(&tile))
+        .then_some(layout)
 }
 
 /// A × B by the target's instruction, which has 16 columns where only 8 are needed.
@@ -125,7 +135,7 @@ pub fn multiply<'a>(
             }
         })
         .collect();
-    match tiles.filter(|&layout| fits(product, layout)) {
+    match tiles {
         Some(layout) => {
             for (sum, term) in sums.iter_mut().zip(on_tiles(product, layout, a, b)) {
                 *sum = *sum + term.cast(sum.ty());

@@ -40,9 +40,10 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
             |op| is_matrix && matches!(op, Op::Matrix(_) | Op::Result(_)),
             |old, args| match old.op() {
                 Op::Matrix(product) if lacks(old) => {
+                    let tiles = matrix::native_layout(product, abilities);
                     products.insert(
                         old.value,
-                        matrix::multiply(product, abilities.tiles, args)
+                        matrix::multiply(product, tiles, args)
                             .iter()
                             .map(|result| result.value)
                             .collect(),

@@ -1,0 +1,93 @@
+//! What follows from a device's features.
+
+use ptx_abi::vulkan::{Atomics, Component, Estimates, Fma, MatrixShape, VulkanTarget, Warps};
+use ptx_abi::{CompileError, ErrorKind};
+use ptx_ir::{Arithmetic, Element, Function, Inst, Op, Space, TileLayout, Type};
+
+/// The most threads of a block.
+const BLOCK_LANES: u32 = 1024;
+
+#[derive(Clone, Copy)]
+pub struct Device<'a>(pub &'a VulkanTarget);
+
+impl Device<'_> {
+    /// How many lanes run in lock step. Unless the hardware has both warps and CUDA's kind of
+    /// barrier, the whole block does.
+    pub fn wave_lanes(self) -> u32 {
+        match self.0.warps {
+            Warps::Subgroups(lanes) if self.0.barriers_count_subgroups => lanes,
+            _ => BLOCK_LANES,
+        }
+    }
+
+    pub(crate) fn is_block_in_step(self) -> bool {
+        self.wave_lanes() == BLOCK_LANES
+    }
+
+    pub fn tiles(self) -> Option<TileLayout> {
+        let shape = MatrixShape {
+            size: [16; 3],
+            factors: Component::F16,
+            sums: Component::F32,
+        };
+        let has_room = self.0.shared_bytes >= 32 << 10;
+        (self.wave_lanes() == 32 && has_room && self.0.matrices.contains(&shape))
+            .then_some(TileLayout::Halves)
+    }
+
+    /// Whether the emitter takes an operation that has a portable expansion.
+    pub fn is_native(self, inst: &Inst) -> bool {
+        match inst.op {
+            Op::Approximate(_) => inst.ty == Type::F32 && self.0.estimates != Estimates::Loose,
+            // Elsewhere nothing says that the product of halves is rounded only once.
+            Op::Half(Arithmetic::Fma) if self.0.estimates != Estimates::Nvidia => false,
+            Op::Half(_) => self.keeps_subnormals(16),
+            Op::Tile(product) => product.a == Element::F16,
+            Op::DotBytes(..) | Op::Saturate => true,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn keeps_subnormals(self, bits: u32) -> bool {
+        self.0.keeps_subnormals[bits.ilog2() as usize - 4]
+    }
+
+    pub(crate) fn atomics(self, space: Space) -> Atomics {
+        match space {
+            // Shared memory may turn out to be spilled.
+            Space::Shared => {
+                let (shared, global) = (self.0.shared_atomics, self.0.global_atomics);
+                Atomics {
+                    int64: shared.int64 && global.int64,
+                    float32_add: shared.float32_add && global.float32_add,
+                    float64_add: shared.float64_add && global.float64_add,
+                }
+            }
+            _ => self.0.global_atomics,
+        }
+    }
+
+    /// Refuses a function that needs what the device lacks.
+    pub(crate) fn check(self, function: &Function) -> Result<(), CompileError> {
+        let lacking = |inst: &Inst| match inst.op {
+            _ if inst.ty == Type::F64 && !self.0.float64 => Some("64-bit floats"),
+            Op::Float(Arithmetic::Fma, _) if self.0.fma == Fma::Missing => {
+                Some("a fused multiply-add")
+            }
+            Op::Atomic(_, access) | Op::CompareSwap(access)
+                if inst.ty == Type::I64 && !self.atomics(access.space).int64 =>
+            {
+                Some("64-bit atomic operations on this memory")
+            }
+            Op::Clock | Op::Time if self.0.clock_picoseconds.is_none() => Some("a clock"),
+            _ => None,
+        };
+        match function.insts().find_map(|(_, inst)| lacking(inst)) {
+            Some(feature) => Err(CompileError::new(
+                ErrorKind::Unsupported,
+                format!("it needs {feature}, which this Vulkan device lacks"),
+            )),
+            None => Ok(()),
+        }
+    }
+}

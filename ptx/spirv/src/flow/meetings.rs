@@ -1,0 +1,82 @@
+//! Finds the barriers that only some threads of a block may reach.
+
+use crate::input::Input;
+use ptx_ir::analysis::{Cfg, Dominators, Loops, Uniformity, parting};
+use ptx_ir::{Block, Function, Op, Space, Table, Value};
+
+pub struct Meetings {
+    /// Whether some threads may run the block while others are elsewhere, or have ended.
+    pub parted: Table<Block, bool>,
+    /// Whether the block, or one that it dominates, has a barrier.
+    pub leads_to_barrier: Table<Block, bool>,
+    /// Whether the block heads a loop that has a barrier.
+    pub repeats_barrier: Table<Block, bool>,
+}
+
+impl Meetings {
+    /// `None` if there is no such barrier. The function must have one exit.
+    pub fn find(function: &Function) -> Option<Self> {
+        if !function.contains(|op| op == Op::Barrier) {
+            return None;
+        }
+        let cfg = Cfg::new(function);
+        let dominators = Dominators::new(&cfg);
+        let loops = Loops::new(&cfg, &dominators);
+        let parted = parted(function, &loops);
+        let is_barrier = |&value: &Value| function[value].op == Op::Barrier;
+        let has_barrier = |&block: &Block| function[block].insts.iter().any(is_barrier);
+        let sites: Vec<Block> = cfg.order().iter().copied().filter(has_barrier).collect();
+        if !sites.iter().any(|&block| parted[block]) {
+            return None;
+        }
+        let [mut leads_to_barrier, mut repeats_barrier] =
+            [(); 2].map(|()| Table::filled(function.blocks.len(), false));
+        for mut block in sites {
+            loops
+                .enclosing(block)
+                .for_each(|header| repeats_barrier[header] = true);
+            while !std::mem::replace(&mut leads_to_barrier[block], true) {
+                block = dominators.parent(block);
+            }
+        }
+        Some(Self {
+            parted,
+            leads_to_barrier,
+            repeats_barrier,
+        })
+    }
+
+    /// Whether invocations that are not in this loop have to go round with those that are.
+    pub fn is_masked_loop(&self, header: Block) -> bool {
+        self.repeats_barrier[header] && self.parted[header]
+    }
+
+    pub fn has_masked_loop(&self) -> bool {
+        self.parted.keys().any(|block| self.is_masked_loop(block))
+    }
+}
+
+fn parted(function: &Function, loops: &Loops) -> Table<Block, bool> {
+    // Threads may read one address at different times, and programs do race.
+    let varies = |op: Op| match op {
+        Op::Load(access) => access.space != Space::Constant,
+        Op::Clock | Op::Time => true,
+        _ => op.is_convergent() || Input::of(op) == Some(Input::Invocation),
+    };
+    let uniformity = Uniformity::new(function, loops, |value| {
+        varies(function[value].op).then_some(false)
+    });
+    let mut parted = Table::filled(function.blocks.len(), false);
+    for &branch in loops.order() {
+        // Threads that part again meet no later than those that parted before.
+        if uniformity.is_divergent(branch) && !parted[branch] {
+            let found = parting(function, loops, branch);
+            let in_loops = found.loops.iter().flat_map(|&header| loops.blocks(header));
+            let apart = found.apart.iter().map(|(block, _)| block);
+            apart
+                .chain(in_loops)
+                .for_each(|&block| parted[block] = true);
+        }
+    }
+    parted
+}

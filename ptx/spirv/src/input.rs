@@ -1,0 +1,28 @@
+use ptx_ir::{Builder, Expr, Op, Type};
+
+/// What [`Op::TargetValue`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// The invocation's index in its workgroup, of which the low five bits are its lane.
+    Invocation,
+    /// The shared address at which the compiler's own memory starts.
+    Scratch,
+    /// The global address of this block's shared memory, if that is spilled.
+    Spilled,
+}
+
+impl Input {
+    pub fn of(op: Op) -> Option<Self> {
+        [Self::Invocation, Self::Scratch, Self::Spilled]
+            .into_iter()
+            .find(|&input| op == Op::TargetValue(input as u8))
+    }
+
+    pub fn read(self, b: &Builder) -> Expr<'_> {
+        let ty = match self {
+            Self::Spilled => Type::I64,
+            _ => Type::I32,
+        };
+        b.op(Op::TargetValue(self as u8), ty, &[])
+    }
+}

@@ -1,0 +1,189 @@
+//! Rewrites a kernel into one function of operations that SPIR-V has.
+
+mod arithmetic;
+mod atomics;
+mod exact;
+pub mod exchange;
+
+use crate::Device;
+use crate::flow::{self, Meetings};
+use crate::input::Input;
+use exchange::Scratch;
+use ptx_abi::vulkan::{Arguments, Warps, push};
+use ptx_abi::{CompileError, KernelInfo};
+use ptx_ir::{Builder, End, EndKind, Expr, Function, Kernel, Op, Order, Scope, Space, Type, Value};
+use ptx_passes::{rewrite, simplify};
+
+/// What has been decided about a kernel.
+pub struct Plan<'a> {
+    pub device: Device<'a>,
+    pub info: KernelInfo,
+    pub block: Option<[u32; 3]>,
+    pub flush_subnormals: bool,
+    pub arguments: Arguments,
+    /// Set if the kernel runs as one row of whole subgroups.
+    pub subgroup_lanes: Option<u32>,
+    pub scratch: Scratch,
+    pub uses_shared: bool,
+    /// Whether a launch may want more shared memory than the device has.
+    pub may_spill: bool,
+}
+
+pub fn kernel(
+    mut kernel: Kernel,
+    device: Device<'_>,
+) -> Result<(Function, Plan<'_>), CompileError> {
+    ptx_passes::split_generic_accesses(&mut kernel);
+    let mut function = std::mem::take(&mut kernel.functions[Kernel::MAIN]);
+    ptx_passes::access_local_words(&mut function);
+    exact::run(&mut function, device, kernel.flush_subnormals);
+    atomics::run(&mut function, device);
+    arithmetic::run(&mut function, device);
+    simplify(&mut function);
+    device.check(&function)?;
+
+    let subgroup_lanes = match device.0.warps {
+        Warps::Subgroups(lanes) if needs_warps(&mut function, device) => Some(lanes),
+        _ => None,
+    };
+    let threads = kernel
+        .block
+        .map_or(kernel.max_threads, |block| block.iter().product());
+    let scratch = Scratch::new(&function, device, threads);
+    let uses_shared = function.contains(|op| accesses(op, Space::Shared));
+    let most_scratch = scratch.bytes_per_warp() * threads.next_multiple_of(64) / 32;
+    let is_too_large = kernel
+        .info
+        .dynamic_shared_offset
+        .saturating_add(most_scratch)
+        > device.0.shared_bytes;
+    let is_dynamic = kernel.shared.values().any(|array| array.size == 0);
+    let room = device.0.push_constant_bytes.saturating_sub(push::ARGUMENTS);
+    let is_pushed =
+        kernel.info.argument_bytes() <= room && only_reads_arguments(&function, &kernel);
+    let plan = Plan {
+        device,
+        block: kernel.block,
+        flush_subnormals: kernel.flush_subnormals,
+        arguments: if is_pushed {
+            Arguments::Pushed
+        } else {
+            Arguments::InMemory
+        },
+        subgroup_lanes,
+        scratch,
+        uses_shared,
+        may_spill: uses_shared && (is_dynamic || is_too_large),
+        info: kernel.info,
+    };
+    Ok((function, plan))
+}
+
+/// The last rewrites, which add accesses to the workgroup memory that is never spilled.
+pub fn finish(function: &mut Function, plan: &Plan<'_>) {
+    exchange::run(function, plan);
+    number_threads(function, plan);
+    simplify(function);
+}
+
+pub fn accesses(op: Op, space: Space) -> bool {
+    op.access().is_some_and(|access| access.space == space)
+}
+
+/// Whether the kernel can tell which threads run in lock step.
+fn needs_warps(function: &mut Function, device: Device<'_>) -> bool {
+    let shows_warps = |op: Op| {
+        op.is_convergent() && op != Op::Barrier
+            || op
+                .access()
+                .is_some_and(|access| access.order == Order::Volatile)
+    };
+    function.contains(shows_warps)
+        || !device.is_block_in_step() && {
+            flow::normalize(function);
+            Meetings::find(function).is_some()
+        }
+}
+
+/// Whether the argument block is only read at constant offsets, as push constants can be.
+fn only_reads_arguments(function: &Function, kernel: &Kernel) -> bool {
+    let offset_of = |value: Value| {
+        let (base, offset) = function.split_offset(value);
+        (function[base].op == Op::Arguments).then_some(offset)
+    };
+    let is_inside = |offset: i64, ty: Type| {
+        (0..=i64::from(kernel.info.argument_bytes()) - i64::from(ty.bytes())).contains(&offset)
+            && offset % i64::from(ty.bytes().min(4)) == 0
+    };
+    let mut passed = function.blocks.values().flat_map(|block| block.end.uses());
+    passed.all(|value| offset_of(value).is_none())
+        && function.insts().all(|(value, inst)| {
+            let mut offsets = inst.args.iter().filter_map(|&arg| offset_of(arg));
+            offsets.all(|offset| match inst.op {
+                Op::Load(access) => access.space == Space::Constant && is_inside(offset, inst.ty),
+                _ => offset_of(value).is_some(),
+            })
+        })
+}
+
+pub fn spill_shared_memory(function: &mut Function) {
+    rewrite(
+        function,
+        |op| accesses(op, Space::Shared),
+        |old, args| {
+            let (b, mut op, mut args) = (old.builder, old.op(), args.to_vec());
+            let access = op.access_mut()?;
+            (access.space, access.scope) = (Space::Global, Scope::Block);
+            args[0] = Input::Spilled.read(b) + args[0].to(Type::I64);
+            Some(b.op(op, old.ty(), &args))
+        },
+    );
+}
+
+fn block_size<'a>(b: &'a Builder, plan: &Plan<'_>, axis: usize) -> Expr<'a> {
+    match plan.block {
+        Some(block) => b.i32(block[axis]),
+        None => b.op(Op::BlockSize(axis as u8), Type::I32, &[]),
+    }
+}
+
+/// Derives lanes from the invocation's index, and in a row of subgroups the threads' ids too. The
+/// invocations that only fill up the last subgroup end at once.
+fn number_threads(function: &mut Function, plan: &Plan<'_>) {
+    let is_row = plan.subgroup_lanes.is_some();
+    rewrite(
+        function,
+        |op| op == Op::LaneId || is_row && matches!(op, Op::ThreadId(_)),
+        |old, _| {
+            let (b, index) = (old.builder, Input::Invocation.read(old.builder));
+            let Op::ThreadId(axis) = old.op() else {
+                return Some(index & 31);
+            };
+            let axis = usize::from(axis);
+            let place = (0..axis).fold(index, |rest, lower| rest / block_size(b, plan, lower));
+            let is_last = axis == 2
+                || plan
+                    .block
+                    .is_some_and(|block| block[axis + 1..].iter().all(|&n| n == 1));
+            Some(if is_last {
+                place
+            } else {
+                place % block_size(b, plan, axis)
+            })
+        },
+    );
+    let is_whole = |lanes| {
+        plan.block
+            .is_some_and(|block| block.iter().product::<u32>() % lanes == 0)
+    };
+    if plan.subgroup_lanes.is_some_and(|lanes| !is_whole(lanes)) {
+        let start = function.split_block(Function::ENTRY, 0);
+        Builder::edit(function, |b| {
+            let threads = (0..3).fold(b.i32(1), |all, axis| all * block_size(b, plan, axis));
+            let padding = b.add_block();
+            b.branch(Input::Invocation.read(b).below(threads), start, padding);
+            b.switch_to(padding);
+            b.end(End::new(EndKind::Return, &[], &[]));
+        });
+    }
+}

@@ -1,0 +1,118 @@
+//! Arithmetic that Vulkan lacks at some widths, or leaves undefined for some operands.
+
+use crate::Device;
+use ptx_ir::{Expr, Function, Op, Sign, Type};
+use ptx_passes::rewrite;
+
+const SMALLEST_NORMAL_HALF: f64 = 1.0 / 16384.0;
+const SMALLEST_HALF: f64 = SMALLEST_NORMAL_HALF / 1024.0;
+
+pub fn run(function: &mut Function, device: Device<'_>) {
+    rewrite(
+        function,
+        |op| op.is_pure(),
+        |old, args| match old.op() {
+            Op::HalfToFloat if !device.keeps_subnormals(16) => Some(widen_half(args[0])),
+            Op::FloatToHalf if !device.keeps_subnormals(16) => Some(narrow_to_half(args[0])),
+            Op::FloatToInt(sign) => Some(saturated(args[0], sign, old.ty())),
+            Op::CopySign => {
+                let sign = old.ty().sign_bit();
+                Some((args[0].bits() & !sign | args[1].bits() & sign).cast(old.ty()))
+            }
+            _ => integer(old.op(), args),
+        },
+    );
+}
+
+fn widen_half(half: Expr<'_>) -> Expr<'_> {
+    let bits = half.to(Type::I32);
+    let small = (bits & 0x3ff).convert(Op::IntToFloat(Sign::Unsigned), Type::F32) * SMALLEST_HALF;
+    let signed = (small.bits() | (bits & 0x8000) << 16).cast(Type::F32);
+    let normal = half.convert(Op::HalfToFloat, Type::F32);
+    bits.has_bits(0x7c00).select(normal, signed)
+}
+
+fn narrow_to_half(x: Expr<'_>) -> Expr<'_> {
+    // The last place of a half is that of a subnormal 16-bit float.
+    let small = (x.abs() + 0.5).bits() & 0x7ff | x.bits() >> 16 & 0x8000;
+    let is_small = x.abs().below(SMALLEST_NORMAL_HALF);
+    is_small.select(small.to(Type::I16), x.convert(Op::FloatToHalf, Type::I16))
+}
+
+fn saturated(x: Expr<'_>, sign: Sign, ty: Type) -> Expr<'_> {
+    let converted = x.convert(Op::FloatToInt(sign), ty);
+    let end = 2f64.powi(ty.bits() as i32);
+    match sign {
+        Sign::Unsigned => x
+            .above(0.0)
+            .select(x.below(end).select(converted, ty.mask()), 0),
+        Sign::Signed => {
+            let limit = x
+                .above(0.0)
+                .select(converted.like(ty.mask() >> 1), ty.sign_bit());
+            let outside = limit.unless(x.is_nan(), 0);
+            x.abs().below(end / 2.0).select(converted, outside)
+        }
+    }
+}
+
+fn integer<'a>(op: Op, args: &[Expr<'a>]) -> Option<Expr<'a>> {
+    let x = *args.first()?;
+    let (ty, bits) = (x.ty(), x.ty().bits());
+    Some(match (op, args) {
+        // Vulkan's remainder is undefined for negative operands.
+        (Op::Rem(Sign::Signed), &[_, y]) => x - x.binary(Op::Div(Sign::Signed), y) * y,
+        (Op::FunnelLeft, &[_, low, count]) => match count.as_constant() {
+            Some(count) if count % u64::from(bits) == 0 => x,
+            Some(_) => x << count | low >> -count,
+            None => x << count | low >> 1 >> !count,
+        },
+        (Op::FunnelRight, &[_, low, count]) => match count.as_constant() {
+            Some(count) if count % u64::from(bits) == 0 => low,
+            Some(_) => low >> count | x << -count,
+            None => low >> count | x << 1 << !count,
+        },
+        (Op::High, _) if bits < 64 => (x >> (bits / 2)).low(),
+        (Op::Concat, &[_, high]) if bits < 32 => {
+            let wide = Type::int(2 * bits);
+            x.to(wide) | high.to(wide) << bits
+        }
+        _ if ty == Type::I64 => return in_halves(op, args),
+        _ if ty == Type::I32 => return None,
+        (Op::MulHigh(sign), &[_, y]) => {
+            ((x.resize(Type::I32, sign) * y.resize(Type::I32, sign)) >> bits).to(ty)
+        }
+        (Op::CountOnes, _) => x.to(Type::I32).unary(op).to(ty),
+        (Op::LeadingZeros, _) => (x.to(Type::I32).unary(op) - (32 - bits)).to(ty),
+        (Op::TrailingZeros, _) => (x.to(Type::I32) | 1_u32 << bits).unary(op).to(ty),
+        (Op::ReverseBits, _) => (x.to(Type::I32).unary(op) >> (32 - bits)).to(ty),
+        _ => return None,
+    })
+}
+
+fn in_halves<'a>(op: Op, args: &[Expr<'a>]) -> Option<Expr<'a>> {
+    let x = args[0];
+    let zeros = |first: Expr<'a>, second: Expr<'a>| {
+        first
+            .equals(0)
+            .select(second.unary(op) + 32, first.unary(op))
+    };
+    Some(match op {
+        Op::CountOnes => (x.low().unary(op) + x.high().unary(op)).to(Type::I64),
+        Op::LeadingZeros => zeros(x.high(), x.low()).to(Type::I64),
+        Op::TrailingZeros => zeros(x.low(), x.high()).to(Type::I64),
+        Op::ReverseBits => x.high().unary(op).concat(x.low().unary(op)),
+        Op::MulHigh(sign) => {
+            let y = args[1];
+            let product = |a: Expr<'a>, b: Expr<'a>| a.to(Type::I64) * b.to(Type::I64);
+            let first = product(x.high(), y.low()) + (product(x.low(), y.low()) >> 32);
+            let second = product(x.low(), y.high()) + first.low().to(Type::I64);
+            let high = product(x.high(), y.high()) + (first >> 32) + (second >> 32);
+            match sign {
+                Sign::Unsigned => high,
+                Sign::Signed => high - x.is_negative().select(y, 0) - y.is_negative().select(x, 0),
+            }
+        }
+        _ => return None,
+    })
+}
