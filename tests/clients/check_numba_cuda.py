@@ -47,9 +47,13 @@ def work(worker: harness.Worker) -> None:
     root = harness.site_packages() / "numba_cuda/numba/cuda"
     options = ["--import-mode=importlib", "--capture=sys", "--tb=short", "-qq", "--no-summary"]
     options += ["-p", "no:cacheprovider", "-p", "no:faulthandler", f"--rootdir={root}"]
+    # Spawned processes import a test's module by the name that pytest gave it.
+    options += ["-o", "consider_namespace_packages=true"]
     status = pytest.main([*options, "--pyargs", *PACKAGES], plugins=[Plugin(worker)])
     codes = pytest.ExitCode
     assert status in (codes.OK, codes.TESTS_FAILED, codes.NO_TESTS_COLLECTED), status
 
 
-harness.supervise(work, small=["cudapy/test_sync::*", "cudapy/test_warp_ops::*"])
+# Some tests spawn processes, which import this file.
+if __name__ == "__main__":
+    harness.supervise(work, small=["cudapy/test_sync::*", "cudapy/test_warp_ops::*"])

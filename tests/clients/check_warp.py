@@ -47,4 +47,6 @@ def work(worker: harness.Worker) -> None:
                 run(worker, name, case)
 
 
-harness.supervise(work, small=["test_atomic_cas.*"])
+# Some tests spawn processes, which import this file.
+if __name__ == "__main__":
+    harness.supervise(work, small=["test_atomic_cas.*"])

@@ -5,6 +5,7 @@ and a new worker goes on with the next.
 """
 
 import argparse
+import contextlib
 import ctypes
 import faulthandler
 import fnmatch
@@ -26,7 +27,7 @@ Case = Callable[[], str | None]
 JOURNAL = Path(os.environ["ZLUDA_LOG_FILE"])
 # The limit on processor time is the usual one, since it doesn't depend on the machine's load.
 CPU_SECONDS = 240
-WALL_SECONDS = 1800
+WALL_SECONDS = 900
 CUDA_ERROR_ILLEGAL_ADDRESS = 700
 RESTART = 75
 
@@ -89,6 +90,16 @@ class Worker:
                 self.end("ok", name, figure or "")
 
 
+def run_worker() -> int:
+    """Gives its status, and leaves none of its children behind."""
+    worker = subprocess.Popen([sys.executable, *sys.argv, "--worker"], process_group=0)
+    try:
+        return worker.wait()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(worker.pid, signal.SIGKILL)
+
+
 def supervise(work: Callable[[Worker], None], small: Sequence[str]) -> None:
     """The `small` cases are those for a simulated device."""
     parser = argparse.ArgumentParser()
@@ -100,7 +111,7 @@ def supervise(work: Callable[[Worker], None], small: Sequence[str]) -> None:
         work(Worker(arguments.patterns or (small if arguments.small else ["*"])))
         return
     note("run", time.ctime())
-    while status := subprocess.call([sys.executable, *sys.argv, "--worker"]):
+    while status := run_worker():
         kind, name, *_ = entries()[-1]
         ending = signal.Signals(-status).name if status < 0 else f"status {status}"
         if kind == "start":

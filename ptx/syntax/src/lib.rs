@@ -8,6 +8,7 @@
 pub mod ast;
 mod body;
 mod declaration;
+pub mod device_runtime;
 mod error;
 mod expression;
 mod initializer;

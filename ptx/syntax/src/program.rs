@@ -2,6 +2,7 @@
 
 use crate::ast::Bounds;
 use crate::declaration::Linkage;
+use crate::device_runtime;
 use crate::initializer::{Address, Initializer};
 use crate::unit::{FunctionEntry, Unit};
 use ptx_abi::{CompileError, ErrorKind, Parameter, StateSpace};
@@ -105,7 +106,10 @@ impl Program {
     }
 
     /// Joins units that others may complete. A kernel that needs a missing name fails alone.
-    pub fn link_partly(units: Vec<Arc<Unit>>) -> Result<Self, CompileError> {
+    pub fn link_partly(mut units: Vec<Arc<Unit>>) -> Result<Self, CompileError> {
+        let mut functions = units.iter().flat_map(|unit| &unit.functions);
+        let needs_runtime = functions.any(|it| device_runtime::replacement(&it.name).is_some());
+        units.extend(needs_runtime.then(|| device_runtime::UNIT.clone()));
         let mut owners: FxHashMap<&str, (Linkage, usize)> = FxHashMap::default();
         for (number, unit) in units.iter().enumerate() {
             for (name, linkage, ..) in
@@ -149,6 +153,13 @@ impl Program {
                     .copied()
                     .unwrap_or(Definition::Missing);
                 program.scopes[number].insert(alias.clone(), definition);
+            }
+        }
+        if needs_runtime && let Some((runtime, others)) = program.scopes.split_last_mut() {
+            for (name, definition) in others.iter_mut().flatten() {
+                if let Some(ours) = device_runtime::replacement(name) {
+                    *definition = runtime[ours];
+                }
             }
         }
         Ok(program)
@@ -208,6 +219,12 @@ impl Program {
     /// An index into [`kernels`](Self::kernels).
     pub fn find_kernel(&self, name: &str) -> Option<usize> {
         self.kernel_names.get(name).copied()
+    }
+
+    /// The index of the kernel that a function pointer names.
+    pub fn kernel_at(&self, address: u64) -> Option<usize> {
+        let address_of = |kernel: &Kernel| function_address(kernel.function);
+        self.kernels.binary_search_by_key(&address, address_of).ok()
     }
 
     /// A variable's index here is its id. Those in shared and local memory need no allocation.

@@ -1,8 +1,8 @@
 //! Cuts a kernel out of a program, by the names that bodies mention.
 
-use crate::Error;
 use crate::lexer::{Lexer, Token};
 use crate::program::{Definition, Program, SYSTEM_CALLS, function_address};
+use crate::{Error, device_runtime};
 use ptx_abi::{
     CompileError, ErrorKind, FunctionSource, KernelSource, Symbol, UnitSource, VariableSource,
 };
@@ -18,11 +18,6 @@ enum Mention<'a> {
         called: bool,
     },
     IndirectCall,
-}
-
-/// NVIDIA's runtime for launches from kernels. A module that mentions it must still load.
-fn is_device_runtime(name: &str) -> bool {
-    name.starts_with("cuda") || name.starts_with("__cuda")
 }
 
 impl Program {
@@ -70,10 +65,9 @@ impl Program {
 
     fn undefined(&self, function: u32, name: &str, at: usize) -> CompileError {
         let (_, entry, text) = self.function(function);
-        let error = if is_device_runtime(name) {
-            let message = format!(
-                "`{name}` is part of CUDA's device runtime (dynamic parallelism), which is not supported"
-            );
+        let error = if device_runtime::is_reserved(name) {
+            let message =
+                format!("`{name}` is a part of CUDA's device runtime that is not supported");
             Error::new(ErrorKind::Unsupported, at, message)
         } else {
             Error::new(
@@ -89,7 +83,7 @@ impl Program {
         let unexpected = |name: &str, definition| {
             definition == Definition::Missing
                 && !SYSTEM_CALLS.contains(&name)
-                && !is_device_runtime(name)
+                && !device_runtime::is_reserved(name)
         };
         let suspect: Vec<bool> = self
             .scopes

@@ -21,7 +21,12 @@ pub static ADD_WITHOUT_PTX: LazyLock<PathBuf> = LazyLock::new(|| {
 /// Loads the module that its argument names, and prints `status N`.
 pub static LOAD: LazyLock<PathBuf> = LazyLock::new(|| build("load", "load", "-lcuda"));
 
-/// These two check themselves.
+/// Prints what its kernels' children did.
+pub static CHILD_KERNELS: LazyLock<PathBuf> =
+    LazyLock::new(|| build("child_kernels", "child_kernels", "-rdc=true"));
+
+/// These check themselves.
+pub static HABITS: LazyLock<PathBuf> = LazyLock::new(|| build("habits", "habits", "-lcuda"));
 pub static REUSE: LazyLock<PathBuf> = LazyLock::new(|| build("reuse", "reuse", "-arch=compute_80"));
 pub static TWO_GPUS: LazyLock<PathBuf> = LazyLock::new(|| build("two_gpus", "two_gpus", "-lcuda"));
 

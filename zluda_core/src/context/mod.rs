@@ -157,8 +157,8 @@ impl Context {
             .users
             .fetch_update(Relaxed, Relaxed, |users| (users > 1).then(|| users - 1))
         {
-            Ok(_) => Ok(()),
-            Err(_) => self.destroy(),
+            Err(_) if !self.is_primary() => self.destroy(),
+            _ => Ok(()),
         }
     }
 

@@ -151,6 +151,14 @@ impl Device {
         self.run_now(|queue| queue.transfer(&crate::memory::upload(address, bytes)))
     }
 
+    pub(crate) fn download(&self, address: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        if length > 0 {
+            self.run_now(|queue| queue.transfer(&crate::memory::download(address, &mut bytes)))?;
+        }
+        Ok(bytes)
+    }
+
     /// Waits for all contexts of the device. A fault stays with the context that had it.
     pub(crate) fn drain(&self) {
         for context in Context::table().all() {

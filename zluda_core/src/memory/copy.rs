@@ -152,18 +152,31 @@ fn flatten(mut transfer: Transfer) -> Transfer {
 
 /// A copy of the driver's own bytes to a device address.
 pub(crate) fn upload(address: u64, bytes: &[u8]) -> Transfer {
-    let length = bytes.len() as u64;
-    let side = |place, address| Side {
+    let from = (Place::Pageable, bytes.as_ptr().expose_provenance() as u64);
+    row(from, (Place::Device, address), bytes.len() as u64)
+}
+
+pub(crate) fn download(address: u64, bytes: &mut [u8]) -> Transfer {
+    let to = (
+        Place::Pageable,
+        bytes.as_mut_ptr().expose_provenance() as u64,
+    );
+    row((Place::Device, address), to, bytes.len() as u64)
+}
+
+pub(crate) fn within_device(to: u64, from: u64, bytes: u64) -> Transfer {
+    row((Place::Device, from), (Place::Device, to), bytes)
+}
+
+fn row(from: (Place, u64), to: (Place, u64), length: u64) -> Transfer {
+    let [from, to] = [from, to].map(|(place, address)| Side {
         place,
         address,
         row_pitch: length,
         slice_pitch: length,
-    };
-    Transfer {
-        from: side(Place::Pageable, bytes.as_ptr().expose_provenance() as u64),
-        to: side(Place::Device, address),
-        extent: [length, 1, 1],
-    }
+    });
+    let extent = [length, 1, 1];
+    Transfer { from, to, extent }
 }
 
 impl Copy {

@@ -23,7 +23,7 @@ pub use virtual_memory::{
     Physical, access, free_addresses, granularity, reserve_addresses, set_access, unmap,
 };
 
-pub(crate) use copy::upload;
+pub(crate) use copy::{download, upload, within_device};
 pub(crate) use fill::words;
 pub(crate) use virtual_memory::PrivateMapping;
 

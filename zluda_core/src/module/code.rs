@@ -8,7 +8,7 @@ use crate::{Error, Result};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_image::Kind;
-use ptx_syntax::{Program, Variable};
+use ptx_syntax::{Program, Variable, device_runtime};
 use rustc_hash::FxHashMap;
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, OnceLock};
@@ -17,6 +17,8 @@ pub struct Code {
     /// A library may hold images without PTX that nobody uses, so that fails only on use.
     program: Result<Program, Failure>,
     variable_ids: OnceLock<FxHashMap<String, u32>>,
+    /// The variable through which kernels launch others, if the device runtime is linked in.
+    pub(super) work_queue: Option<u32>,
     kernel_names: Vec<OnceLock<CString>>,
     /// By the kernel's index and the device. Contexts share them, since code holds no address.
     variants: Mutex<FxHashMap<(usize, i32), Arc<Variants>>>,
@@ -45,7 +47,12 @@ impl Code {
         let kernels = program
             .as_ref()
             .map_or(0, |program| program.kernels().len());
+        let variables = program.as_ref().map_or(&[][..], Program::variables);
+        let work_queue = variables
+            .iter()
+            .rposition(|it| it.name == device_runtime::QUEUE);
         Ok(Arc::new(Self {
+            work_queue: work_queue.map(|id| id as u32),
             program,
             variable_ids: OnceLock::new(),
             kernel_names: vec![OnceLock::new(); kernels],

@@ -158,7 +158,26 @@ impl Launch {
         })
     }
 
+    pub(super) fn may_have_children(&self) -> Result<bool> {
+        let Some(queue) = self.function.module.code.work_queue else {
+            return Ok(false);
+        };
+        Ok(self
+            .prepare()?
+            .info
+            .hidden
+            .contains(&Hidden::Variable(queue)))
+    }
+
     pub(crate) fn run(&self, stream: &Stream) -> Result {
+        if self.may_have_children()? {
+            super::children::run(self, stream)
+        } else {
+            self.run_alone(stream)
+        }
+    }
+
+    pub(super) fn run_alone(&self, stream: &Stream) -> Result {
         let loaded = self.prepare()?;
         let (module, context) = (&self.function.module, &stream.context);
         module.references.bind(module)?;

@@ -4,6 +4,7 @@
 //! [`Module`] is code in one context, with its own variables. A [`Library`] makes one module in each
 //! context that uses it.
 
+mod children;
 mod code;
 mod function;
 mod launch;
@@ -45,6 +46,8 @@ pub struct Module {
     /// By the kernel's index.
     functions: Mutex<FxHashMap<usize, Handle>>,
     pub(crate) references: References,
+    /// Held while a kernel that may have children runs.
+    work_queue: Mutex<Option<children::Queue>>,
 }
 object!(Module, INVALID_HANDLE);
 
@@ -62,6 +65,7 @@ impl Module {
             variables: OnceCell::new(),
             functions: Mutex::default(),
             references: References::default(),
+            work_queue: Mutex::default(),
         })?;
         module.context.own_with(module.handle, Self::end);
         Ok(module)

@@ -10,10 +10,6 @@ use std::sync::Arc;
 /// Gets the text of an error, for the buffer that the program gave. An empty text keeps the last one.
 pub type JitLog = dyn Fn(&str) + Send + Sync;
 
-/// Kernels call this to steer a graph's conditional nodes. The handle is the condition's address.
-const SET_CONDITIONAL: &str = "cudaGraphSetConditional";
-const GRAPH_SUPPORT: &str = include_str!("graph_support.ptx");
-
 #[derive(Clone)]
 pub(super) struct Failure {
     pub error: Error,
@@ -92,13 +88,7 @@ pub(super) fn units(image: &[u8], log: &JitLog) -> Result<Vec<Arc<Unit>>, Failur
 }
 
 /// Unless all names must be defined, a kernel that needs a missing one fails alone.
-pub(super) fn link(mut units: Vec<Arc<Unit>>, needs_all_names: bool) -> Result<Program, Failure> {
-    if units
-        .iter()
-        .any(|unit| unit.text().contains(SET_CONDITIONAL))
-    {
-        units.push(Arc::new(Unit::index(GRAPH_SUPPORT)?));
-    }
+pub(super) fn link(units: Vec<Arc<Unit>>, needs_all_names: bool) -> Result<Program, Failure> {
     Ok(if needs_all_names {
         Program::link(units)
     } else {

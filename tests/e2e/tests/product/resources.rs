@@ -1,6 +1,6 @@
 //! Programs that check themselves, for what one NVIDIA GPU could not record.
 
-use e2e_tests::{REUSE, TWO_GPUS, User, expect};
+use e2e_tests::{CHILD_KERNELS, HABITS, REUSE, TWO_GPUS, User, expect};
 use sim_launch::Simulator;
 use std::path::Path;
 use std::process::Command;
@@ -42,4 +42,24 @@ fn reuse_never_shows_on_hip() {
 #[test]
 fn two_gpus_work_together() {
     expect(0, &mut simulated(&User::default(), 2, &TWO_GPUS));
+}
+
+#[test]
+fn the_habits_of_clients_are_allowed() {
+    expect(0, &mut User::default().program(&HABITS));
+}
+
+/// An H200 prints the same, except that its `cudaMemsetAsync` left the three bytes unset.
+#[test]
+fn kernels_launch_kernels() {
+    let user = User::default();
+    for mut command in [
+        user.program(&CHILD_KERNELS),
+        simulated(&user, 1, &CHILD_KERNELS),
+    ] {
+        assert_eq!(
+            expect(0, &mut command).stdout,
+            "order 12345\nleaves 256\n11223344 00ababab abab1122\ngrid 188 247 311\nstatus 0\n"
+        );
+    }
 }
