@@ -1,5 +1,7 @@
 // What real clients do, and NVIDIA's driver allows.
 
+#include <cuda.h>
+
 #include "checks.h"
 
 // PyCUDA detaches from the primary context at exit.
