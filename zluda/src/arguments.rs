@@ -90,6 +90,20 @@ handles! {
     CUasyncCallbackHandle => Subscription, CUlogsCallbackHandle => Subscription
 }
 
+/// An object, for the calls in which CUDA takes a null handle for a missing value and not a bad handle.
+pub struct Given<T>(pub Arc<T>);
+
+impl<Raw: CudaHandle, T> FromCuda<Raw> for Given<T>
+where
+    Arc<T>: FromCuda<Raw>,
+{
+    unsafe fn from_cuda(raw: Raw) -> Result<Self> {
+        valid(!raw.raw().is_null())?;
+        // SAFETY: the caller's promise is passed on.
+        unsafe { Arc::from_cuda(raw) }.map(Self)
+    }
+}
+
 /// A host pointer that the driver only passes on.
 #[derive(Clone, Copy)]
 pub struct Address(pub u64);

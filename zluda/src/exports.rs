@@ -137,7 +137,7 @@ cuda_base::export_functions! {
         cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxRelease,
         cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxReset,
         cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxRetain,
-        cuDevicePrimaryCtxSetFlags = cuDevicePrimaryCtxSetFlags_v2, cuDevicePrimaryCtxSetFlags_v2,
+        cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2,
 
         cuProfilerStart, cuProfilerStop,
 

@@ -70,6 +70,7 @@ pub fn code(image: &List<c_void>, log: &JitLog) -> Result<Arc<Code>> {
 
 pub fn read_file(path: &Text) -> Result<Vec<u8>> {
     use std::io::Read;
+    valid(!path.get().is_empty())?;
     let mut bytes = Vec::new();
     let limit = ptx_image::MAX_IMAGE_BYTES as u64;
     let read = std::fs::File::open(path.path())

@@ -15,7 +15,7 @@ mod states;
 
 /// What every module of [`api`] needs.
 mod prelude {
-    pub use crate::arguments::{Address, CudaHandle, In, List, Maybe, Out, Text};
+    pub use crate::arguments::{Address, CudaHandle, Given, In, List, Maybe, Out, Text};
     pub use cuda_types::*;
     pub use std::ffi::{c_char, c_void};
     pub use std::sync::Arc;

@@ -64,7 +64,7 @@ pub fn give_requirements(out: Out<CUDA_ARRAY_MEMORY_REQUIREMENTS>, backing: &Bac
 
 pub fn get_memory_requirements(
     out: Out<CUDA_ARRAY_MEMORY_REQUIREMENTS>,
-    array: Arc<Array>,
+    Given(array): Given<Array>,
     _: &Device,
 ) -> Result {
     give_requirements(out, &array.backing)

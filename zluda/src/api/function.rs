@@ -28,11 +28,11 @@ pub fn set_shared_mem_config(_: Arc<Function>, config: CUsharedconfig) -> Result
     check_shared_config(config)
 }
 
-pub fn get_module(module: Out<CUmodule>, function: Arc<Function>) -> Result {
+pub fn get_module(module: Out<CUmodule>, Given(function): Given<Function>) -> Result {
     module.give(&function.module)
 }
 
-pub fn get_name(name: Out<*const c_char>, function: Arc<Function>) -> Result {
+pub fn get_name(name: Out<*const c_char>, Given(function): Given<Function>) -> Result {
     name.set(function.name().as_ptr())
 }
 
@@ -47,7 +47,7 @@ pub fn give_parameter(
 }
 
 pub fn get_param_info(
-    function: Arc<Function>,
+    Given(function): Given<Function>,
     index: usize,
     offset: Out<usize>,
     bytes: Maybe<usize>,

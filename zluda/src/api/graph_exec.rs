@@ -45,7 +45,7 @@ pub fn update(
 pub fn update_v2(
     executable: Arc<Executable>,
     graph: Arc<Graph>,
-    out: Out<CUgraphExecUpdateResultInfo>,
+    out: Maybe<CUgraphExecUpdateResultInfo>,
 ) -> Result {
     let info = try_update(&executable, &graph);
     out.set(info)?;

@@ -2,7 +2,7 @@ use crate::prelude::*;
 use zluda_core::event::Event;
 use zluda_core::memory;
 
-pub fn get_event_handle(handle: Out<CUipcEventHandle>, event: Arc<Event>) -> Result {
+pub fn get_event_handle(handle: Out<CUipcEventHandle>, Given(event): Given<Event>) -> Result {
     handle.set(CUipcEventHandle {
         reserved: event.export()?.map(|byte| byte as c_char),
     })

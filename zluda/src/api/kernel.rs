@@ -31,12 +31,12 @@ pub fn set_cache_config(_: Arc<Kernel>, config: CUfunc_cache, _: &Device) -> Res
     super::context::check_cache_config(config)
 }
 
-pub fn get_name(name: Out<*const c_char>, kernel: Arc<Kernel>) -> Result {
+pub fn get_name(name: Out<*const c_char>, Given(kernel): Given<Kernel>) -> Result {
     name.set(kernel.name().as_ptr())
 }
 
 pub fn get_param_info(
-    kernel: Arc<Kernel>,
+    Given(kernel): Given<Kernel>,
     index: usize,
     offset: Out<usize>,
     bytes: Maybe<usize>,

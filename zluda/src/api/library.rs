@@ -64,6 +64,7 @@ pub fn get_kernel_count(count: Out<u32>, library: Arc<Library>) -> Result {
 }
 
 pub fn enumerate_kernels(kernels: List<CUkernel>, capacity: u32, library: Arc<Library>) -> Result {
+    valid(!kernels.is_null())?;
     let count = library.code.kernel_count()?.min(capacity as usize);
     (0..count).try_for_each(|index| kernels.set(index, CUkernel::of(&*library.kernel_at(index)?)))
 }
@@ -75,7 +76,7 @@ pub fn get_module(module: Out<CUmodule>, library: Arc<Library>) -> Result {
 pub fn get_global(
     address: Maybe<u64>,
     bytes: Maybe<usize>,
-    library: Arc<Library>,
+    Given(library): Given<Library>,
     name: Text,
 ) -> Result {
     give_variable(address, bytes, || {
@@ -86,7 +87,7 @@ pub fn get_global(
 pub fn get_managed(
     address: Maybe<u64>,
     bytes: Maybe<usize>,
-    library: Arc<Library>,
+    Given(library): Given<Library>,
     name: Text,
 ) -> Result {
     give_variable(address, bytes, || library.managed(&name.get()))

@@ -23,7 +23,7 @@ pub fn get_level(array: Out<CUarray>, mipmap: Arc<MipmappedArray>, level: u32) -
 
 pub fn get_memory_requirements(
     out: Out<CUDA_ARRAY_MEMORY_REQUIREMENTS>,
-    mipmap: Arc<MipmappedArray>,
+    Given(mipmap): Given<MipmappedArray>,
     _: &Device,
 ) -> Result {
     super::array::give_requirements(out, mipmap.backing())

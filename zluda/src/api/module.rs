@@ -63,6 +63,7 @@ pub fn enumerate_functions(
     capacity: u32,
     module: Arc<Module>,
 ) -> Result {
+    valid(!functions.is_null())?;
     let count = module.code.kernel_count()?.min(capacity as usize);
     (0..count)
         .try_for_each(|index| functions.set(index, CUfunction::of(&*module.function_at(index)?)))

@@ -60,7 +60,7 @@ pub fn max_potential_block_size_with_flags(
 
 pub fn available_dynamic_smem_per_block(
     bytes: Out<usize>,
-    function: Arc<Function>,
+    Given(function): Given<Function>,
     blocks: i32,
     threads: i32,
 ) -> Result {

@@ -15,6 +15,7 @@ pub fn setf(function: Arc<Function>, offset: i32, value: f32) -> Result {
 }
 
 pub fn setv(function: Arc<Function>, offset: i32, value: List<c_void>, bytes: u32) -> Result {
+    valid(!value.is_null())?;
     function.set_argument(offset, value.bytes(bytes as usize)?)
 }
 

@@ -23,6 +23,12 @@ pub fn reset_v2(device: &Device) -> Result {
     device.reset_primary()
 }
 
+/// Unlike the newer call, it refuses to change an active context.
+pub fn set_flags(device: &Device, flags: u32) -> Result {
+    ensure(!device.primary_state().1, Error::PRIMARY_CONTEXT_ACTIVE)?;
+    set_flags_v2(device, flags)
+}
+
 pub fn set_flags_v2(device: &Device, flags: u32) -> Result {
     device.set_primary_flags(flags)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 #[derive(Default)]
 pub(super) struct OldLaunch {
-    block: [u32; 3],
+    block: Option<[u32; 3]>,
     dynamic_shared: u32,
     arguments: Vec<u8>,
     argument_bytes: usize,
@@ -17,7 +17,7 @@ pub(super) struct OldLaunch {
 impl Function {
     pub fn set_block_shape(&self, block: [i32; 3]) -> Result {
         valid(block.iter().all(|&threads| threads > 0))?;
-        self.old_launch.lock().block = block.map(|threads| threads as u32);
+        self.old_launch.lock().block = Some(block.map(|threads| threads as u32));
         Ok(())
     }
 
@@ -43,7 +43,7 @@ impl Function {
         let set = self.old_launch.lock();
         let geometry = Geometry {
             grid: [width as u32, height as u32, 1],
-            block: set.block,
+            block: set.block.unwrap_or([1; 3]),
             dynamic_shared: set.dynamic_shared,
         };
         let mut arguments = Arguments::from_slice(&set.arguments);

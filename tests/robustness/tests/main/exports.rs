@@ -1,11 +1,16 @@
 use crate::{Device, dist, on_each_device, succeed};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// What may work with every argument zero: it needs no pointer, and a null handle or a size of zero has a
-/// meaning. Names are without their suffixes. The list was not recorded on NVIDIA's driver.
-const FINE_WITH_ZEROS: &str = include_str!("fine_with_zeros.txt");
+/// What NVIDIA's driver refuses in the sweep and ours does not: these first versions of two calls work
+/// here, where its 13.0 has retired them.
+const RETIRED: [&str; 3] = [
+    "cuCtxCreate",
+    "cuStreamBatchMemOp",
+    "cuStreamBatchMemOp_ptsz",
+];
 
 fn exported(library: &Path) -> BTreeSet<String> {
     let listing = succeed(
@@ -33,52 +38,47 @@ fn every_symbol_of_the_link_stubs_is_exported() {
     }
 }
 
-/// The exports that succeeded. None may crash, hang, panic or accept a bad handle.
-fn sweep(device: Device, case: &str) -> Vec<String> {
+/// No export may crash, hang, panic, accept a bad handle, or succeed where NVIDIA's driver does not.
+fn sweep(device: Device, handles: &str) {
     const PANICKED: &str = "999";
-    let results = device.scenario(&["sweep", case]);
-    let results: Vec<_> = results
+    for pointers in ["null", "zeroed"] {
+        let case = format!("{handles}-{pointers}");
+        let recording =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("sweep/{case}.expected"));
+        let (ours, theirs) = (
+            device.scenario(&["sweep", &case]),
+            fs::read_to_string(recording).unwrap(),
+        );
+        let (mut ours, theirs) = (results(&ours), results(&theirs));
+        assert!(ours.len() >= 679);
+        ours.retain(|name, result| match *result {
+            "crashed" | "accepted" | PANICKED => true,
+            // What makes NVIDIA's driver crash has no right answer.
+            "0" => !matches!(theirs.get(name), Some(&("0" | "crashed"))) && !RETIRED.contains(name),
+            _ => false,
+        });
+        assert!(ours.is_empty(), "{case}: {ours:?}");
+    }
+}
+
+fn results(lines: &str) -> BTreeMap<&str, &str> {
+    lines
         .lines()
         .map(|line| line.split_once(' ').unwrap())
-        .collect();
-    assert!(results.len() >= 679);
-    let faults: Vec<_> = results
-        .iter()
-        .filter(|(_, result)| ["crashed", "accepted", PANICKED].contains(result))
-        .collect();
-    assert!(faults.is_empty(), "{case}: {faults:?}");
-    results
-        .iter()
-        .filter(|(_, result)| *result == "0")
-        .map(|(name, _)| name.to_string())
         .collect()
 }
 
 fn null_arguments_are_refused(device: Device) {
-    let mut accepted = sweep(device, "null-null");
-    accepted.retain(|name| {
-        !FINE_WITH_ZEROS
-            .lines()
-            .any(|fine| name.split('_').next() == Some(fine))
-    });
-    assert!(accepted.is_empty(), "{accepted:?}");
-    sweep(device, "null-zeroed");
+    sweep(device, "null");
 }
 
 fn live_handles_with_null_or_zeroed_pointers_do_no_harm(device: Device) {
-    sweep(device, "live-null");
-    sweep(device, "live-zeroed");
+    sweep(device, "live");
 }
 
 fn stale_and_invented_handles_are_refused(device: Device) {
-    for case in [
-        "stale-null",
-        "stale-zeroed",
-        "invented-null",
-        "invented-zeroed",
-    ] {
-        sweep(device, case);
-    }
+    sweep(device, "stale");
+    sweep(device, "invented");
 }
 
 on_each_device! {

@@ -38,6 +38,7 @@ fn give_nodes<'a>(
         return count.set(all.len());
     }
     let (capacity, length) = (count.get(), all.len());
+    valid(capacity > 0)?;
     nodes.fill(
         all.map(|node| CUgraphNode::of(&**node))
             .chain(std::iter::repeat(CUgraphNode::default()))

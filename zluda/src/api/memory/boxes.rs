@@ -33,6 +33,12 @@ fn endpoint(storage: Storage, origin: [usize; 3], row_pitch: usize, rows: usize)
 /// the rows of each side, and the depth.
 macro_rules! described {
     ($copy:ident, $from:expr, $to:expr, $depth:expr) => {{
+        let extent = [$copy.WidthInBytes, $copy.Height, $depth].map(|side| side as u64);
+        // CUDA looks no further at an empty copy.
+        let storage = |kind, host, device, array| {
+            storage(kind, host, device, array)
+                .or_else(|error| ensure(extent.contains(&0), error).map(|()| Storage::Host(0)))
+        };
         let from = storage(
             $copy.srcMemoryType,
             $copy.srcHost,
@@ -58,7 +64,7 @@ macro_rules! described {
                 $copy.dstPitch,
                 $to.1,
             ),
-            extent: [$copy.WidthInBytes, $copy.Height, $depth].map(|side| side as u64),
+            extent,
         }
     }};
     ($copy:ident) => {{

@@ -49,6 +49,9 @@ pub fn free_v2(address: u64) -> Result {
 
 pub fn get_address_range_v2(start: Maybe<u64>, bytes: Maybe<usize>, address: u64) -> Result {
     Context::current()?;
+    if start.wanted().is_none() && bytes.wanted().is_none() {
+        return Ok(());
+    }
     let found = memory::find(address).ok_or(Error::NOT_FOUND)?;
     start.set(address - found.offset)?;
     bytes.set(found.bytes as usize)

@@ -30,7 +30,9 @@ pub fn get_allocation_granularity(
     option: CUmemAllocationGranularity_flags,
 ) -> Result {
     valid(option.0 <= CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_RECOMMENDED.0)?;
-    granularity.set(memory::granularity(device_of(&properties)?)? as usize)
+    // Programs ask before they have filled in the properties, and CUDA answers.
+    let device = Device::get(properties.location.id)?;
+    granularity.set(memory::granularity(device)? as usize)
 }
 
 pub fn create(

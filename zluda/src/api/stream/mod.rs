@@ -46,6 +46,7 @@ pub fn get_ctx_v2(
     context: Maybe<CUcontext>,
     green: Maybe<CUgreenCtx>,
 ) -> Result {
+    valid(context.wanted().is_some() || green.wanted().is_some())?;
     context.set(CUcontext::of(&*stream.context))?;
     green.set(CUgreenCtx::default())
 }

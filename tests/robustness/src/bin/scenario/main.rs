@@ -31,8 +31,8 @@ fn main() {
         ["exit-in-flight"] => process::exit_in_flight(),
         ["start-on-a-worker"] => process::start_on_a_worker(),
         ["crash"] => process::crash(),
-        ["sweep", case] => sweep::supervise(case),
-        ["sweep", case, first] => sweep::run(case, number(first)),
+        ["sweep", case, ref names @ ..] => sweep::supervise(case, names),
+        ["sweep-once", case, ref names @ ..] => sweep::run(case, names),
         _ => panic!("no such scenario: {arguments:?}"),
     }
 }

@@ -81,7 +81,7 @@ fn number(result: CUresult) -> u32 {
 }
 
 /// `case` is such as `stale-zeroed`. A success in spite of a stale or made-up handle prints `accepted`.
-pub fn run(case: &str, first: usize) {
+pub fn run(case: &str, names: &[&str]) {
     let (handles, pointers) = case.split_once('-').expect("HANDLES-POINTERS");
     let mut arguments = Arguments {
         handles,
@@ -90,7 +90,7 @@ pub fn run(case: &str, first: usize) {
         has_bad_handle: false,
     };
     let context = new_context();
-    for (name, caller) in &CALLERS[first..] {
+    for (name, caller) in CALLERS.iter().filter(|(name, _)| names.contains(name)) {
         crate::allow_seconds(60);
         arguments.has_bad_handle = false;
         match caller(&mut arguments) {
@@ -113,12 +113,16 @@ pub fn run(case: &str, first: usize) {
 }
 
 /// Runs the sweep in a child, and after a crash or a hang in another, from the next export.
-pub fn supervise(case: &str) {
+/// Without names it takes all exports.
+pub fn supervise(case: &str, wanted: &[&str]) {
+    let mut names = Vec::from_iter(CALLERS.iter().map(|(name, _)| *name));
+    names.retain(|name| wanted.is_empty() || wanted.contains(name));
     let mut next = 0;
-    while next < CALLERS.len() {
+    while next < names.len() {
         let mut child = Command::new(std::env::current_exe().unwrap());
         let output = child
-            .args(["sweep", case, &next.to_string()])
+            .args(["sweep-once", case])
+            .args(&names[next..])
             .stderr(Stdio::inherit())
             .output()
             .unwrap();
@@ -126,10 +130,7 @@ pub fn supervise(case: &str) {
         print!("{lines}");
         next += lines.lines().count();
         if !output.status.success() {
-            println!(
-                "{} crashed",
-                CALLERS.get(next).map_or("exit", |(name, _)| name)
-            );
+            println!("{} crashed", names.get(next).unwrap_or(&"exit"));
             next += 1;
         }
     }
