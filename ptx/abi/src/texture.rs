@@ -16,6 +16,20 @@ pub enum ChannelKind {
     Float,
 }
 
+/// What the sizes of a [`Level`] stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Shape {
+    #[default]
+    Line,
+    Lines,
+    Plane,
+    /// A volume, or layers of planes.
+    Slices,
+    Cube,
+    Cubes,
+}
+
 /// The values are those of `CUaddress_mode`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u32)]
@@ -41,6 +55,7 @@ pub mod flag {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Descriptor {
+    pub shape: Shape,
     pub kind: ChannelKind,
     /// 1, 2 or 4.
     pub channel_bytes: u32,
@@ -78,6 +93,7 @@ pub mod offset {
     pub const MIN_LEVEL: u32 = 48;
     pub const MAX_LEVEL: u32 = 52;
     pub const LEVEL_COUNT: u32 = 56;
+    pub const SHAPE: u32 = 60;
     pub const LEVELS: u32 = 64;
 
     pub const LEVEL_STRIDE: u32 = 24;
@@ -98,7 +114,7 @@ impl Descriptor {
         words.extend(self.address_modes.map(|mode| mode as u32));
         words.extend(self.border);
         words.extend([self.level_bias, self.min_level, self.max_level].map(f32::to_bits));
-        words.extend([self.levels.len() as u32, 0]);
+        words.extend([self.levels.len() as u32, self.shape as u32]);
         for level in &self.levels {
             words.extend([
                 level.address as u32,

@@ -11,6 +11,7 @@ impl Emitter<'_> {
             Op::Float(arithmetic, rounding) if rounding != Rounding::Nearest => {
                 self.directed(arithmetic, rounding, args)
             }
+            Op::Flush => self.w.overloaded("canonicalize", args),
             Op::FloatMin => self.w.overloaded("minnum", args),
             Op::FloatMax => self.w.overloaded("maxnum", args),
             Op::Saturate => {

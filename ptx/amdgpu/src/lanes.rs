@@ -49,10 +49,10 @@ impl Emitter<'_> {
                 None => {
                     let first = self.first_lane_of_warp();
                     let lane = self.w.binary("or", &args[1], &first);
-                    let bytes = self.w.binary("shl", &lane, &Val::i32(2));
-                    self.amdgcn("ds.bpermute", Ty::I32, &[bytes, args[0].clone()])
+                    self.permute(&args[0], &lane)
                 }
             },
+            Op::WaveShuffle => self.permute(&args[0], &args[1]),
             Op::WarpFence => {
                 self.w.statement("fence syncscope(\"wavefront\") acq_rel");
                 self.amdgcn("wave.barrier", Ty::VOID, &[])
@@ -71,6 +71,11 @@ impl Emitter<'_> {
             Op::Yield => self.amdgcn("s.sleep", Ty::VOID, &[Val::i32(1)]),
             _ => return None,
         })
+    }
+
+    fn permute(&mut self, value: &Val, wave_lane: &Val) -> Val {
+        let bytes = self.w.binary("shl", wave_lane, &Val::i32(2));
+        self.amdgcn("ds.bpermute", Ty::I32, &[bytes, value.clone()])
     }
 
     pub fn wave_lane(&mut self) -> Val {

@@ -68,7 +68,7 @@ pub fn with_abilities<T>(
                 is_native: &|inst| gpu.is_native(inst),
                 wave_lanes: gpu.wave_lanes(),
                 tiles: gpu.tiles(),
-                division_traps: false,
+                division_traps: true,
                 atomics_need_own_memory: true,
                 flush_mode: FlushMode::Single,
                 fixed_stack: None,

@@ -1,6 +1,7 @@
 //! What the passes leave of small kernels. The conformance kit checks what they compute.
 
 use ptx_abi::CompileOptions;
+use ptx_ir::analysis::{Cfg, Dominators};
 use ptx_ir::{Kernel, Op, Space};
 use ptx_passes::{Abilities, FlushMode};
 use ptx_syntax::{Program, Unit};
@@ -149,6 +150,37 @@ fn only_lanes_that_meet_across_branches_are_dispatched() {
         !is_dispatched(&either(32, "bar.sync 0;"), 32)
             && is_dispatched(&either(32, "bar.sync 0;"), 64)
     );
+}
+
+#[test]
+fn a_lock_after_early_returns_is_still_dispatched() {
+    let leave = "setp.eq.u32 p, t, 3; @p ret; setp.eq.u32 p, t, 5; @p ret;";
+    let lock = "spin: atom.cas.b32 r0, [at], 0, 1; setp.ne.u32 p, r0, 0; @p bra spin;";
+    assert!(is_dispatched(&format!("{leave} {lock}"), 32));
+}
+
+#[test]
+fn many_loops_with_two_entries_become_reducible() {
+    let two_entries = |n| {
+        format!(
+            "setp.lt.u32 p, r0, {n}; @p bra b{n}; a{n}: st.b32 [at], r0; b{n}: ld.b32 r0, [at+4];
+            setp.eq.u32 p, r0, t; @p bra a{n};"
+        )
+    };
+    let kernel = prepare(&String::from_iter((0..300).map(two_entries)), 32);
+    let (function, cfg) = (kernel.main(), Cfg::new(kernel.main()));
+    let dominators = Dominators::new(&cfg);
+    let mut closing = 0;
+    for &from in cfg.order() {
+        for to in function
+            .successors(from)
+            .filter(|&to| cfg.position(to) <= cfg.position(from))
+        {
+            assert!(dominators.dominates(to, from));
+            closing += 1;
+        }
+    }
+    assert!(closing >= 300);
 }
 
 #[test]

@@ -175,6 +175,14 @@ impl Builder {
         self.function_mut()[self.block()].end = end;
     }
 
+    /// Returns these values, whose types become those of the function's results.
+    pub fn give_back(&self, results: &[Expr<'_>]) {
+        let types = results.iter().map(|result| result.ty()).collect();
+        self.function_mut().results = types;
+        let values = Vec::from_iter(results.iter().map(|result| result.value));
+        self.end(End::new(EndKind::Return, &values, &[]));
+    }
+
     pub fn jump(&self, target: Block) {
         self.end(End::jump(target));
     }

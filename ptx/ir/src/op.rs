@@ -389,6 +389,8 @@ pub enum Op {
     Tile(TileProduct),
     /// The operand, which is uniform in each warp, as this warp of the wave has it. Both are here.
     OfWarp(u8),
+    /// `(I32 value, lane of the wave)`: that lane's value. All lanes of the wave are here.
+    WaveShuffle,
 
     // Passes remove these before any emitter runs.
     Get(Variable),
@@ -396,7 +398,7 @@ pub enum Op {
     /// Add, subtract or multiply, where a product may be fused into a sum that has the same flag,
     /// which is `.ftz`. Integers stand for 16-bit floats, as for `Half`.
     Fusable(Arithmetic, bool),
-    /// A subnormal `F32` becomes a zero of the same sign.
+    /// A subnormal `F32` becomes a zero of the same sign. It stays if the kernel runs in that mode.
     Flush,
     Hidden(Hidden),
     SharedAddress(SharedId),
@@ -428,6 +430,7 @@ impl Op {
                 | Matrix(_)
                 | Tile(_)
                 | OfWarp(_)
+                | WaveShuffle
                 | GiveFragment(_)
                 | TakeFragment(_)
                 | Collective(_)

@@ -144,6 +144,7 @@ fn well_typed(kernel: &Kernel, function: &Function, inst: &Inst) -> bool {
         Tile(product) => {
             args == vec![I32; 2 * product.factor_registers() + product.layout.sums() as usize]
         }
+        WaveShuffle => ty == I32 && alike(2),
         OfWarp(_) => matches!(ty, I32 | I64) && alike(1),
         GiveFragment(_) | TakeFragment(_) => args.iter().all(|&arg| arg == I32),
         Get(variable) => function.variables[variable] == ty,

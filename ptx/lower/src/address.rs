@@ -113,6 +113,7 @@ impl<'a> Statement<'a, '_> {
                 Space::Shared,
                 self.b.op(Op::SharedAddress(array), Type::I32, &[]),
             ),
+            Place::Lent(address) => (Space::Local, self.b.get(address)),
             Place::Argument(offset) => (
                 Space::Constant,
                 self.b.op(Op::Arguments, Type::I64, &[]) + offset,
@@ -133,6 +134,10 @@ impl<'a> Statement<'a, '_> {
         match (self.variable(name.text), self.module_symbol(name.text)) {
             (Some((_, address, _)), Some(Symbol::Variable(index))) if is_reference(index) => {
                 Ok(self.b.load(Space::Constant, Type::I64, address))
+            }
+            (Some((Space::Constant, address, _)), Some(Symbol::Variable(_))) if ty == Type::I32 => {
+                self.function.context.note_short_constants();
+                Ok(address.low())
             }
             (Some((_, address, _)), _) if address.ty() == Type::I64 && ty != Type::I64 => {
                 Err(self.unsupported(format!("a short address of `{}`", name.text)))
@@ -177,6 +182,27 @@ impl<'a> Statement<'a, '_> {
         }
     }
 
+    /// The whole of an address in `.const`, which PTX may keep in 32 bits. A module's variables lie
+    /// side by side, so any of them gives the other half.
+    pub fn widen_constant(&self, address: Expr<'a>) -> Expr<'a> {
+        let context = self.function.context;
+        if !self.syntax.modifiers.contains(&"const") {
+            return address;
+        }
+        if address.ty() == Type::I32 {
+            context.note_short_constants();
+        }
+        let is_short = context.state.borrow().short_constants;
+        let mut variables = context.source.variables.iter();
+        match is_short.then(|| variables.find(|it| it.space == StateSpace::Const)) {
+            Some(Some(neighbour)) => {
+                let base = self.hidden(Hidden::Variable(neighbour.id));
+                base + (address.to(Type::I32) - base.low()).resize(Type::I64, Sign::Signed)
+            }
+            _ => address,
+        }
+    }
+
     /// An address operand of an instruction with the given space modifier, and its real space.
     pub fn address(&self, index: usize, stated: Option<Space>) -> Result<(Space, Expr<'a>)> {
         let operand = self.operand(index)?;
@@ -195,6 +221,7 @@ impl<'a> Statement<'a, '_> {
             .is_none_or(|(named, stated)| named == stated || is_parameter);
         self.require(agrees, "the variable is in another state space")?;
         let space = named.or(stated).unwrap_or(Space::Generic);
+        let address = self.widen_constant(address);
         if space.address_type() == Type::I64 && address.ty() != Type::I64 {
             return Err(self.unsupported("a 32-bit address in this state space"));
         }

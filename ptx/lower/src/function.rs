@@ -6,7 +6,7 @@ use crate::scope::{Binding, Place, RegisterId, Scopes};
 use crate::statement::Statement;
 use crate::{instructions, limits};
 use ptx_abi::{ErrorKind, Symbol};
-use ptx_ir::{Block, Builder, End, EndKind, Expr, Function, Op, Slot, Space, Type, Variable};
+use ptx_ir::{Block, Builder, Expr, Function, Op, Slot, Space, Type, Variable};
 use ptx_syntax::ast::{self, DataType, Declaration, Storage};
 use ptx_syntax::{Error, Result, own_variable_name};
 use rustc_hash::FxHashMap;
@@ -61,6 +61,16 @@ pub fn words(bytes: u64) -> Vec<(u32, Type)> {
     words
 }
 
+/// The ordinary parameters, and the array without a size that may follow them.
+pub fn split_variadic<'p, 'a>(
+    parameters: &'p [Declaration<'a>],
+) -> (&'p [Declaration<'a>], Option<&'p Declaration<'a>>) {
+    match parameters {
+        [fixed @ .., last] if last.is_unsized() => (fixed, Some(last)),
+        _ => (parameters, None),
+    }
+}
+
 impl<'a> Lowering<'a> {
     fn receive(&self, signature: &'a ast::Signature<'a>) -> Result<()> {
         if self.is_kernel {
@@ -71,28 +81,34 @@ impl<'a> Lowering<'a> {
                 self.bind_memory(parameter, Place::Argument(place.offset))
             });
         }
+        let (fixed, rest) = split_variadic(&signature.parameters);
         signature
             .results
             .iter()
-            .chain(&signature.parameters)
+            .chain(fixed)
             .try_for_each(|parameter| self.declare(parameter))?;
-        for parameter in &signature.parameters {
-            let receive = |(_, ty)| {
-                self.builder.expr(
-                    self.builder
-                        .function_mut()
-                        .add_parameter(Function::ENTRY, ty),
-                )
-            };
+        let receive = |ty| {
+            let parameter = self
+                .builder
+                .function_mut()
+                .add_parameter(Function::ENTRY, ty);
+            self.builder.expr(parameter)
+        };
+        for parameter in fixed {
             self.write_whole(
                 parameter.name,
                 &words(parameter.bytes())
                     .into_iter()
-                    .map(receive)
+                    .map(|(_, ty)| receive(ty))
                     .collect::<Vec<_>>(),
             );
         }
-        Ok(())
+        rest.map_or(Ok(()), |array| {
+            self.bind_memory(
+                array,
+                Place::Lent(self.builder.variable(receive(Type::I32))),
+            )
+        })
     }
 
     fn give_back(&self, signature: &'a ast::Signature<'a>) {
@@ -103,16 +119,7 @@ impl<'a> Lowering<'a> {
             .iter()
             .flat_map(|result| self.read_whole(result.name))
             .collect();
-        let types = results.iter().map(|result| result.ty()).collect();
-        self.builder.function_mut().results = types;
-        self.builder.end(End::new(
-            EndKind::Return,
-            &results
-                .iter()
-                .map(|result| result.value)
-                .collect::<Vec<_>>(),
-            &[],
-        ));
+        self.builder.give_back(&results);
     }
 
     /// The size of a register or `.param` variable that can be passed to a function.
@@ -218,11 +225,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn bind_memory(&self, declaration: &'a Declaration<'a>, place: Place) -> Result<()> {
-        if declaration.range.is_some() {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
+        if declaration.range.is_some() && matches!(place, Place::Argument(_) | Place::Lent(_)) {
+            return Err(Error::invalid(
                 declaration.at,
-                "only registers can be declared as a range",
+                "a parameter can't be a range",
             ));
         }
         let binding = Binding::Memory {
@@ -230,7 +236,7 @@ impl<'a> Lowering<'a> {
             bytes: declaration.bytes(),
             element_bytes: declaration.element_bytes(),
         };
-        self.bind(declaration.name, declaration.at, None, binding)
+        self.bind(declaration.name, declaration.at, declaration.range, binding)
     }
 
     fn declare(&self, declaration: &'a Declaration<'a>) -> Result<()> {
@@ -243,12 +249,22 @@ impl<'a> Lowering<'a> {
             range,
             ..
         } = *declaration;
-        let bytes = declaration.bytes();
+        let (bytes, count) = (declaration.bytes(), range.unwrap_or(1));
+        let places = |add: &dyn Fn() -> Place| {
+            let first = add();
+            (1..count).for_each(|_| _ = add());
+            first
+        };
         let place = match declaration.storage {
             Storage::Reg if declaration.dimensions.is_empty() => {
                 return self.bind(name, at, range, Binding::Register { ty, vector });
             }
             Storage::Reg => return Err(Error::invalid(at, "registers can't be an array")),
+            _ if count > limits::VARIABLES_IN_RANGE => {
+                let most = limits::VARIABLES_IN_RANGE;
+                let message = format!("a range in memory has at most {most} variables");
+                return Err(Error::new(ErrorKind::Limit, at, message));
+            }
             Storage::Local | Storage::Param
                 if bytes > limits::LOCAL_BYTES.into() || align > limits::LOCAL_BYTES =>
             {
@@ -258,9 +274,11 @@ impl<'a> Lowering<'a> {
                 );
                 return Err(Error::new(ErrorKind::Limit, at, message));
             }
-            Storage::Local => Place::Local(self.add_slot(bytes, align)),
-            Storage::Param => Place::Local(self.add_slot(bytes, align.max(8))),
-            Storage::Shared => Place::Shared(self.context.add_shared(layout(bytes, align))),
+            Storage::Local => places(&|| Place::Local(self.add_slot(bytes, align))),
+            Storage::Param => places(&|| Place::Local(self.add_slot(bytes, align.max(8)))),
+            Storage::Shared => {
+                places(&|| Place::Shared(self.context.add_shared(layout(bytes, align))))
+            }
             _ => {
                 let symbol = self.context.symbols[self.unit as usize]
                     .get(&*own_variable_name(&self.builder.function().name, at));

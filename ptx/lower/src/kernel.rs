@@ -36,6 +36,8 @@ pub struct State {
     ids: FxHashMap<Callee, FunctionId>,
     shared: FxHashMap<u32, SharedId>,
     constants: FxHashSet<u32>,
+    /// Whether some address in `.const` is cut to 32 bits. Then any of them may have been.
+    pub short_constants: bool,
 }
 
 impl<'a> Context<'a> {
@@ -103,11 +105,27 @@ impl<'a> Context<'a> {
         }
     }
 
+    pub fn note_short_constants(&self) {
+        self.state.borrow_mut().short_constants = true;
+    }
+
     fn lower_source(&self, index: u32) -> Result<Function, CompileError> {
         let function = &self.source.functions[index as usize];
         parse_function(&function.text)
             .and_then(|syntax| lower_function(self, function.unit, &syntax))
             .map_err(|error| error.locate(&function.text, function.line))
+    }
+
+    fn lower_reachable(&self) -> Result<Vec<Function>, CompileError> {
+        self.function_id(Callee::Source(0));
+        let mut functions = Vec::new();
+        while let Some(callee) = { self.state.borrow().callees.get(functions.len()).copied() } {
+            functions.push(match callee {
+                Callee::Source(index) => self.lower_source(index)?,
+                Callee::System(routine) => routine.build(&mut self.state.borrow_mut().kernel.info),
+            });
+        }
+        Ok(functions)
     }
 
     /// Gives the bytes of the shared variables that have been met.
@@ -149,13 +167,12 @@ fn lower_all(source: &KernelSource, tiles: Option<TileLayout>) -> Result<Kernel,
         tiles,
         ..Context::new(source)
     };
-    context.function_id(Callee::Source(0));
-    let mut functions = Vec::new();
-    while let Some(callee) = { context.state.borrow().callees.get(functions.len()).copied() } {
-        functions.push(match callee {
-            Callee::Source(index) => context.lower_source(index)?,
-            Callee::System(routine) => routine.build(&mut context.state.borrow_mut().kernel.info),
-        });
+    let mut functions = context.lower_reachable()?;
+    if context.state.borrow().short_constants {
+        // What came before the first short address has to know of it too.
+        context.state.take();
+        context.note_short_constants();
+        functions = context.lower_reachable()?;
     }
     let static_shared_bytes = context.static_shared()?;
     let bounds = context

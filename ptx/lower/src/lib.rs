@@ -23,4 +23,6 @@ pub mod limits {
     pub const STATIC_SHARED_BYTES: u32 = 48 << 10;
     /// Of one thread.
     pub const LOCAL_BYTES: u32 = 512 << 10;
+    /// Of a `name<N>` that is not in registers.
+    pub const VARIABLES_IN_RANGE: u32 = 256;
 }

@@ -28,6 +28,20 @@ pub enum Place {
     Shared(SharedId),
     /// A kernel's parameter, at this offset of the argument block.
     Argument(u32),
+    /// An array without a size, which stays in the caller's frame, at the address in this variable.
+    Lent(Variable),
+}
+
+impl Binding<'_> {
+    /// One name of a range. The variables of a range in memory are made one after another.
+    fn numbered(mut self, number: u32) -> Self {
+        if let Self::Memory { place, .. } = &mut self
+            && let Place::Local(Slot(id)) | Place::Shared(SharedId(id)) = place
+        {
+            *id += number;
+        }
+        self
+    }
 }
 
 struct Entry<'a> {
@@ -105,6 +119,9 @@ impl<'a> Scopes<'a> {
         });
         let (index, number) =
             in_range.max(self.visible.get(&(name, false)).map(|&index| (index, 0)))?;
-        Some((RegisterId(index, number), self.entries[index].binding))
+        Some((
+            RegisterId(index, number),
+            self.entries[index].binding.numbered(number),
+        ))
     }
 }

@@ -1,7 +1,7 @@
 //! Lays out shared memory and the hidden arguments, and fills in what a launch has to know.
 
 use crate::inline::call_order;
-use crate::{launch, rewrite};
+use crate::rewrite;
 use ptx_abi::{CompileError, ErrorKind, KernelInfo};
 use ptx_ir::{FunctionId, Kernel, Layout, Op, SharedId, Space, Table, Type};
 use rustc_hash::FxHashMap;
@@ -73,7 +73,6 @@ pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
     } = &mut kernel.info;
     let mut places = FxHashMap::default();
     for function in kernel.functions.values_mut() {
-        launch::fold_in(function, kernel.block);
         *may_wait |= function.contains(|op| op == Op::Yield);
         rewrite(
             function,

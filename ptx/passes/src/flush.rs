@@ -1,5 +1,8 @@
-//! Leaves no `Flush`. If the processor's own mode gives the same results for the whole kernel, as it
-//! does for one built with fast math, the kernel runs in that mode. Otherwise each is spelled out.
+//! If the processor's own mode gives the same results for the whole kernel, as it does for one built
+//! with fast math, the kernel runs in that mode. Otherwise each `Flush` is spelled out.
+//!
+//! In the mode, the `Flush` of a result stays. It costs nothing after a real instruction, and does the
+//! work where a code generator removes that, as it does a product with 1.
 
 use crate::{Abilities, FlushMode, rewrite};
 use ptx_abi::CompileError;
@@ -59,35 +62,26 @@ fn all_uses(function: &Function, test: impl Fn(&Inst) -> bool) -> Table<Value, b
     passes
 }
 
-fn tolerates_mode(function: &Function, mode: FlushMode) -> bool {
+fn tolerates_mode(function: &Function) -> bool {
     let only_flushed = all_uses(function, |inst| inst.op == Op::Flush);
     function.insts().all(|(value, inst)| {
         let (operands, result) = affected(function, inst);
-        let is_double = |value: Value| function[value].ty == Type::F64;
-        let computes_double = inst.op.access().is_none()
-            && inst.args.iter().any(|&arg| is_double(arg))
-            || matches!(inst.op, Op::Atomic(..)) && is_double(value);
         (!operands
             || inst
                 .args
                 .iter()
                 .all(|&arg| is_never_subnormal(function, arg, 4)))
             && (!result || only_flushed[value])
-            && !(mode == FlushMode::SingleAndDouble && computes_double)
     })
 }
 
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
-    let mode = abilities.flush_mode;
-    let uses_mode = mode != FlushMode::None
+    let uses_mode = abilities.flush_mode == FlushMode::Single
         && kernel
             .functions
             .values()
             .any(|function| function.contains(|op| op == Op::Flush))
-        && kernel
-            .functions
-            .values()
-            .all(|function| tolerates_mode(function, mode));
+        && kernel.functions.values().all(tolerates_mode);
     kernel.flush_subnormals = uses_mode;
     for function in kernel.functions.values_mut() {
         let flushes_operands = |inst: &Inst| {
@@ -95,9 +89,8 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         };
         let left_to_users = all_uses(function, flushes_operands);
         let is_needless = |value: Value| {
-            let operand = function[value].args[0];
-            is_never_subnormal(function, operand, 4)
-                || uses_mode && (left_to_users[value] || affected(function, &function[operand]).1)
+            is_never_subnormal(function, function[value].args[0], 4)
+                || uses_mode && left_to_users[value]
         };
         let needless: Table<Value, bool> = function
             .values
@@ -108,11 +101,10 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
             function,
             |op| op == Op::Flush,
             |old, args| {
-                Some(if needless[old.value] {
-                    args[0]
-                } else {
-                    Format::F32.flush(args[0].bits()).cast(Type::F32)
-                })
+                if needless[old.value] {
+                    return Some(args[0]);
+                }
+                (!uses_mode).then(|| Format::F32.flush(args[0].bits()).cast(Type::F32))
             },
         );
     }

@@ -13,7 +13,7 @@ pub fn fold_block_shape(kernel: &mut Kernel) -> Result<(), CompileError> {
     Ok(())
 }
 
-pub fn fold_in(function: &mut Function, block: Option<[u32; 3]>) {
+fn fold_in(function: &mut Function, block: Option<[u32; 3]>) {
     let Some(block) = block else { return };
     rewrite(
         function,

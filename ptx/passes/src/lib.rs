@@ -56,7 +56,6 @@ pub struct Abilities<'a> {
 pub enum FlushMode {
     None,
     Single,
-    SingleAndDouble,
 }
 
 type Pass = fn(&mut Kernel, &Abilities<'_>) -> Result<(), CompileError>;
@@ -69,7 +68,7 @@ fn each(kernel: &mut Kernel, steps: &[fn(&mut Function)]) -> Result<(), CompileE
     Ok(())
 }
 
-const PIPELINE: [(&str, Pass); 17] = [
+const PIPELINE: &[(&str, Pass)] = &[
     ("ssa", |kernel, _| each(kernel, &[simplify])),
     ("inline", |kernel, abilities| {
         inline::run(kernel, abilities.fixed_stack.is_none())
@@ -89,6 +88,8 @@ const PIPELINE: [(&str, Pass); 17] = [
     ("flush", flush::run),
     ("faults", |kernel, _| endings::report_faults(kernel)),
     ("turns", turns::run),
+    // Expansions read the block's size too.
+    ("launch again", |kernel, _| launch::fold_block_shape(kernel)),
     ("arguments", |kernel, _| arguments::run(kernel)),
     ("finish", |kernel, _| {
         each(kernel, &[simplify, reducible::run])
@@ -101,7 +102,7 @@ pub fn run(
     abilities: &Abilities<'_>,
     observe: &mut dyn FnMut(&str, &Kernel),
 ) -> Result<(), CompileError> {
-    for (name, pass) in PIPELINE {
+    for &(name, pass) in PIPELINE {
         pass(kernel, abilities)?;
         observe(name, kernel);
         if cfg!(debug_assertions) || name == "finish" {

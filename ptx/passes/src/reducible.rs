@@ -5,6 +5,7 @@ use crate::rewrite::reachable;
 use crate::{simplify, ssa};
 use ptx_ir::analysis::{Cfg, Dominators};
 use ptx_ir::{Block, Builder, End, EndKind, Function, Table, Type, Variable};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The blocks that can be reached from the seeds, the seeds included.
 pub fn flood<I: IntoIterator<Item = Block>>(
@@ -21,37 +22,56 @@ pub fn flood<I: IntoIterator<Item = Block>>(
     found
 }
 
-/// The entries of some loop that has several.
-fn find_entries(function: &Function, cfg: &Cfg) -> Option<Vec<Block>> {
+/// As [`flood`], in a time that depends only on what it finds.
+fn reach<I: Iterator<Item = Block>>(seed: Block, next: impl Fn(Block) -> I) -> FxHashSet<Block> {
+    let (mut found, mut work) = (FxHashSet::default(), vec![seed]);
+    while let Some(block) = work.pop() {
+        if found.insert(block) {
+            work.extend(next(block));
+        }
+    }
+    found
+}
+
+/// The entries of some loops that have several. These loops share no block.
+fn find_entries(function: &Function, cfg: &Cfg) -> Vec<Vec<Block>> {
     let dominators = Dominators::new(cfg);
-    let mut edges = cfg
+    let edges = cfg
         .order()
         .iter()
         .flat_map(|&from| function.successors(from).map(move |to| (from, to)));
-    let (from, to) = edges.find(|&(from, to)| {
-        cfg.position(to) <= cfg.position(from) && !dominators.dominates(to, from)
-    })?;
-    let mut above = to;
-    while !dominators.dominates(above, from) {
-        above = dominators.parent(above);
+    let (mut claimed, mut loops) = (FxHashSet::default(), Vec::new());
+    for (from, to) in edges {
+        if cfg.position(to) > cfg.position(from)
+            || dominators.dominates(to, from)
+            || claimed.contains(&to)
+        {
+            continue;
+        }
+        let mut above = to;
+        while !dominators.dominates(above, from) {
+            above = dominators.parent(above);
+        }
+        let below = |block: &Block| *block != above && dominators.dominates(above, *block);
+        let before = reach(to, |block| {
+            cfg.predecessors(block).iter().copied().filter(below)
+        });
+        let inside = reach(to, |block| {
+            function.successors(block).filter(|to| before.contains(to))
+        });
+        if inside.is_disjoint(&claimed) {
+            let is_entry = |&block: &Block| {
+                !cfg.predecessors(block)
+                    .iter()
+                    .all(|from| inside.contains(from))
+            };
+            let mut entries: Vec<_> = inside.iter().copied().filter(is_entry).collect();
+            entries.sort_by_key(|&entry| cfg.position(entry));
+            loops.push(entries);
+        }
+        claimed.extend(inside);
     }
-    let below = |block: &Block| *block != above && dominators.dominates(above, *block);
-    let after = flood(cfg.block_count(), &[to], |block| {
-        function.successors(block).filter(below)
-    });
-    let before = flood(cfg.block_count(), &[to], |block| {
-        cfg.predecessors(block).iter().copied().filter(below)
-    });
-    let inside = |block: Block| after[block] && before[block];
-    Some(
-        cfg.order()
-            .iter()
-            .copied()
-            .filter(|&block| {
-                inside(block) && !cfg.predecessors(block).iter().all(|&from| inside(from))
-            })
-            .collect(),
-    )
+    loops
 }
 
 /// Makes an edge set a variable to `state` and go to `hub` instead.
@@ -62,28 +82,39 @@ pub fn divert(b: &Builder, from: Block, edge: usize, variable: Variable, state: 
     b.jump(hub);
 }
 
+fn add_header(b: &Builder, cfg: &Cfg, entries: &[Block]) {
+    let (header, wanted) = (b.add_block(), b.add_variable(Type::I32));
+    let states: FxHashMap<Block, usize> = entries.iter().copied().zip(0..).collect();
+    let mut sources = Vec::from_iter(entries.iter().flat_map(|&entry| cfg.predecessors(entry)));
+    sources.sort_by_key(|&&from| cfg.position(from));
+    sources.dedup();
+    for &from in sources {
+        let targets: Vec<_> = b.function().successors(from).collect();
+        for (edge, target) in targets.iter().enumerate() {
+            if let Some(&state) = states.get(target) {
+                divert(b, from, edge, wanted, state, header);
+            }
+        }
+    }
+    b.switch_to(header);
+    b.end(End::new(EndKind::Switch, &[b.get(wanted).value], entries));
+}
+
 pub fn run(function: &mut Function) {
-    if find_entries(function, &Cfg::new(function)).is_none() {
+    if find_entries(function, &Cfg::new(function)).is_empty() {
         return;
     }
     ssa::destruct(function);
     loop {
         let cfg = reachable(function);
-        let Some(entries) = find_entries(function, &cfg) else {
+        let loops = find_entries(function, &cfg);
+        if loops.is_empty() {
             break;
-        };
+        }
         Builder::edit(function, |b| {
-            let (header, wanted) = (b.add_block(), b.add_variable(Type::I32));
-            for &from in cfg.order() {
-                let targets: Vec<_> = b.function().successors(from).collect();
-                for (edge, target) in targets.into_iter().enumerate() {
-                    if let Some(state) = entries.iter().position(|&entry| entry == target) {
-                        divert(b, from, edge, wanted, state, header);
-                    }
-                }
+            for entries in &loops {
+                add_header(b, &cfg, entries);
             }
-            b.switch_to(header);
-            b.end(End::new(EndKind::Switch, &[b.get(wanted).value], &entries));
         });
     }
     simplify(function);

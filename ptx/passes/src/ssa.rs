@@ -4,6 +4,10 @@ use crate::rewrite::{Replacements, reachable};
 use ptx_ir::analysis::{Cfg, Dominators};
 use ptx_ir::{Block, Function, Op, Table, Type, Value, Variable};
 
+/// A variable that is live in more blocks counts as live in all, so that time stays linear. Its
+/// needless parameters are dead code.
+const MAX_LIVE_BLOCKS: usize = 256;
+
 /// Where a variable is written, and where it is read before any write in the same block.
 #[derive(Clone, Default)]
 struct Usage {
@@ -83,8 +87,10 @@ fn place_parameters(
         } else {
             readers.clone()
         };
-        while let Some(block) = work.pop() {
+        let mut live_blocks = 0;
+        while let Some(block) = work.pop().filter(|_| live_blocks < MAX_LIVE_BLOCKS) {
             if live[block].replace(variable) != Some(variable) {
+                live_blocks += 1;
                 work.extend(
                     cfg.predecessors(block)
                         .iter()
@@ -92,11 +98,11 @@ fn place_parameters(
                 );
             }
         }
-        work.extend(writers);
+        work.clone_from(writers);
         while let Some(block) = work.pop() {
             for &join in &frontiers[block] {
-                if live[join] == Some(variable) && merged[join].replace(variable) != Some(variable)
-                {
+                let is_live = live[join] == Some(variable) || live_blocks == MAX_LIVE_BLOCKS;
+                if is_live && merged[join].replace(variable) != Some(variable) {
                     merges[join].push((
                         variable,
                         function.add_parameter(join, function.variables[variable]),

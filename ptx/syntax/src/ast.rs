@@ -126,6 +126,10 @@ impl Declaration<'_> {
         u64::from(self.ty.bytes() * self.vector)
     }
 
+    pub fn is_unsized(&self) -> bool {
+        self.dimensions.first() == Some(&0)
+    }
+
     pub fn bytes(&self) -> u64 {
         self.dimensions
             .iter()

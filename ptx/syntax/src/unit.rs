@@ -271,6 +271,10 @@ impl Unit {
         };
         let read = |parser: &mut Parser<'a>| {
             let mut declaration = parser.declarator(&specifiers)?;
+            if declaration.range.is_some() {
+                let message = "a range of variables outside a function is not supported";
+                return Err(Error::new(ErrorKind::Unsupported, declaration.at, message));
+            }
             let assigned = parser.accept("=")?;
             let initialized = assigned && matches!(space, StateSpace::Global | StateSpace::Const);
             if initialized && declaration.dimensions.first() == Some(&0) {

@@ -44,6 +44,10 @@ fn only_kernels_that_know_nvidias_layout_pay_for_it() {
                 is_native,
                 "{kernel} on {target}"
             );
+            // NVIDIA's layout still reaches the matrix unit, through shuffles.
+            if kernel.starts_with("aware_of") && kernel != "aware_of_both" {
+                assert!(module.contains(".16x16x16"), "{kernel} on {target}");
+            }
         }
     }
 }

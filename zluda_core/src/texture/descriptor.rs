@@ -8,7 +8,7 @@ use crate::error::unsupported;
 use crate::memory::map;
 use crate::{Error, Result, valid};
 use cuda_types::*;
-use ptx_abi::texture::{AddressMode, ChannelKind, Descriptor, Level, flag};
+use ptx_abi::texture::{AddressMode, ChannelKind, Descriptor, Level, Shape, flag};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -56,6 +56,30 @@ impl Resource {
             Self::Array(array) => std::slice::from_ref(array),
             Self::Mipmap(mipmap) => &mipmap.levels,
             Self::Linear { .. } | Self::Pitched { .. } => &[],
+        }
+    }
+
+    fn shape(&self) -> Shape {
+        let Some(array) = self.arrays().first() else {
+            let is_pitched = matches!(self, Self::Pitched { .. });
+            return if is_pitched {
+                Shape::Plane
+            } else {
+                Shape::Line
+            };
+        };
+        match (array.shape.0.Height, array.shape.0.Depth) {
+            _ if array.shape.has(CUDA_ARRAY3D_CUBEMAP) => {
+                if array.shape.has(CUDA_ARRAY3D_LAYERED) {
+                    Shape::Cubes
+                } else {
+                    Shape::Cube
+                }
+            }
+            (0, 0) => Shape::Line,
+            (0, _) => Shape::Lines,
+            (_, 0) => Shape::Plane,
+            _ => Shape::Slices,
         }
     }
 
@@ -127,6 +151,7 @@ impl Texture {
             apply_view(view, first, &mut format, &mut levels)?;
         }
         let mut descriptor = Descriptor {
+            shape: self.resource.shape(),
             kind: format.kind,
             channel_bytes: format.channel_bytes,
             channels: format.channels,

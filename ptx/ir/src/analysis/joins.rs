@@ -1,7 +1,7 @@
 //! Where lanes that part at a branch meet again.
 
 use super::Loops;
-use crate::{Block, Function};
+use crate::{Block, EndKind, Function};
 use std::collections::BTreeMap;
 
 /// What follows when the lanes of a warp take different edges of one block.
@@ -14,6 +14,17 @@ pub struct Parting {
     /// The blocks that some lanes run while others wait elsewhere, each with a number for its path.
     /// The blocks of [`loops`](Self::loops) are not all listed.
     pub apart: Vec<(Block, u32)>,
+}
+
+/// Whether all edges of a branch outside loops, but for one, lead to nothing but the kernel's end.
+/// Such lanes meet nobody again, and following each of many early returns would take quadratic time.
+pub fn only_ends_lanes(function: &Function, loops: &Loops, branch: Block) -> bool {
+    let goes_on = |&to: &Block| {
+        let data = &function[to];
+        let ends = matches!(data.end.kind, EndKind::Return | EndKind::Exit);
+        !(ends && data.params.is_empty() && data.insts.is_empty() && data.end.args.is_empty())
+    };
+    loops.innermost(branch).is_none() && function.successors(branch).filter(goes_on).count() < 2
 }
 
 /// Follows each edge with a label of its own until one label is left. Flow must be reducible.

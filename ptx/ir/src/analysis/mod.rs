@@ -8,6 +8,6 @@ mod uniformity;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
-pub use joins::{Parting, parting};
+pub use joins::{Parting, only_ends_lanes, parting};
 pub use loops::Loops;
 pub use uniformity::Uniformity;

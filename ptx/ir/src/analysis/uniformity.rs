@@ -1,4 +1,4 @@
-use super::{Loops, parting};
+use super::{Loops, only_ends_lanes, parting};
 use crate::{Block, Function, Inst, Op, Space, Table, Value};
 
 /// Which values are the same in all lanes of a warp that compute them together.
@@ -70,6 +70,9 @@ impl Uniformity {
                 Use::End if function[block].end.edges.len() < 2 || found.divergent[block] => {}
                 Use::End => {
                     found.divergent[block] = true;
+                    if only_ends_lanes(function, loops, block) {
+                        continue;
+                    }
                     let parted = parting(function, loops, block);
                     for join in parted.joins {
                         work.extend(

@@ -1,6 +1,6 @@
 //! Branches and calls.
 
-use crate::function::words;
+use crate::function::{split_variadic, words};
 use crate::kernel::Callee;
 use crate::operand::Fit;
 use crate::scope::Binding;
@@ -90,6 +90,8 @@ pub fn hint(s: &Statement<'_, '_>) -> Result<()> {
 struct Call<'a> {
     results: Vec<&'a str>,
     arguments: &'a [Operand<'a>],
+    /// For a variadic function, the address of its further arguments.
+    rest: Option<Expr<'a>>,
 }
 
 impl<'a> Call<'a> {
@@ -134,6 +136,7 @@ impl<'a> Call<'a> {
                 }
             }
         }
+        args.extend(self.rest);
         let call =
             s.b.effect(Op::Call(s.function.context.function_id(callee)), &args);
         let mut next = 0..;
@@ -166,7 +169,8 @@ impl<'a> Call<'a> {
         else {
             return Ok(false);
         };
-        let [results, parameters] = [&header.signature.results, &header.signature.parameters]
+        let (fixed, variadic) = split_variadic(&header.signature.parameters);
+        let [results, parameters] = [&header.signature.results[..], fixed]
             .map(|list| list.iter().map(Declaration::bytes).collect::<Vec<_>>());
         let types: Vec<_> = header
             .signature
@@ -174,9 +178,20 @@ impl<'a> Call<'a> {
             .iter()
             .map(|parameter| parameter.ty)
             .collect();
-        let fits = self.fits(s, &results, &parameters);
+        let (arguments, rest) = match (variadic, self.arguments) {
+            (Some(_), [given @ .., array]) if given.len() == fixed.len() => {
+                (given, Some(s.location(array)?.1.to(Type::I32)))
+            }
+            _ => (self.arguments, variadic.map(|_| s.b.i32(0))),
+        };
+        let call = Self {
+            results: self.results.clone(),
+            arguments,
+            rest,
+        };
+        let fits = call.fits(s, &results, &parameters);
         if fits {
-            guard(&|| self.make(s, Callee::Source(index), &types, &parameters))?;
+            guard(&|| call.make(s, Callee::Source(index), &types, &parameters))?;
         }
         Ok(fits)
     }
@@ -220,6 +235,7 @@ pub fn call(s: &Statement<'_, '_>) -> Result<()> {
     let call = Call {
         results,
         arguments: list(at + 1).unwrap_or_default(),
+        rest: None,
     };
     let target = name(s, s.operand(at)?)?;
     let fits = match (s.module_symbol(target), Routine::system_call(target)) {

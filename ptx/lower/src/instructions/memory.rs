@@ -222,7 +222,7 @@ pub fn convert_address(s: &Statement<'_, '_>) -> Result<()> {
     if s.flag("to") {
         return s.result(address.to(space.address_type()).to(Type::I64));
     }
-    s.result(to_generic(named.unwrap_or(space), address).to(Type::I64))
+    s.result(to_generic(named.unwrap_or(space), s.widen_constant(address)).to(Type::I64))
 }
 
 pub fn is_in_space(s: &Statement<'_, '_>) -> Result<()> {

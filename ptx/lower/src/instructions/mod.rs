@@ -91,6 +91,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("wmma", wmma::wmma),
     ("tex tld4", texture::sample),
     ("txq suq", texture::query),
+    ("istypep", texture::is_type),
     ("suld sust sured", surface::access),
     ("vadd vsub vabsdiff vmin vmax vshl vshr vset", video::scalar),
     ("vmad", video::multiply_add),
@@ -107,7 +108,6 @@ const HANDLERS: &[(&str, Handler)] = &[
 /// Valid opcodes that are refused by name, and what they need.
 const REFUSED: &[(&str, &str)] = &[
     ("clusterlaunchcontrol", "cluster launch control"),
-    ("istypep", "an object of unknown type"),
     ("multimem", "multicast memory"),
     ("tcgen05", "tensor memory"),
     ("tensormap", "a tensor map"),

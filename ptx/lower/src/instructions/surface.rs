@@ -26,6 +26,7 @@ pub fn access(s: &Statement<'_, '_>) -> Result<()> {
         geometry,
         layer,
         coordinates,
+        ..
     } = lookup(s, usize::from(loads), DataType::S32)?;
     let (level, moved) = (b.i32(0), ty.bytes() * length as u32);
     let bytes = if formatted {

@@ -5,7 +5,7 @@ use crate::kernel::Callee;
 use crate::operand::{Fit, pack};
 use crate::statement::Statement;
 use crate::system::{Image, Routine, Sampler};
-use ptx_abi::texture::{flag, offset};
+use ptx_abi::texture::{Shape, flag, offset};
 use ptx_ir::{Approximation, Expr, Op, Sign, Type};
 use ptx_numeric::Format;
 use ptx_syntax::Result;
@@ -23,14 +23,14 @@ pub struct Lookup<'a> {
     pub image: Image<'a>,
     pub geometry: Geometry,
     pub layer: Expr<'a>,
+    pub sample: Option<Expr<'a>>,
     pub coordinates: Vec<Expr<'a>>,
 }
 
 pub fn lookup<'a>(s: &Statement<'a, '_>, index: usize, ty: DataType) -> Result<Lookup<'a>> {
-    if s.one_of(&["2dms", "a2dms"]).is_some() {
-        return Err(s.unsupported("a multi-sample texture"));
-    }
-    let name = s.needs_one_of(&["1d", "2d", "3d", "a1d", "a2d", "cube", "acube"])?;
+    let name = s.needs_one_of(&[
+        "1d", "2d", "3d", "a1d", "a2d", "cube", "acube", "2dms", "a2dms",
+    ])?;
     let (layered, cube) = (name.starts_with('a'), name.ends_with("cube"));
     let dimensions = if name.contains('1') {
         1
@@ -46,17 +46,23 @@ pub fn lookup<'a>(s: &Statement<'a, '_>, index: usize, ty: DataType) -> Result<L
         Operand::Address(parts) if let [object, _] = &parts[..] => (object, &parts[1..]),
         _ => return Err(s.unknown("an operand other than `[object, coordinates]`")),
     };
-    let first = usize::from(layered);
+    let has_sample = name.ends_with("ms");
+    s.require(
+        !has_sample || (s.opcode(), ty) == ("tex", DataType::S32),
+        "only `tex` with `.s32` coordinates takes a sample's number",
+    )?;
+    let first = usize::from(has_sample) + usize::from(layered);
     s.require(list.len() >= first + dimensions, "a coordinate is missing")?;
     let coordinates = list[first..][..dimensions]
         .iter()
         .map(|item| s.read(item, ty, Fit::Exact))
         .collect::<Result<_>>()?;
     let layer = if layered {
-        s.read(&list[0], DataType::U32, Fit::Exact)?
+        s.read(&list[first - 1], DataType::U32, Fit::Exact)?
     } else {
         s.b.i32(0)
     };
+    let sample = has_sample.then(|| s.read(&list[0], DataType::U32, Fit::Exact));
     let image = Image(s.read(object, DataType::B64, Fit::Exact)?);
     Ok(Lookup {
         image,
@@ -66,6 +72,7 @@ pub fn lookup<'a>(s: &Statement<'a, '_>, index: usize, ty: DataType) -> Result<L
             cube,
         },
         layer,
+        sample: sample.transpose()?,
         coordinates,
     })
 }
@@ -148,6 +155,7 @@ pub fn sample(s: &Statement<'_, '_>) -> Result<()> {
         image,
         geometry,
         mut layer,
+        sample,
         mut coordinates,
     } = lookup(s, 1, from)?;
     let gradient = |index| per_dimension(s, index, geometry.dimensions, DataType::F32);
@@ -184,9 +192,13 @@ pub fn sample(s: &Statement<'_, '_>) -> Result<()> {
     } else {
         vec![b.i32(0); dimensions]
     };
-    if s.operand_count() > next + usize::from(has_offsets) {
-        return Err(s.unsupported("a depth comparison"));
+    let depth = next + usize::from(has_offsets);
+    if s.operand_count() > depth {
+        // CUDA can't turn the comparison on for a texture, so the hardware ignores the depth.
+        s.source(depth, DataType::F32)?;
     }
+    // CUDA's textures have one sample. Any other reads as zero.
+    let exists = sample.map_or(b.bool(true), |sample| sample.equals(0));
     let sampler = Sampler {
         dimensions: dimensions as u32,
         integer_coordinates: from == DataType::S32,
@@ -203,7 +215,7 @@ pub fn sample(s: &Statement<'_, '_>) -> Result<()> {
         Op::Call(callee),
         &[vec![image.0, layer, level], coordinates, offsets].concat(),
     );
-    let channel = |index| call.result(index, Type::I32);
+    let channel = |index| exists.select(call.result(index, Type::I32), 0);
     let channels = [0, 1, 2, 3].map(|index| {
         if to.bits == 16 {
             to_nearest(Format::F16, channel(index).cast(Type::F32))
@@ -240,14 +252,31 @@ pub fn query(s: &Statement<'_, '_>) -> Result<()> {
         s.b.i32(0)
     };
     let asked = s.take(Some).ok_or_else(|| s.missing("a property"))?;
+    let (is_surface, slices) = (s.opcode() == "suq", image.size(level, 2));
+    let is = |shape: Shape| image.word(offset::SHAPE).equals(shape as u32);
     s.result(match asked {
         "width" => image.size(level, 0),
-        "height" => image.size(level, 1),
-        "depth" | "array_size" => image.size(level, 2),
+        // NVIDIA gives the layers as the next dimension, and mostly 0 for one that is missing.
+        "height" => image
+            .size(level, 1)
+            .unless(is(Shape::Lines), slices)
+            .unless(is(Shape::Line), u32::from(!is_surface)),
+        "depth" if is_surface => {
+            slices.unless(is(Shape::Line) | is(Shape::Lines) | is(Shape::Plane), 0)
+        }
+        "depth" => is(Shape::Slices).select(slices, is(Shape::Cubes).select(slices / 6, 0)),
+        "array_size" => slices,
         "num_mipmap_levels" => last + 1,
         "num_samples" => s.b.i32(1),
         "normalized_coords" => image.has(flag::NORMALIZED_COORDINATES).to(Type::I32),
         "filter_mode" => image.has(flag::LINEAR_FILTER).to(Type::I32),
         _ => return Err(s.unsupported(format!("the property `.{asked}`"))),
     })
+}
+
+/// CUDA's objects carry no type, so NVIDIA's assembler answers "no" for all of them.
+pub fn is_type(s: &Statement<'_, '_>) -> Result<()> {
+    s.needs_one_of(&["texref", "samplerref", "surfref"])?;
+    s.source(1, DataType::B64)?;
+    s.result(s.b.bool(false))
 }

@@ -7,7 +7,7 @@ mod sampler;
 pub use sampler::{Image, Sampler};
 
 use ptx_abi::{Hidden, KernelInfo};
-use ptx_ir::{Builder, End, EndKind, Expr, Function, Op, Space, Type};
+use ptx_ir::{Builder, Expr, Function, Op, Space, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {
@@ -41,16 +41,7 @@ impl Routine {
             Self::Free => heap::free(&b),
             Self::Sample(sampler) => sampler.build(&b).to_vec(),
         };
-        let types = results.iter().map(|result| result.ty()).collect();
-        b.function_mut().results = types;
-        b.end(End::new(
-            EndKind::Return,
-            &results
-                .iter()
-                .map(|result| result.value)
-                .collect::<Vec<_>>(),
-            &[],
-        ));
+        b.give_back(&results);
         b.finish()
     }
 }

@@ -87,8 +87,14 @@ impl<'a> Image<'a> {
         )
     }
 
-    /// The channels of the texel at a position inside the image, else those of the border.
-    fn texel(self, level: Expr<'a>, position: [Expr<'a>; 3], inside: Expr<'a>) -> [Expr<'a>; 4] {
+    /// The channels of the texel at a position inside the image, else those of the border, if it counts.
+    fn texel(
+        self,
+        level: Expr<'a>,
+        position: [Expr<'a>; 3],
+        inside: Expr<'a>,
+        has_border: bool,
+    ) -> [Expr<'a>; 4] {
         let (b, bytes) = (self.0.builder, self.word(offset::CHANNEL_BYTES));
         let address = self.address(
             level,
@@ -108,7 +114,7 @@ impl<'a> Image<'a> {
             let stored = || b.choose(bytes.equals(4), || load(Type::I32), narrow);
             let border = || {
                 self.word(offset::BORDER + 4 * channel)
-                    .unless(self.has(flag::BUFFER), 0)
+                    .unless(self.has(flag::BUFFER) | u64::from(!has_border), 0)
             };
             b.choose(
                 self.word(offset::CHANNELS).above(channel),
@@ -147,7 +153,10 @@ impl Sampler {
             .equals(mode as u32)
             & u64::from(!self.cube);
         match mode {
-            AddressMode::Border => stated | image.has(flag::BUFFER),
+            // A fetch by integers gives zero outside the image, whatever the mode.
+            AddressMode::Border => {
+                stated | image.has(flag::BUFFER) | u64::from(self.integer_coordinates)
+            }
             // With other coordinates these clamp.
             _ => {
                 stated
@@ -274,7 +283,7 @@ impl Sampler {
                     b.i32(0),
                     layer.min(image.size(level, 2) - 1, Sign::Unsigned),
                 ],
-                b.bool(true),
+                layer.below(image.size(level, 2)) | u64::from(!self.integer_coordinates),
             );
             for (axis, (&coordinate, &offset)) in (0..).zip(coordinates.iter().zip(&offsets)) {
                 let size = image.size(level, axis);
@@ -288,7 +297,7 @@ impl Sampler {
                 (position[axis as usize], inside) = (index, inside & within);
                 weight = weight * steps(axis).select(share, share.like(1.0) - share);
             }
-            let texel = image.texel(level, position, inside);
+            let texel = image.texel(level, position, inside, !self.integer_coordinates);
             for (index, &result) in results.iter().enumerate() {
                 let mixed = || {
                     texel[index]

@@ -40,7 +40,7 @@ fn dot<'a>(product: MatrixProduct, a: Expr<'a>, b: Expr<'a>, sum: Expr<'a>) -> E
     }
 }
 
-/// That of the target's instruction, if it can do the product within one warp.
+/// That of the target's instruction, if it can do the product.
 pub fn native_layout(product: MatrixProduct, abilities: &Abilities<'_>) -> Option<TileLayout> {
     let (layout, a, b) = (abilities.tiles?, product.a, product.b);
     let tile = Inst {
@@ -49,8 +49,7 @@ pub fn native_layout(product: MatrixProduct, abilities: &Abilities<'_>) -> Optio
         args: Default::default(),
     };
     let is_known = matches!(a, Element::F16 | Element::Bf16 | Element::I8(_));
-    (is_known && product.rows == 16 && layout.groups() == 2 && (abilities.is_native)(&tile))
-        .then_some(layout)
+    (is_known && product.rows == 16 && (abilities.is_native)(&tile)).then_some(layout)
 }
 
 /// A × B by the target's instruction, which has 16 columns where only 8 are needed.
@@ -95,6 +94,40 @@ fn on_tiles<'a>(
         let columns = gather(&|step, holder| b[step].shuffle(column << 2 | holder));
         sums = native.compute([&rows, &columns, &sums]);
     }
+    own_sums(&sums)
+}
+
+/// The same where a tile spans two warps, which have half of its columns each. One product with
+/// each warp's rows leaves every sum in the warp that wants it.
+fn on_wide_tiles<'a>(product: MatrixProduct, a: &[Expr<'a>], b: &[Expr<'a>]) -> Vec<Expr<'a>> {
+    let native = TileProduct {
+        layout: TileLayout::Quarters,
+        a: product.a,
+        b: product.b,
+    };
+    let lane = a[0].builder.linear_thread();
+    let (holder, zero) = ((lane & 7) << 2 | lane >> 4 & 3, lane.like(0));
+    let fetch = |register: Expr<'a>, warp| register.binary(Op::WaveShuffle, holder | warp);
+    let mut sums = [vec![zero; 4], vec![zero; 4]];
+    for (a, b) in a.chunks(4).zip(b.chunks(2)) {
+        let columns = [0, 1].map(|step| b.get(step).map_or(zero, |&it| fetch(it, (lane & 8) << 2)));
+        for (sums, warp) in sums.iter_mut().zip([0, 32]) {
+            let rows = [0, 2].map(|step| match a.get(step..step + 2) {
+                Some(halves) => {
+                    let [upper, lower] = [0, 1].map(|half| fetch(halves[half], lane.like(warp)));
+                    lane.has_bits(8).select(lower, upper)
+                }
+                None => zero,
+            });
+            *sums = native.compute([&rows, &columns, sums]);
+        }
+    }
+    own_sums(&[0, 1, 2, 3].map(|index| lane.has_bits(32).select(sums[1][index], sums[0][index])))
+}
+
+/// From a tile in which sum `i` of group `h` is in column `4h + i`, to the layout of `mma`.
+fn own_sums<'a>(sums: &[Expr<'a>]) -> Vec<Expr<'a>> {
+    let lane = sums[0].builder.lane();
     let own = |index: usize| {
         let holder = (lane & 2) << 3 | lane >> 2 | (index as u32 / 2 * 8);
         let [even, odd] = [0, 2].map(|pair| sums[pair + index % 2].shuffle(holder));
@@ -137,7 +170,11 @@ pub fn multiply<'a>(
         .collect();
     match tiles {
         Some(layout) => {
-            for (sum, term) in sums.iter_mut().zip(on_tiles(product, layout, a, b)) {
+            let terms = match layout {
+                TileLayout::Quarters => on_wide_tiles(product, a, b),
+                _ => on_tiles(product, layout, a, b),
+            };
+            for (sum, term) in sums.iter_mut().zip(terms) {
                 *sum = *sum + term.cast(sum.ty());
             }
         }

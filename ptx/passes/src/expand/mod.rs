@@ -5,13 +5,14 @@ mod atomics;
 mod barrier;
 mod matrix;
 mod warp;
+mod waves;
 
 pub use barrier::named_barriers;
 pub use warp::matches;
 
 use crate::{Abilities, rewrite, simplify};
 use ptx_abi::CompileError;
-use ptx_ir::{Kernel, Op, Rounding, Value};
+use ptx_ir::{Kernel, Op, Rounding, TileLayout, Value};
 use rustc_hash::FxHashMap;
 
 fn is_optional(op: Op) -> bool {
@@ -32,15 +33,23 @@ fn is_optional(op: Op) -> bool {
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
     barrier::whole_block_barriers(kernel);
     let lacks = |old: ptx_ir::Expr<'_>| !(abilities.is_native)(&old.builder.inst(old.value));
-    for function in kernel.functions.values_mut() {
+    for id in kernel.functions.keys() {
+        let function = &mut kernel.functions[id];
         let mut products: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
         let is_matrix = function.contains(|op| matches!(op, Op::Matrix(_)));
+        let is_wide = is_matrix && abilities.tiles == Some(TileLayout::Quarters);
+        let by_whole_waves = if is_wide && id == Kernel::MAIN {
+            waves::run_by_all_lanes(function, kernel.block, abilities.wave_lanes)
+        } else {
+            Default::default()
+        };
         rewrite(
             function,
             |op| is_matrix && matches!(op, Op::Matrix(_) | Op::Result(_)),
             |old, args| match old.op() {
                 Op::Matrix(product) if lacks(old) => {
-                    let tiles = matrix::native_layout(product, abilities);
+                    let is_usable = !is_wide || by_whole_waves.contains(&old.value);
+                    let tiles = matrix::native_layout(product, abilities).filter(|_| is_usable);
                     products.insert(
                         old.value,
                         matrix::multiply(product, tiles, args)

@@ -14,7 +14,7 @@ pub use lanes::uniformity;
 use crate::rewrite::reachable;
 use crate::{Abilities, reducible, simplify};
 use ptx_abi::CompileError;
-use ptx_ir::analysis::{Dominators, Loops, parting};
+use ptx_ir::analysis::{Dominators, Loops, only_ends_lanes, parting};
 use ptx_ir::{Block, Collective, Function, Kernel, Op, Table, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -66,11 +66,9 @@ fn schedule(function: &mut Function, block: Option<[u32; 3]>, wave_lanes: u32) {
         .keys()
         .map(|block| in_block(block).collect())
         .collect();
-    for &branch in cfg
-        .order()
-        .iter()
-        .filter(|&&branch| of_wave.is_divergent(branch))
-    {
+    for &branch in cfg.order().iter().filter(|&&branch| {
+        of_wave.is_divergent(branch) && !only_ends_lanes(function, &loops, branch)
+    }) {
         let found = parting(function, &loops, branch);
         found
             .loops
