@@ -54,6 +54,7 @@ impl Emitter<'_> {
             },
             Op::WaveShuffle => self.permute(&args[0], &args[1]),
             Op::WarpFence => {
+                self.hold_loads();
                 self.w.statement("fence syncscope(\"wavefront\") acq_rel");
                 self.amdgcn("wave.barrier", Ty::VOID, &[])
             }

@@ -91,7 +91,18 @@ impl Emitter<'_> {
         }
     }
 
+    /// LLVM's back end sinks a load to the block that uses it, past fences and barriers, but not
+    /// past this. It is no instruction, and the optimiser sees no write in it.
+    pub fn hold_loads(&mut self) {
+        self.w.statement(
+            r#"call void asm sideeffect "", "~{memory}"() memory(inaccessiblemem: readwrite)"#,
+        );
+    }
+
     pub fn fence(&mut self, order: Order, scope: Scope) -> Val {
+        if order != Order::Acquire {
+            self.hold_loads();
+        }
         self.w
             .value(Ty::VOID, format_args!("fence {}", ordering(order, scope)))
     }

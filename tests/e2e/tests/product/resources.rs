@@ -46,7 +46,9 @@ fn two_gpus_work_together() {
 
 #[test]
 fn the_habits_of_clients_are_allowed() {
-    expect(0, &mut User::default().program(&HABITS));
+    let user = User::default();
+    expect(0, &mut user.program(&HABITS));
+    expect(0, &mut simulated(&user, 1, &HABITS));
 }
 
 /// An H200 prints the same, except that its `cudaMemsetAsync` left the three bytes unset.
