@@ -88,13 +88,23 @@ pub fn ptx_units(cubin: &[u8]) -> Result<Vec<String>> {
             let lines = section.data(LE, cubin)?;
             budget.spend(lines.len())?;
             let with_newlines = lines.iter().map(|&b| if b == 0 { b'\n' } else { b });
-            units.push(text(with_newlines.collect()));
+            units.extend(modules(&text(with_newlines.collect())).map(String::from));
         }
     }
     if units.is_empty() {
         return Err(ImageError::NoPtx);
     }
     Ok(units)
+}
+
+/// The linker may put the text of several modules in one section.
+fn modules(text: &str) -> impl Iterator<Item = &str> {
+    let later = text.match_indices("\n.version").map(|(at, _)| at + 1);
+    let first = text.find(".version").unwrap_or(0);
+    let ends = later.filter(move |&at| at > first).chain([text.len()]);
+    ends.scan(0, |start, end| {
+        Some(&text[std::mem::replace(start, end)..end])
+    })
 }
 
 pub fn kernels(cubin: &[u8]) -> Result<Vec<String>> {
@@ -118,4 +128,17 @@ fn header(cubin: &[u8]) -> Result<&Header> {
         return Err(ImageError::invalid("it is an ELF file, but not a cubin"));
     }
     Ok(header)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_section_is_split_before_each_later_version() {
+        let split = |text| Vec::from_iter(super::modules(text));
+        assert_eq!(
+            split("\n\n.version 9.0\na\n.version 8.0\nb"),
+            ["\n\n.version 9.0\na\n", ".version 8.0\nb"]
+        );
+        assert_eq!(split(".version 9.0\na"), [".version 9.0\na"]);
+    }
 }
