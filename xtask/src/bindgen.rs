@@ -3,7 +3,7 @@
 use crate::debian;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
-use xtask_tools::{CUDA_13, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir};
+use xtask_tools::{CUBLAS_13, CUDA_13, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +34,8 @@ pub fn run(args: Args) -> Result<()> {
     generator.env("LIBCLANG_PATH", LIBCLANG.prefix()?.join("lib"));
     generator.args(args.check.then_some("--check"));
     generator.arg("--cuda").arg(CUDA_13.prefix()?.join(INCLUDE));
+    let cublas = CUBLAS_13.prefix()?.join(INCLUDE);
+    generator.arg("--cublas").arg(cublas);
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
     generator.arg("--hsa").arg(HIP.prefix()?.join("include"));
     if !args.pinned {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::{env, fs};
-use xtask_tools::{CUDA_12, CUDA_13, PYTHON, root, target_dir, xtask};
+use xtask_tools::{CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, PYTHON, root, target_dir, xtask};
 
 const KNOWN_FAILURES: &str = "tests/known-failures.txt";
 const REAL_DEVICES: [&str; 3] = ["cpu", "hip", "vulkan-gpu"];
@@ -68,10 +68,10 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn runner(args: &Args) -> Result<Command> {
-    let toolkit = if args.cuda == "13.0" {
-        CUDA_13
+    let (toolkit, cublas) = if args.cuda == "13.0" {
+        (CUDA_13, CUBLAS_13)
     } else {
-        CUDA_12
+        (CUDA_12, CUBLAS_12)
     };
     let python = PYTHON.prefix()?.join("bin/python");
     let mut command;
@@ -91,6 +91,11 @@ fn runner(args: &Args) -> Result<Command> {
             command.env("ZLUDA_COMPILER", crate::hip7::compiler(&dist)?);
         }
     }
+    if may_need_cublas(&args.programs) {
+        let folder = cublas.prefix()?.join("targets/x86_64-linux");
+        command.env("CPATH", folder.join("include"));
+        command.env("LIBRARY_PATH", folder.join("lib"));
+    }
     command.arg("--cuda").arg(toolkit.prefix()?);
     command
         .args(&args.programs)
@@ -100,6 +105,15 @@ fn runner(args: &Args) -> Result<Command> {
         command.env("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache"));
     }
     Ok(command)
+}
+
+/// It is a large download, so a run of other folders does without.
+fn may_need_cublas(programs: &[String]) -> bool {
+    let mut named = programs
+        .iter()
+        .take_while(|word| !word.starts_with('-'))
+        .peekable();
+    named.peek().is_none() || named.any(|program| program.contains("libraries"))
 }
 
 fn surprises(results: &[(String, bool)], known: &BTreeMap<&str, &str>) -> Vec<String> {

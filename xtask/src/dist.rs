@@ -40,6 +40,18 @@ const PARTS: &[Part] = &[
         links: &[],
     },
     Part {
+        package: "zluda_cublas_12",
+        built: "libzluda_cublas_12.so",
+        installed: "lib/libcublas.so.12",
+        links: &[],
+    },
+    Part {
+        package: "zluda_cublas_13",
+        built: "libzluda_cublas_13.so",
+        installed: "lib/libcublas.so.13",
+        links: &["libcublas.so"],
+    },
+    Part {
         package: "zluda_dump",
         built: "libzluda_dump.so",
         installed: "lib/trace/libcuda.so.1",

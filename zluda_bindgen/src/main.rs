@@ -2,6 +2,7 @@
 //! and libclang, and runs this.
 #![forbid(unsafe_code)]
 
+mod cublas;
 mod cuda;
 mod entry_points;
 mod formatters;
@@ -16,8 +17,7 @@ use anyhow::{Result, ensure};
 use lexopt::Arg::Long;
 use output::File;
 
-const USAGE: &str =
-    "usage: zluda_bindgen [--check] [--cuda DIR] [--hip DIR] [--hsa DIR] [--nvml DIR]";
+const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cuda DIR] [--hip DIR] [--hsa DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -25,6 +25,7 @@ fn main() -> Result<()> {
     while let Some(argument) = parser.next()? {
         match argument {
             Long("check") => check = true,
+            Long("cublas") => files.extend(cublas::generate(parser.value()?.as_ref())?),
             Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
             Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),

@@ -28,7 +28,11 @@ impl File {
         receiver: &str,
         functions: &[Signature],
     ) -> Result<Self> {
-        let block = pretty(extern_block(functions))?;
+        Self::macro_call(path, receiver, extern_block(functions))
+    }
+
+    pub fn macro_call(path: &'static str, receiver: &str, items: TokenStream) -> Result<Self> {
+        let block = pretty(items)?;
         let text = format!("{BANNER}{receiver}! {{\n{block}}}\n");
         Ok(Self { path, text })
     }

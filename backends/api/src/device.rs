@@ -24,6 +24,12 @@ pub trait Device: Any + Send + Sync {
     /// Loads code that was compiled for [`DeviceInfo::target`].
     fn load(&self, kernel: &CompiledKernel) -> Result<Box<dyn Kernel>>;
 
+    /// If its queues launch a [`crate::NativeKernel`], what that runs on: `cpu`, or HIP's major version
+    /// and the GPU, as in `hip 7 gfx1100`.
+    fn native_platform(&self) -> Option<String> {
+        None
+    }
+
     /// Whether [`set_peer_access`](Self::set_peer_access) would work. Copies between devices work
     /// without it.
     fn can_access_peer(&self, _peer: &dyn Device) -> bool {

@@ -18,6 +18,7 @@ mod error;
 mod heap;
 mod kernel;
 mod memory;
+mod native;
 mod queue;
 mod virtual_memory;
 
@@ -26,6 +27,7 @@ pub use error::{Error, Result, Unavailable};
 pub use heap::Heap;
 pub use kernel::{Kernel, KernelResources, Launch};
 pub use memory::{IpcHandle, Memory, MemoryKind, MemoryUsage};
+pub use native::{NativeFunction, NativeKernel};
 pub use queue::{Comparison, Event, Fill, HostFunction, Place, Queue, Side, Transfer, WaitValue};
 pub use virtual_memory::{Access, Physical, VirtualMemory};
 

@@ -95,6 +95,10 @@ impl Device for Cpu {
         Ok(Box::new(CpuKernel::load(kernel)?))
     }
 
+    fn native_platform(&self) -> Option<String> {
+        Some("cpu".into())
+    }
+
     fn import(&self, handle: &IpcHandle) -> Result<Box<dyn Memory>> {
         Ok(Box::new(Imported::new(handle)?))
     }

@@ -104,11 +104,7 @@ impl Work for Grid {
         if needs.schedule == Schedule::Threads {
             return self.run_on_threads(blocks, gangs as usize, areas, caller);
         }
-        let guard = match &mut space.guard {
-            Some(guard) => guard,
-            none => none.insert(Guard::new()?),
-        };
-        self.run_blocks(blocks, areas, guard, &caller)
+        self.run_blocks(blocks, areas, space.guard()?, &caller)
     }
 }
 
@@ -202,6 +198,15 @@ pub struct Workspace {
     local: Area,
     saved: Area,
     guard: Option<Guard>,
+}
+
+impl Workspace {
+    pub fn guard(&mut self) -> Result<&Guard> {
+        Ok(match &mut self.guard {
+            Some(guard) => guard,
+            none => none.insert(Guard::new()?),
+        })
+    }
 }
 
 #[derive(Default)]

@@ -14,6 +14,7 @@ mod kernel;
 mod launch;
 mod mapping;
 mod memory;
+mod native;
 mod pool;
 mod queue;
 mod services;

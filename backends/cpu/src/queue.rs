@@ -4,6 +4,7 @@ use crate::copy::{Bytes, Copy};
 use crate::event::{CpuEvent, Mark};
 use crate::kernel::CpuKernel;
 use crate::launch::Grid;
+use crate::native::NativeGrid;
 use crate::pool::{Pool, Work, spawn};
 use crate::spin;
 use backend_api::{
@@ -150,10 +151,10 @@ impl CpuQueue {
 
 impl Queue for CpuQueue {
     fn launch(&self, kernel: &dyn Kernel, launch: &Launch<'_>) -> Result<()> {
-        self.push(Step::Work(Box::new(Grid::new(
-            downcast::<CpuKernel>(kernel)?,
-            launch,
-        )?)))
+        self.push(Step::Work(match downcast::<CpuKernel>(kernel) {
+            Ok(kernel) => Box::new(Grid::new(kernel, launch)?),
+            Err(_) => Box::new(NativeGrid::new(*downcast(kernel)?, launch)),
+        }))
     }
 
     fn transfer(&self, transfer: &Transfer) -> Result<()> {

@@ -79,6 +79,14 @@ impl Device for HipDevice {
         Ok(Box::new(HipKernel::load(self.gpu, kernel, &self.stack)?))
     }
 
+    fn native_platform(&self) -> Option<String> {
+        let ptx_abi::Target::Amdgpu(name) = &self.info.target else {
+            return None;
+        };
+        let (version, gpu) = (self.gpu.hip.version.0, name.split(':').next()?);
+        Some(format!("hip {version} {gpu}"))
+    }
+
     fn can_access_peer(&self, peer: &dyn Device) -> bool {
         let answer = downcast::<Self>(peer).and_then(|peer| {
             // SAFETY: it writes one number.

@@ -4,10 +4,10 @@ use crate::event::HipEvent;
 use crate::kernel::HipKernel;
 use crate::memory::pointer;
 use crate::staging::Staging;
-use crate::{Gpu, wait};
+use crate::{Gpu, gate, wait};
 use backend_api::{
-    Comparison, Device, Event, Fill, HostFunction, Kernel, Launch, Queue, Result, Transfer,
-    WaitValue, downcast,
+    Comparison, Device, Event, Fill, HostFunction, Kernel, Launch, NativeKernel, Queue, Result,
+    Transfer, WaitValue, downcast,
 };
 use hip_runtime_sys::*;
 use std::ffi::c_void;
@@ -36,11 +36,23 @@ impl HipQueue {
             staging: Staging::default(),
         })
     }
+
+    #[cold]
+    fn launch_native(&self, kernel: NativeKernel, launch: &Launch<'_>) -> Result<()> {
+        let arguments = NativeKernel::aligned(launch.arguments);
+        self.gpu.select()?;
+        // SAFETY: the stream is alive, and the library vouches for its function and arguments.
+        let call = || unsafe { kernel.0(arguments.as_ptr().cast(), self.stream.0.addr()) };
+        NativeKernel::outcome(gate::pass(call)?)
+    }
 }
 
 impl Queue for HipQueue {
     fn launch(&self, kernel: &dyn Kernel, launch: &Launch<'_>) -> Result<()> {
-        downcast::<HipKernel>(kernel)?.launch(self.stream, launch)
+        match downcast::<HipKernel>(kernel) {
+            Ok(kernel) => kernel.launch(self.stream, launch),
+            Err(_) => self.launch_native(*downcast(kernel)?, launch),
+        }
     }
 
     fn transfer(&self, transfer: &Transfer) -> Result<()> {

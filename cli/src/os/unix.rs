@@ -10,7 +10,7 @@ use std::process::{Child, Command};
 pub const DRIVER: &str = "libcuda.so.1";
 pub const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
 /// Libraries that must come before those that a program finds by itself.
-const PRELOADS: &[&str] = &["libzluda_preload.so"];
+const PRELOADS: &[&str] = &["libzluda_preload.so", "libcublas.so.13", "libcublas.so.12"];
 
 /// Makes the command, and its children, find the libraries in `folder` first.
 pub fn use_libraries(command: &mut Command, folder: &Path) -> io::Result<()> {

@@ -16,6 +16,8 @@ pub const ALL: &[&Toolset] = &[
     &OPENCL_LOADER,
     &LIBCLANG,
     &NVML,
+    &CUBLAS_13,
+    &CUBLAS_12,
     &VULKAN,
     &VULKAN_LOADER,
 ];
@@ -67,6 +69,17 @@ pub const NVML: Toolset = Toolset {
         "nvidia-ml-py=13.595.45",
         "python=3.11.17",
     ],
+};
+
+/// cuBLAS's headers, and NVIDIA's library for programs to link against.
+pub const CUBLAS_13: Toolset = Toolset {
+    name: "cublas-13",
+    packages: &["libcublas-dev=13.1.0.3"],
+};
+
+pub const CUBLAS_12: Toolset = Toolset {
+    name: "cublas-12",
+    packages: &["libcublas-dev=12.8.4.1"],
 };
 
 /// AMD's HIP runtime, comgr and the HSA runtime with its headers.

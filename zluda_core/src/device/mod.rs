@@ -56,6 +56,11 @@ impl Device {
             .ok_or(Error::INVALID_DEVICE)
     }
 
+    /// What host code in place of a kernel would run on, if the device takes any.
+    pub fn native_platform(&self) -> Option<String> {
+        self.backend.native_platform()
+    }
+
     pub fn info(&self) -> &DeviceInfo {
         self.backend.info()
     }

@@ -6,8 +6,8 @@ use super::source::Failure;
 use crate::device::Device;
 use crate::error::OrCuda;
 use crate::settings::SETTINGS;
-use crate::{Result, driver};
-use backend_api::KernelResources;
+use crate::{Result, driver, valid};
+use backend_api::{Kernel, KernelResources, NativeFunction, NativeKernel};
 use parking_lot::Mutex;
 use ptx_abi::{CompileOptions, ErrorKind, KernelInfo};
 use std::sync::OnceLock;
@@ -24,12 +24,14 @@ pub(super) struct Loaded {
     shape: Option<CompileOptions>,
     pub info: KernelInfo,
     pub resources: KernelResources,
-    pub kernel: Box<dyn backend_api::Kernel>,
+    pub kernel: Box<dyn Kernel>,
 }
 
 /// Code that is already there is found without a lock.
 #[derive(Default)]
 pub(super) struct Variants {
+    /// A library's host code, which stands for all the others.
+    native: OnceLock<Loaded>,
     general: OnceLock<Loaded>,
     specialised: [OnceLock<Loaded>; MAX_SPECIALISED],
     trial_threads: AtomicU64,
@@ -64,6 +66,20 @@ impl Variants {
         self.general.get().or(self.specialised[0].get())
     }
 
+    pub fn set_native(&self, function: NativeFunction, parameter_bytes: usize) -> Result {
+        let kernel = NativeKernel(function);
+        let loaded = Loaded {
+            shape: None,
+            info: KernelInfo {
+                hidden_offset: parameter_bytes.next_multiple_of(8) as u32,
+                ..KernelInfo::default()
+            },
+            resources: kernel.resources(),
+            kernel: Box::new(kernel),
+        };
+        valid(self.native.set(loaded).is_ok())
+    }
+
     pub fn get(
         &self,
         code: &Code,
@@ -71,6 +87,9 @@ impl Variants {
         device: &Device,
         shape: Option<CompileOptions>,
     ) -> Result<&Loaded> {
+        if let Some(native) = self.native.get() {
+            return Ok(native);
+        }
         // Eager loading has compiled the general code, so that no launch has to wait.
         let shape = shape
             .filter(|_| device.info().abilities.specialise_on_block && !SETTINGS.eager_loading);

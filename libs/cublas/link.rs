@@ -1,0 +1,19 @@
+//! The build script of each version: gives the library its name, and its symbols that name as their version.
+
+use std::env::var;
+
+fn main() {
+    println!("cargo::rerun-if-changed=../link.rs");
+    if var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+        let package = env!("CARGO_PKG_NAME");
+        let major = package.rsplit('_').next().unwrap_or_default();
+        // lld has no `--default-symver`. Queued work runs our code, so the library is never unloaded.
+        for argument in [
+            "-fuse-ld=bfd",
+            &format!("-Wl,-soname,libcublas.so.{major}"),
+            "-Wl,--default-symver,-z,nodelete",
+        ] {
+            println!("cargo::rustc-cdylib-link-arg={argument}");
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Turns an export's arguments into those of its routine. A pointer keeps its C type as a value, and all
+//! sizes have 64 bits, so one routine serves every precision and both widths.
+
+use crate::element::{Element, Real};
+use crate::error::require;
+use crate::types::*;
+use crate::{Error, Result};
+use std::ffi::c_void;
+use std::ptr::NonNull;
+
+pub trait FromC<C>: Sized {
+    /// # Safety
+    /// A pointer is null, or valid for what cuBLAS's header says of it until the call returns.
+    unsafe fn from_c(value: C) -> Result<Self>;
+}
+
+/// Writes each conversion as `<generics> C => Converted: |value| expression`.
+macro_rules! conversions {
+    ($(<$($generic:ident $(: $bound:ident)?)?> $c:ty => $converted:ty: |$name:ident| $body:expr;)*) => {$(
+        impl<$($generic $(: $bound)?)?> $crate::arguments::FromC<$c> for $converted {
+            unsafe fn from_c($name: $c) -> Result<Self> {
+                $body
+            }
+        }
+    )*};
+}
+pub(crate) use conversions;
+
+conversions! {
+    <T> T => T: |value| Ok(value);
+    <> i32 => i64: |size| Ok(size.into());
+    <T: Target> *const T => Pointer: |pointer| Ok(Pointer { address: pointer as u64, element: T::ELEMENT, indirect: T::INDIRECT });
+    <T: Target> *mut T => Pointer: |pointer| Ok(Pointer { address: pointer as u64, element: T::ELEMENT, indirect: T::INDIRECT });
+    <T: Opaque> *const T => Untyped: |pointer| Ok(Untyped { address: pointer as u64, indirect: T::INDIRECT });
+    <T: Opaque> *mut T => Untyped: |pointer| Ok(Untyped { address: pointer as u64, indirect: T::INDIRECT });
+    <T> *mut T => Out<T>: |pointer| NonNull::new(pointer).map(Out).ok_or(Error::Invalid("the place for the answer is null"));
+    <> cudaDataType => Element: |name| Element::named(name);
+    <> cublasOperation_t => Transpose: |value| pick(value.0, [Transpose::No, Transpose::Plain, Transpose::Conjugate], "the operation is invalid");
+    <> cublasFillMode_t => Triangle: |value| pick(value.0, [Triangle::Lower, Triangle::Upper], "the fill mode is invalid");
+    <> cublasDiagType_t => Diagonal: |value| pick(value.0, [Diagonal::Stored, Diagonal::Unit], "the diagonal's type is invalid");
+    <> cublasSideMode_t => Side: |value| pick(value.0, [Side::Left, Side::Right], "the side is invalid");
+}
+
+fn pick<T: Copy, const N: usize>(
+    index: u32,
+    choices: [T; N],
+    otherwise: &'static str,
+) -> Result<T> {
+    choices
+        .get(index as usize)
+        .copied()
+        .ok_or(Error::Invalid(otherwise))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transpose {
+    No,
+    Plain,
+    Conjugate,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Triangle {
+    Lower,
+    Upper,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Diagonal {
+    Stored,
+    Unit,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// To numbers, or if `indirect` to a pointer for each matrix of a batch.
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub address: u64,
+    pub element: Element,
+    pub indirect: bool,
+}
+
+impl Pointer {
+    pub fn add(self, elements: i64) -> Self {
+        let bytes = elements * self.element.bytes();
+        Self {
+            address: self.address.wrapping_add_signed(bytes),
+            ..self
+        }
+    }
+
+    pub fn non_null(self) -> Result<Self> {
+        require(self.address != 0, "a pointer to a scalar is null").map(|()| self)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Untyped {
+    pub address: u64,
+    indirect: bool,
+}
+
+impl Untyped {
+    pub fn to(self, element: Element) -> Pointer {
+        Pointer {
+            address: self.address,
+            element,
+            indirect: self.indirect,
+        }
+    }
+}
+
+/// Where an answer goes, in the host's memory.
+pub struct Out<T>(NonNull<T>);
+
+impl<T> Out<T> {
+    pub fn set(self, value: T) -> Result {
+        // SAFETY: the promise of `from_c`.
+        unsafe { self.0.write_unaligned(value) };
+        Ok(())
+    }
+}
+
+/// What a [`Pointer`] may point to.
+pub trait Target {
+    const ELEMENT: Element;
+    const INDIRECT: bool = false;
+}
+
+/// What an [`Untyped`] may point to.
+pub trait Opaque {
+    const INDIRECT: bool = true;
+}
+
+impl Opaque for c_void {
+    const INDIRECT: bool = false;
+}
+impl Opaque for *const c_void {}
+impl Opaque for *mut c_void {}
+
+macro_rules! targets {
+    ($($type:ty: $element:expr),*) => {$(
+        impl Target for $type {
+            const ELEMENT: Element = $element;
+        }
+        impl Target for *const $type {
+            const ELEMENT: Element = $element;
+            const INDIRECT: bool = true;
+        }
+        impl Target for *mut $type {
+            const ELEMENT: Element = $element;
+            const INDIRECT: bool = true;
+        }
+    )*};
+}
+
+targets! {
+    f32: Real::F32.plain(), f64: Real::F64.plain(), cuComplex: Real::F32.paired(), cuDoubleComplex: Real::F64.paired(),
+    __half: Real::F16.plain(), __nv_bfloat16: Real::Bf16.plain(), i32: Real::I32.plain(), i64: Real::I64.plain()
+}
+
+/// What an export with the arguments `C` can call.
+pub trait Routine<C, Converted> {
+    /// # Safety
+    /// As for [`FromC::from_c`].
+    unsafe fn run(self, arguments: C) -> Result;
+}
+
+pub struct Unsupported;
+
+impl<C> Routine<C, ()> for Unsupported {
+    unsafe fn run(self, _: C) -> Result {
+        Err(Error::Unsupported("this function"))
+    }
+}
+
+/// Implements [`Routine`] for functions with up to this many arguments.
+macro_rules! routines {
+    () => {};
+    ($first_c:ident $first:ident $($c:ident $converted:ident)*) => {
+        impl<F, $first_c, $first: FromC<$first_c>, $($c, $converted: FromC<$c>),*>
+            Routine<($first_c, $($c,)*), ($first, $($converted,)*)> for F
+        where
+            F: FnOnce($first, $($converted),*) -> Result,
+        {
+            unsafe fn run(self, ($first_c, $($c,)*): ($first_c, $($c,)*)) -> Result {
+                // SAFETY: the caller's promise.
+                unsafe { self($first::from_c($first_c)?, $($converted::from_c($c)?),*) }
+            }
+        }
+        routines!($($c $converted)*);
+    };
+}
+
+routines! {
+    C1 A1 C2 A2 C3 A3 C4 A4 C5 A5 C6 A6 C7 A7 C8 A8 C9 A9 C10 A10 C11 A11 C12 A12 C13 A13 C14 A14 C15 A15
+    C16 A16 C17 A17 C18 A18 C19 A19 C20 A20 C21 A21 C22 A22 C23 A23
+}

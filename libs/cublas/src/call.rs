@@ -1,0 +1,258 @@
+//! What one call works with: its stream, its scalars and its scratch memory.
+
+use crate::Result;
+use crate::arguments::{Pointer, conversions};
+use crate::device::Device;
+use crate::driver::answer;
+use crate::element::Element;
+use crate::handle::{Handle, Settings};
+use crate::types::{cublasHandle_t, cublasPointerMode_t};
+use cuda_types::CUfunction;
+use std::cell::Cell;
+use std::sync::Arc;
+
+pub struct Call {
+    pub device: Arc<Device>,
+    settings: Settings,
+    /// The program's workspace, unless some [`Scratch`] has it.
+    workspace: Cell<(u64, usize)>,
+}
+
+conversions! {
+    <> cublasHandle_t => Call: |handle| Call::new(*Handle::find(handle)?.0.lock());
+}
+
+/// A factor such as alpha.
+#[derive(Clone, Copy)]
+pub struct Scalar {
+    pub element: Element,
+    /// Where the device reads it when the work runs, or 0 if `value` has it.
+    pub address: u64,
+    pub value: [f64; 2],
+    /// Whether what is read is still to be conjugated.
+    pub conjugate: bool,
+}
+
+impl Scalar {
+    /// A constant for arithmetic on such elements.
+    pub fn constant(value: f64, like: Element) -> Self {
+        Self {
+            element: like.working(),
+            address: 0,
+            value: [value, 0.0],
+            conjugate: false,
+        }
+    }
+
+    pub fn on_device(pointer: Pointer) -> Self {
+        Self {
+            element: pointer.element,
+            address: pointer.address,
+            value: [0.0; 2],
+            conjugate: false,
+        }
+    }
+
+    /// Whether it is known now to have this value.
+    pub fn is(self, value: f64) -> bool {
+        self.address == 0 && self.value == [value, 0.0]
+    }
+
+    pub fn conjugated(self) -> Self {
+        let [real, imaginary] = self.value;
+        Self {
+            value: [real, -imaginary],
+            conjugate: !self.conjugate,
+            ..self
+        }
+    }
+
+    /// # Safety
+    /// The device's memory is the host's, and the work that writes the scalar has ended.
+    pub unsafe fn read(self) -> [f64; 2] {
+        if self.address == 0 {
+            return self.value;
+        }
+        // SAFETY: the caller's promise.
+        let [real, imaginary] = unsafe { self.element.read(self.address) };
+        [
+            real,
+            if self.conjugate {
+                -imaginary
+            } else {
+                imaginary
+            },
+        ]
+    }
+}
+
+/// Device memory for the work that is added to the stream while it lives.
+pub struct Scratch<'a> {
+    call: &'a Call,
+    pub address: u64,
+    /// The size of the program's workspace, if this is that.
+    borrowed: Option<usize>,
+}
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        let Call {
+            device,
+            settings,
+            workspace,
+        } = self.call;
+        match self.borrowed {
+            Some(bytes) => workspace.set((self.address, bytes)),
+            // SAFETY: it takes handles and an address, which the driver checks.
+            None => _ = unsafe { (device.driver.cuMemFreeAsync)(self.address, settings.stream) },
+        }
+    }
+}
+
+impl Call {
+    fn new(settings: Settings) -> Result<Self> {
+        let (_, device) = Device::current(Some(settings.context))?;
+        Ok(Self {
+            device,
+            settings,
+            workspace: settings.workspace.into(),
+        })
+    }
+
+    fn has_device_pointers(&self) -> bool {
+        self.settings.pointer_mode == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE
+    }
+
+    pub fn scalar(&self, pointer: Pointer) -> Result<Scalar> {
+        let Pointer {
+            address, element, ..
+        } = pointer.non_null()?;
+        if self.has_device_pointers() {
+            return Ok(Scalar::on_device(pointer));
+        }
+        // SAFETY: in this mode the program passes scalars in the host's memory.
+        let value = unsafe { element.read(address) };
+        Ok(Scalar {
+            value,
+            ..Scalar::constant(0.0, element)
+        })
+    }
+
+    pub fn scalars(&self, alpha: Pointer, beta: Pointer) -> Result<[Scalar; 2]> {
+        Ok([self.scalar(alpha)?, self.scalar(beta)?])
+    }
+
+    pub fn scratch(&self, bytes: usize) -> Result<Scratch<'_>> {
+        let (address, room) = self.workspace.get();
+        if room >= bytes.max(1) {
+            self.workspace.take();
+            return Ok(Scratch {
+                call: self,
+                address,
+                borrowed: Some(room),
+            });
+        }
+        let (allocate, pool) = (
+            self.device.driver.cuMemAllocFromPoolAsync,
+            self.device.pool()?,
+        );
+        // SAFETY: it writes one address.
+        let address = answer(|address| unsafe {
+            allocate(address, bytes.max(1), pool, self.settings.stream)
+        })?;
+        Ok(Scratch {
+            call: self,
+            address,
+            borrowed: None,
+        })
+    }
+
+    /// Lends `work` device memory for short arrays that follow the pointer mode. If they are the host's, it
+    /// waits for the work and copies the outputs back.
+    pub fn with_results<const N: usize>(
+        &self,
+        arrays: [(Pointer, usize, Direction); N],
+        work: impl FnOnce([Pointer; N]) -> Result,
+    ) -> Result {
+        const ROOM: usize = 64;
+        for (pointer, ..) in arrays {
+            pointer.non_null()?;
+        }
+        if self.has_device_pointers() {
+            return work(arrays.map(|(pointer, ..)| pointer));
+        }
+        let (driver, stream) = (self.device.driver, self.settings.stream);
+        let scratch = self.scratch(N * ROOM)?;
+        let copies = std::array::from_fn(|at| Pointer {
+            address: scratch.address + (at * ROOM) as u64,
+            ..arrays[at].0
+        });
+        let transfer = |skipped: Direction| {
+            let pairs = arrays
+                .iter()
+                .zip(&copies)
+                .filter(|((.., direction), _)| *direction != skipped);
+            pairs
+                .into_iter()
+                .try_for_each(|(&(host, count, _), copy): (_, &Pointer)| {
+                    let [to, from] = if skipped == Direction::Out {
+                        [copy, &host]
+                    } else {
+                        [&host, copy]
+                    };
+                    // SAFETY: the program's array has this many elements, and outlives the wait below.
+                    unsafe {
+                        (driver.cuMemcpyAsync)(
+                            to.address,
+                            from.address,
+                            count * host.element.bytes() as usize,
+                            stream,
+                        )
+                    }
+                })
+        };
+        transfer(Direction::Out)?;
+        work(copies)?;
+        transfer(Direction::In)?;
+        drop(scratch);
+        // SAFETY: the driver checks the handle.
+        Ok(unsafe { (driver.cuStreamSynchronize)(stream) }?)
+    }
+
+    /// # Safety
+    /// The function's only parameter is a `T`.
+    pub unsafe fn launch<T>(
+        &self,
+        function: CUfunction,
+        grid: [u32; 3],
+        block: [u32; 2],
+        parameter: &T,
+    ) -> Result {
+        let ([x, y, z], [width, height]) = (grid, block);
+        let (launch, stream) = (self.device.driver.cuLaunchKernel, self.settings.stream);
+        let parameters = [std::ptr::from_ref(parameter).cast()];
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            launch(
+                function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                1,
+                0,
+                stream,
+                parameters.as_ptr(),
+                std::ptr::null(),
+            )
+        }?)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    In,
+    Out,
+    Both,
+}

@@ -1,0 +1,120 @@
+//! The types of numbers.
+
+use crate::types::cudaDataType;
+use crate::{Error, Result};
+use half::{bf16, f16};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Real {
+    F16,
+    Bf16,
+    F32,
+    F64,
+    I8,
+    I32,
+    I64,
+}
+
+impl Real {
+    pub fn bytes(self) -> i64 {
+        match self {
+            Self::I8 => 1,
+            Self::F16 | Self::Bf16 => 2,
+            Self::F32 | Self::I32 => 4,
+            Self::F64 | Self::I64 => 8,
+        }
+    }
+
+    /// What arithmetic on it is done in.
+    pub fn working(self) -> Self {
+        match self {
+            Self::F16 | Self::Bf16 => Self::F32,
+            Self::I8 => Self::I32,
+            other => other,
+        }
+    }
+
+    pub const fn plain(self) -> Element {
+        Element {
+            real: self,
+            complex: false,
+        }
+    }
+
+    pub const fn paired(self) -> Element {
+        Element {
+            real: self,
+            complex: true,
+        }
+    }
+
+    /// # Safety
+    /// The address holds a number of this type, in the host's memory.
+    unsafe fn read(self, address: u64) -> f64 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::F16 => (address as *const f16).read_unaligned().into(),
+                Self::Bf16 => (address as *const bf16).read_unaligned().into(),
+                Self::F32 => (address as *const f32).read_unaligned().into(),
+                Self::F64 => (address as *const f64).read_unaligned(),
+                Self::I8 => (address as *const i8).read().into(),
+                Self::I32 => (address as *const i32).read_unaligned().into(),
+                Self::I64 => (address as *const i64).read_unaligned() as f64,
+            }
+        }
+    }
+
+    /// A number of a working type, as it lies in memory.
+    pub fn bits(self, number: f64) -> u64 {
+        match self {
+            Self::F32 => (number as f32).to_bits().into(),
+            Self::F64 => number.to_bits(),
+            _ => number as i64 as u64,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Element {
+    pub real: Real,
+    pub complex: bool,
+}
+
+impl Element {
+    pub fn named(name: cudaDataType) -> Result<Self> {
+        Ok(match name {
+            cudaDataType::CUDA_R_16F => Real::F16.plain(),
+            cudaDataType::CUDA_R_16BF => Real::Bf16.plain(),
+            cudaDataType::CUDA_R_32F => Real::F32.plain(),
+            cudaDataType::CUDA_R_64F => Real::F64.plain(),
+            cudaDataType::CUDA_R_8I => Real::I8.plain(),
+            cudaDataType::CUDA_R_32I => Real::I32.plain(),
+            cudaDataType::CUDA_C_32F => Real::F32.paired(),
+            cudaDataType::CUDA_C_64F => Real::F64.paired(),
+            cudaDataType::CUDA_C_8I => Real::I8.paired(),
+            _ => return Err(Error::Unsupported("this data type")),
+        })
+    }
+
+    pub fn bytes(self) -> i64 {
+        self.real.bytes() << u32::from(self.complex)
+    }
+
+    pub fn working(self) -> Self {
+        Self {
+            real: self.real.working(),
+            ..self
+        }
+    }
+
+    /// The real and the imaginary part.
+    ///
+    /// # Safety
+    /// The address holds an element of this type, in the host's memory.
+    pub unsafe fn read(self, address: u64) -> [f64; 2] {
+        // SAFETY: the caller's promise.
+        let part = |index| unsafe { self.real.read(address + index * self.real.bytes() as u64) };
+        [part(0), if self.complex { part(1) } else { 0.0 }]
+    }
+}

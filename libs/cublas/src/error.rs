@@ -1,0 +1,126 @@
+//! Statuses, and how one reaches the program.
+
+use crate::types::{cuComplex, cuDoubleComplex, cublasError_t as Status, cublasStatus_t};
+use cuda_types::CUerror;
+use parking_lot::Mutex;
+use std::ffi::{CStr, c_char};
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    NotInitialised(&'static str),
+    Invalid(&'static str),
+    Unsupported(&'static str),
+    Driver(CUerror),
+    Copy(CUerror),
+    Panic,
+}
+
+impl From<CUerror> for Error {
+    fn from(error: CUerror) -> Self {
+        Self::Driver(error)
+    }
+}
+
+pub fn require(holds: bool, otherwise: &'static str) -> Result {
+    holds.then_some(()).ok_or(Error::Invalid(otherwise))
+}
+
+impl Error {
+    fn status(self) -> Status {
+        match self {
+            Self::NotInitialised(_) => Status::NOT_INITIALIZED,
+            Self::Invalid(_) => Status::INVALID_VALUE,
+            Self::Unsupported(_) | Self::Driver(CUerror::NOT_SUPPORTED) => Status::NOT_SUPPORTED,
+            Self::Driver(CUerror::OUT_OF_MEMORY) => Status::ALLOC_FAILED,
+            Self::Driver(_) => Status::EXECUTION_FAILED,
+            Self::Copy(_) => Status::MAPPING_ERROR,
+            Self::Panic => Status::INTERNAL_ERROR,
+        }
+    }
+
+    /// Each failure of each function is shown once.
+    #[cold]
+    fn report(self, function: &'static str) {
+        static SHOWN: Mutex<Vec<(&str, Error)>> = Mutex::new(Vec::new());
+        let mut shown = SHOWN.lock();
+        if shown.contains(&(function, self)) {
+            return;
+        }
+        shown.push((function, self));
+        let cause = match self {
+            Self::NotInitialised(cause) | Self::Invalid(cause) => cause.into(),
+            Self::Unsupported(what) => format!("{what} is not supported"),
+            // Programs often use the library from their destructors.
+            Self::Driver(CUerror::DEINITIALIZED) => return,
+            Self::Driver(error) | Self::Copy(error) => format!("the driver gave {error:?}"),
+            Self::Panic => "internal error, please report it".into(),
+        };
+        let _ = writeln!(std::io::stderr(), "zluda: {function}: {cause}");
+    }
+}
+
+/// What an export returns.
+pub trait Outcome {
+    fn of(status: cublasStatus_t) -> Self;
+}
+
+impl Outcome for cublasStatus_t {
+    fn of(status: cublasStatus_t) -> Self {
+        status
+    }
+}
+
+/// The functions of the first interface have no status of their own: `cublasGetError` refuses for them.
+macro_rules! without_status {
+    ($($type:ty),*) => {$(
+        impl Outcome for $type {
+            fn of(_: cublasStatus_t) -> Self {
+                Self::default()
+            }
+        }
+    )*};
+}
+without_status!((), i32, f32, f64, cuComplex, cuDoubleComplex);
+
+/// Keeps a panic from reaching the program.
+pub fn guard<T: Outcome>(function: &'static str, body: impl FnOnce() -> Result) -> T {
+    let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Panic));
+    T::of(result.map_err(|error| {
+        error.report(function);
+        error.status()
+    }))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn cublasGetStatusName(status: cublasStatus_t) -> *const c_char {
+    let name = status.map_or_else(Status::name, |()| Some(c"CUBLAS_STATUS_SUCCESS"));
+    name.unwrap_or(UNKNOWN).as_ptr()
+}
+
+const UNKNOWN: &CStr = c"unrecognized status";
+
+#[unsafe(no_mangle)]
+extern "system" fn cublasGetStatusString(status: cublasStatus_t) -> *const c_char {
+    let text = match status {
+        Ok(()) => c"success",
+        Err(Status::NOT_INITIALIZED) => c"the library was not initialized",
+        Err(Status::ALLOC_FAILED) => c"the resource allocation failed",
+        Err(Status::INVALID_VALUE) => {
+            c"an unsupported value or parameter was passed to the function"
+        }
+        Err(Status::ARCH_MISMATCH) => {
+            c"the function requires an architectural feature absent from the device"
+        }
+        Err(Status::MAPPING_ERROR) => c"an access to GPU memory space failed",
+        Err(Status::EXECUTION_FAILED) => c"the function failed to launch on the GPU",
+        Err(Status::INTERNAL_ERROR) => c"an internal operation failed",
+        Err(Status::NOT_SUPPORTED) => c"the requested functionality is not supported",
+        Err(Status::LICENSE_ERROR) => c"the license check failed",
+        Err(_) => UNKNOWN,
+    };
+    text.as_ptr()
+}

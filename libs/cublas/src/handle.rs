@@ -1,0 +1,123 @@
+//! Handles and their settings. A handle is a number that is looked up, so a stale one is an error.
+
+use crate::arguments::{Out, Untyped, conversions};
+use crate::device::Device;
+use crate::error::require;
+use crate::types::*;
+use crate::{Error, Result};
+use cuda_types::{CUcontext, CUstream};
+use parking_lot::{Mutex, RwLock};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const WORKSPACE_ALIGNMENT: u64 = 256;
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// For threads that have none.
+    pub context: CUcontext,
+    pub stream: CUstream,
+    pub pointer_mode: cublasPointerMode_t,
+    /// The address and size of memory that the program lends.
+    pub workspace: (u64, usize),
+    // These only permit things that we never do, so they are kept to be read back.
+    math_mode: cublasMath_t,
+    atomics_mode: cublasAtomicsMode_t,
+    emulation_strategy: cublasEmulationStrategy_t,
+    multiprocessor_target: i32,
+}
+
+#[derive(Clone)]
+pub struct Handle(pub Arc<Mutex<Settings>>);
+
+static HANDLES: RwLock<BTreeMap<usize, Handle>> = RwLock::new(BTreeMap::new());
+
+const UNKNOWN: Error = Error::NotInitialised("the handle is null, or was destroyed");
+
+impl Handle {
+    pub fn find(handle: cublasHandle_t) -> Result<Self> {
+        HANDLES.read().get(&handle.0.addr()).cloned().ok_or(UNKNOWN)
+    }
+}
+
+conversions! {
+    <> cublasHandle_t => Handle: |handle| Handle::find(handle);
+    <> cudaStream_t => CUstream: |stream| Ok(CUstream(stream.0));
+}
+
+pub fn create(handle: Out<cublasHandle_t>) -> Result {
+    static CREATED: AtomicUsize = AtomicUsize::new(0);
+    let (context, _) = Device::current(None).map_err(|error| match error {
+        Error::Driver(_) => Error::NotInitialised("there is no usable context"),
+        other => other,
+    })?;
+    let settings = Settings {
+        context,
+        stream: CUstream::default(),
+        pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
+        workspace: (0, 0),
+        math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
+        atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,
+        emulation_strategy: cublasEmulationStrategy_t::CUBLAS_EMULATION_STRATEGY_DEFAULT,
+        multiprocessor_target: 0,
+    };
+    // Counting from our own address keeps apart the handles of two versions in one process.
+    let number = (&raw const CREATED).addr() + 16 * CREATED.fetch_add(1, Relaxed);
+    HANDLES
+        .write()
+        .insert(number, Handle(Arc::new(settings.into())));
+    handle.set(cublasHandle_t(std::ptr::without_provenance_mut(number)))
+}
+
+pub fn destroy(handle: cublasHandle_t) -> Result {
+    HANDLES
+        .write()
+        .remove(&handle.0.addr())
+        .map(drop)
+        .ok_or(UNKNOWN)
+}
+
+/// It also takes the program's workspace away, as cuBLAS documents.
+pub fn set_stream(handle: Handle, stream: CUstream) -> Result {
+    let mut settings = handle.0.lock();
+    (settings.stream, settings.workspace) = (stream, (0, 0));
+    Ok(())
+}
+
+pub fn stream(handle: Handle, stream: Out<cudaStream_t>) -> Result {
+    stream.set(cudaStream_t(handle.0.lock().stream.0))
+}
+
+pub fn set_workspace(handle: Handle, workspace: Untyped, bytes: usize) -> Result {
+    let address = workspace
+        .address
+        .checked_next_multiple_of(WORKSPACE_ALIGNMENT)
+        .unwrap_or(0);
+    let room = bytes.saturating_sub(address.wrapping_sub(workspace.address) as usize);
+    handle.0.lock().workspace = (address, if address == 0 { 0 } else { room });
+    Ok(())
+}
+
+/// Defines the getter, which has the field's name, and the setter.
+macro_rules! settings {
+    ($($field:ident, $setter:ident: $type:ty, if |$value:ident| $valid:expr;)*) => {$(
+        pub fn $field(handle: Handle, answer: Out<$type>) -> Result {
+            answer.set(handle.0.lock().$field)
+        }
+
+        pub fn $setter(handle: Handle, $value: $type) -> Result {
+            require($valid, "there is no such setting")?;
+            handle.0.lock().$field = $value;
+            Ok(())
+        }
+    )*};
+}
+
+settings! {
+    pointer_mode, set_pointer_mode: cublasPointerMode_t, if |mode| mode.0 < 2;
+    atomics_mode, set_atomics_mode: cublasAtomicsMode_t, if |mode| mode.0 < 2;
+    emulation_strategy, set_emulation_strategy: cublasEmulationStrategy_t, if |strategy| strategy.0 < 3;
+    multiprocessor_target, set_multiprocessor_target: i32, if |count| count >= 0;
+    math_mode, set_math_mode: cublasMath_t, if |mode| mode.0 < 32;
+}

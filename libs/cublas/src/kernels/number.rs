@@ -1,0 +1,170 @@
+//! Real and complex arithmetic in a kernel.
+
+use super::writer::{Kind, Value};
+use crate::element::Element;
+use std::ops::{Add, Div, Mul, Sub};
+
+#[derive(Clone, Copy)]
+pub struct Number<'w> {
+    pub real: Value<'w>,
+    pub imaginary: Option<Value<'w>>,
+}
+
+impl<'w> From<Value<'w>> for Number<'w> {
+    fn from(real: Value<'w>) -> Self {
+        Self {
+            real,
+            imaginary: None,
+        }
+    }
+}
+
+impl<'w> Number<'w> {
+    /// From a function that gives part 0 and, if asked, part 1.
+    pub fn of_parts(complex: bool, part: impl Fn(i64) -> Value<'w>) -> Self {
+        Self {
+            real: part(0),
+            imaginary: complex.then(|| part(1)),
+        }
+    }
+
+    pub fn load(address: Value<'w>, space: &str, element: Element, kind: Kind) -> Self {
+        let Element { real, complex } = element;
+        Self::of_parts(complex, |part| {
+            (address + part * real.bytes()).load(space, real).to(kind)
+        })
+    }
+
+    pub fn store(self, address: Value<'w>, space: &str, element: Element) {
+        for (index, part) in (0..).zip(self.parts()) {
+            (address + index * element.real.bytes()).store(space, element.real, part);
+        }
+    }
+
+    pub fn parts(self) -> impl Iterator<Item = Value<'w>> {
+        std::iter::once(self.real).chain(self.imaginary)
+    }
+
+    pub fn map(self, change: impl Fn(Value<'w>) -> Value<'w>) -> Self {
+        Self {
+            real: change(self.real),
+            imaginary: self.imaginary.map(change),
+        }
+    }
+
+    fn map_imaginary(self, change: impl FnOnce(Value<'w>) -> Value<'w>) -> Self {
+        Self {
+            imaginary: self.imaginary.map(change),
+            ..self
+        }
+    }
+
+    pub fn variable(self) -> Self {
+        self.map(Value::variable)
+    }
+
+    pub fn set(self, new: Self) {
+        self.parts()
+            .zip(new.parts())
+            .for_each(|(part, new)| part.set(new));
+    }
+
+    pub fn conjugate(self) -> Self {
+        self.map_imaginary(|part| -part)
+    }
+
+    pub fn conjugate_if(self, condition: Value<'w>) -> Self {
+        self.map_imaginary(|part| condition.select(-part, part))
+    }
+
+    pub fn real_if(self, condition: Value<'w>) -> Self {
+        self.map_imaginary(|part| condition.select(part.like(0.0), part))
+    }
+
+    pub fn is_zero(self) -> Value<'w> {
+        self.imaginary
+            .into_iter()
+            .fold(self.real.equals(0), |zero, part| zero & part.equals(0))
+    }
+
+    /// The sum of the parts' magnitudes, which BLAS compares and adds in place of the modulus.
+    pub fn size(self) -> Value<'w> {
+        self.imaginary
+            .into_iter()
+            .fold(self.real.abs(), |sum, part| sum + part.abs())
+    }
+
+    /// The sum of the parts' squares.
+    pub fn norm(self) -> Value<'w> {
+        self.imaginary
+            .into_iter()
+            .fold(self.real * self.real, |sum, part| part.mul_add(part, sum))
+    }
+
+    /// Of three numbers that are all real or all complex.
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        let real = self.real.mul_add(factor.real, term.real);
+        match (self.imaginary, factor.imaginary, term.imaginary) {
+            (Some(a), Some(b), Some(c)) => Self {
+                real: (-a).mul_add(b, real),
+                imaginary: Some(a.mul_add(factor.real, self.real.mul_add(b, c))),
+            },
+            _ => real.into(),
+        }
+    }
+}
+
+impl Add for Number<'_> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let imaginary = self
+            .imaginary
+            .into_iter()
+            .chain(other.imaginary)
+            .reduce(Add::add);
+        Self {
+            real: self.real + other.real,
+            imaginary,
+        }
+    }
+}
+
+impl Sub for Number<'_> {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.add(other.map(|part| -part))
+    }
+}
+
+impl Mul for Number<'_> {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        match (self.imaginary, other.imaginary) {
+            (None, _) => other.map(|part| self.real * part),
+            (_, None) => self.map(|part| part * other.real),
+            (Some(a), Some(b)) => Self {
+                real: self.real * other.real - a * b,
+                imaginary: Some(self.real * b + a * other.real),
+            },
+        }
+    }
+}
+
+impl Div for Number<'_> {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        let Some(imaginary) = other.imaginary else {
+            return self.map(|part| part / other.real);
+        };
+        // Scaling keeps the norm from overflowing.
+        let scale = other.real.abs().max(imaginary.abs());
+        let scaled = other.map(|part| part / scale);
+        let norm = scaled.norm();
+        let product = self.map(|part| part / scale).mul(scaled.conjugate());
+        product.map(|part| part / norm)
+    }
+}

@@ -1,0 +1,140 @@
+//! C = alpha A B + beta C.
+
+use super::number::Number;
+use super::operand::{Frame, Layout, Operand};
+use super::writer::Value;
+
+/// A block computes a square of C with this side.
+pub const TILE: i64 = 64;
+pub const BLOCK: [u32; 2] = [SIDE as u32; 2];
+const SIDE: i64 = 16;
+const EACH: usize = (TILE / SIDE) as usize;
+/// Of each row of A and column of B, a block holds this many bytes at a time.
+const DEPTH_BYTES: i64 = 64;
+/// One more than a tile, so that a transposing store spreads over the banks.
+const PITCH: i64 = TILE + 1;
+
+pub const VECTOR_BLOCK: [u32; 2] = [32, 8];
+
+/// The length of the sums: zero if A and B must not be read.
+fn depth<'w>(a: Operand<'w>, alpha: Number<'w>) -> Value<'w> {
+    (!alpha.is_zero()).select(a.size[1], 0)
+}
+
+pub fn tiled(frame: Frame<'_>) {
+    let (w, element) = (frame.w, frame.element());
+    let slab = DEPTH_BYTES / element.bytes();
+    let tiles = [(); 2].map(|()| w.shared(PITCH * DEPTH_BYTES));
+    let [alpha, beta] = [0, 1].map(|index| frame.scalar(index));
+    let threads = [0, 1].map(|axis| frame.thread(axis));
+    let thread = threads[1] * SIDE + threads[0];
+    frame.each_block(|[a, b, c], block| {
+        let first = block.map(|index| index * TILE);
+        let sums = [(); EACH].map(|()| [(); EACH].map(|()| frame.zero()));
+        w.count(w.index(0), depth(a, alpha), slab, |start| {
+            for (side, operand) in [a, b].into_iter().enumerate() {
+                // Neighbouring threads read neighbouring elements.
+                let along_depth = (operand.layout == Layout::Rows) == (side == 0);
+                w.count(thread, TILE * slab, frame.threads(), |at| {
+                    let (outer, inner) = if along_depth {
+                        (at / slab, at % slab)
+                    } else {
+                        (at % TILE, at / TILE)
+                    };
+                    let mut place = [first[side] + outer, start + inner];
+                    place.rotate_left(side);
+                    let value = frame.zero();
+                    w.when(operand.has(place[0], place[1]), || {
+                        value.set(operand.get(place[0], place[1]))
+                    });
+                    value.store(
+                        tiles[side] + (inner * PITCH + outer) * element.bytes(),
+                        "shared",
+                        element,
+                    );
+                });
+            }
+            w.barrier();
+            w.count(w.index(0), slab, 1, |inner| {
+                let [of_a, of_b]: [[Number<'_>; EACH]; 2] = [0, 1].map(|side| {
+                    let own = tiles[side] + (inner * PITCH + threads[side]) * element.bytes();
+                    std::array::from_fn(|at| {
+                        Number::load(
+                            own + at as i64 * SIDE * element.bytes(),
+                            "shared",
+                            element,
+                            frame.kind(),
+                        )
+                    })
+                });
+                for (column, of_b) in sums.iter().zip(of_b) {
+                    for (sum, of_a) in column.iter().zip(of_a) {
+                        sum.set(of_a.mul_add(of_b, *sum));
+                    }
+                }
+            });
+            w.barrier();
+        });
+        // A loop over the columns keeps the code short.
+        w.count(w.index(0), EACH as i64, 1, |across| {
+            let column = first[1] + threads[1] + across * SIDE;
+            for down in 0..EACH {
+                let row = first[0] + threads[0] + down as i64 * SIDE;
+                w.when(c.has(row, column), || {
+                    c.set(
+                        row,
+                        column,
+                        alpha * sums[0][down] + c.scaled(beta, row, column),
+                    )
+                });
+                sums.windows(2)
+                    .for_each(|pair| pair[0][down].set(pair[1][down]));
+            }
+        });
+    });
+}
+
+/// Which axis of the block runs down A's rows. The other shares out each sum.
+fn axis_of_rows(a: Layout) -> usize {
+    (a == Layout::Rows).into()
+}
+
+pub fn rows_of_block(a: Layout) -> i64 {
+    VECTOR_BLOCK[axis_of_rows(a)].into()
+}
+
+/// For a B and C of one column.
+pub fn with_vector(frame: Frame<'_>) {
+    let (w, element, layout) = (frame.w, frame.element(), frame.kernel.operands[0].1);
+    let (rows, axis) = (rows_of_block(layout), axis_of_rows(layout));
+    let (sharers, share) = (frame.threads() / rows, frame.thread(1 - axis));
+    let [alpha, beta] = [0, 1].map(|index| frame.scalar(index));
+    let partials = w.shared(frame.threads() * element.bytes());
+    let own = partials
+        + (frame.thread(1) * i64::from(VECTOR_BLOCK[0]) + frame.thread(0)) * element.bytes();
+    let spacing = element.bytes() * if axis == 0 { rows } else { 1 };
+    frame.each_block(|[a, x, y], [block, _]| {
+        let (row, zero, sum) = (block * rows + frame.thread(axis), w.index(0), frame.zero());
+        let (mut first, mut end) = (zero, depth(a, alpha));
+        if layout == Layout::Any {
+            let [lowest, highest] = a.diagonals();
+            (first, end) = ((row - highest).max(0), (row - lowest + 1).min(end));
+        }
+        w.when(row.below(a.size[0]), || {
+            w.count(first + share, end, sharers, |at| {
+                w.when(x.has(at, zero), || {
+                    sum.set(a.get(row, at).mul_add(x.get(at, zero), sum))
+                });
+            });
+        });
+        sum.store(own, "shared", element);
+        w.barrier();
+        w.when(share.equals(0) & y.has(row, zero), || {
+            w.count(w.index(1), sharers, 1, |other| {
+                sum.set(sum + Number::load(own + other * spacing, "shared", element, frame.kind()));
+            });
+            y.set(row, zero, alpha * sum + y.scaled(beta, row, zero));
+        });
+        w.barrier();
+    });
+}

@@ -1,0 +1,57 @@
+//! cuBLAS, on top of the driver API.
+//!
+//! An export's arguments become Rust values (`arguments`), and `api` names the routine that gets them.
+//! The `routines` check them and describe their operands as views (`matrix`). A few `operations` on views
+//! serve all routines. Each launches one of our `kernels`, or a `native` library where the device has one.
+#![allow(nonstandard_style)]
+
+#[macro_use]
+mod api;
+mod arguments;
+mod call;
+mod device;
+mod driver;
+mod element;
+mod error;
+mod handle;
+mod kernels;
+mod matrix;
+mod native;
+mod operations;
+mod routines;
+#[doc(hidden)]
+pub mod version;
+
+// `zluda run` preloads this library, and the system's libgcc_s would stand in for a program's newer one.
+#[cfg(target_os = "linux")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
+macro_rules! exports {
+    (unsafe extern "system" {$(
+        #[routine($routine:ident)]
+        fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?;
+    )*}) => {
+        use super::types::*;
+
+        $(
+            #[unsafe(no_mangle)]
+            pub unsafe extern "system" fn $name($($argument: $type),*) $(-> $result)? {
+                use crate::arguments::Routine;
+                // SAFETY: the program passes what cuBLAS's header asks for.
+                crate::error::guard(stringify!($name), || unsafe { routine!($routine).run(($($argument,)*)) })
+            }
+        )*
+    };
+}
+
+#[rustfmt::skip]
+#[allow(dead_code, unused_imports, unsafe_op_in_unsafe_fn)]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+mod generated {
+    pub mod functions;
+    pub mod types;
+}
+
+use error::{Error, Result};
+use generated::types;

@@ -1,0 +1,323 @@
+//! Products by AMD's rocBLAS, on the HIP stream that lies below the program's.
+
+use super::{Job, Library, Status};
+use crate::driver::functions;
+use crate::element::{Element, Real};
+use crate::matrix::Matrix;
+use crate::operations::Product;
+use cuda_types::CUdevice;
+use parking_lot::Mutex;
+use std::env;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+static LIBRARY: Library = Library { plan, run };
+static API: OnceLock<Option<Api>> = OnceLock::new();
+
+const OVERRIDE: &str = "ZLUDA_ROCBLAS_LIBRARY";
+/// A handle has a workspace of many megabytes, so two streams can't share one, and few are kept.
+const MOST_HANDLES: usize = 16;
+const SUCCESS: u32 = 0;
+const NOT_IMPLEMENTED: u32 = 2;
+
+type Handle = usize;
+type Address = u64;
+
+functions! {
+    Api -> u32:
+    rocblas_create_handle(*mut Handle);
+    rocblas_destroy_handle(Handle);
+    rocblas_set_stream(Handle, usize);
+    rocblas_set_pointer_mode(Handle, u32);
+    rocblas_set_atomics_mode(Handle, u32);
+    rocblas_gemm_batched_ex(
+        Handle, u32, u32, i32, i32, i32, Address, Address, u32, i32, Address, u32, i32,
+        Address, Address, u32, i32, Address, u32, i32, i32, u32, u32, i32, u32
+    );
+    rocblas_gemm_strided_batched_ex(
+        Handle, u32, u32, i32, i32, i32, Address, Address, u32, i32, i64, Address, u32, i32, i64,
+        Address, Address, u32, i32, i64, Address, u32, i32, i64, i32, u32, u32, i32, u32
+    );
+}
+
+/// The library, if the one that goes with this major version of HIP is installed and has code for the GPU.
+pub fn serving(hip_version: &str, gpu: &str) -> Option<&'static Library> {
+    let api = API.get_or_init(|| open(hip_version)).as_ref()?;
+    // SAFETY: all zeros is a valid answer, and the name that the loader gives lasts as long as the library.
+    let file = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(api.rocblas_create_handle as _, &raw mut found) != 0)
+            .then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    let file = Path::new(OsStr::from_bytes(file.to_bytes()))
+        .canonicalize()
+        .ok()?;
+    let kernels =
+        setting("ROCBLAS_TENSILE_LIBPATH").unwrap_or_else(|| file.with_file_name("rocblas"));
+    has_kernels(&kernels, gpu, 3).then_some(&LIBRARY)
+}
+
+fn setting(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}
+
+fn open(hip_version: &str) -> Option<Api> {
+    // Another version would load a second HIP, which knows nothing of our streams.
+    let name = match hip_version {
+        "6" => "librocblas.so.4",
+        "7" => "librocblas.so.5",
+        _ => return None,
+    };
+    // SAFETY: rocBLAS's initialisers only register its kernels with HIP.
+    let load = |path: PathBuf| unsafe { libloading::Library::new(path) };
+    if let Some(path) = setting(OVERRIDE) {
+        let report =
+            |error| eprintln!("zluda: {OVERRIDE} names a library that cannot be loaded: {error}");
+        return Api::load(load(path).map_err(report).ok()?);
+    }
+    let roots = setting("ROCM_PATH").into_iter().chain(["/opt/rocm".into()]);
+    let mut paths =
+        std::iter::once(name.into()).chain(roots.map(|root| root.join("lib").join(name)));
+    Api::load(paths.find_map(|path| load(path).ok())?)
+}
+
+/// rocBLAS ends the process when it finds no kernels for a GPU, so we look first. Packagers put them at
+/// various depths.
+fn has_kernels(folder: &Path, gpu: &str, depth: u32) -> bool {
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|entry| {
+            let name = entry.file_name();
+            let name = name.to_string_lossy();
+            let is_ours = name.starts_with("TensileLibrary")
+                && name.split(['_', '-', '.']).any(|word| word == gpu);
+            is_ours || (depth > 0 && has_kernels(&entry.path(), gpu, depth - 1))
+        })
+}
+
+fn data_type(element: Element) -> Option<u32> {
+    Some(match (element.real, element.complex) {
+        (Real::F16, false) => 150,
+        (Real::F32, false) => 151,
+        (Real::F64, false) => 152,
+        (Real::F32, true) => 154,
+        (Real::F64, true) => 155,
+        (Real::I8, false) => 160,
+        (Real::I32, false) => 162,
+        (Real::Bf16, false) => 168,
+        _ => return None,
+    })
+}
+
+/// A matrix in rocBLAS's terms.
+struct Operand {
+    operation: u32,
+    address: Address,
+    data_type: u32,
+    leading: i32,
+    stride: i64,
+}
+
+impl Operand {
+    const PLAIN: u32 = 111;
+    const TRANSPOSED: u32 = 112;
+
+    fn of(matrix: Matrix) -> Option<Self> {
+        let (operation, leading) = match matrix.steps {
+            [1, leading] if !matrix.conjugate && leading >= matrix.size[0] => {
+                (Self::PLAIN, leading)
+            }
+            [leading, 1] if leading >= matrix.size[1] => {
+                (Self::TRANSPOSED + u32::from(matrix.conjugate), leading)
+            }
+            _ => return None,
+        };
+        (!matrix.indirect || matrix.offset == 0).then_some(Self {
+            operation,
+            address: matrix
+                .address
+                .wrapping_add_signed(matrix.offset * matrix.element.bytes()),
+            data_type: data_type(matrix.element)?,
+            leading: leading.try_into().ok()?,
+            stride: matrix.batch_step,
+        })
+    }
+}
+
+fn plan(product: &Product, _multiprocessors: i64) -> Option<[i64; 2]> {
+    let Product {
+        a, b, c, scalars, ..
+    } = *product;
+    let (working, on_device) = (c.element.working(), scalars[0].address != 0);
+    let takes_scalars = scalars.iter().all(|scalar| match scalar.address {
+        0 => !on_device,
+        _ => on_device && scalar.element == working && !scalar.conjugate,
+    });
+    let fits = [a.size, b.size]
+        .as_flattened()
+        .iter()
+        .all(|size| (1..=i32::MAX.into()).contains(size));
+    let [_, _, of_c] = [Operand::of(a)?, Operand::of(b)?, Operand::of(c)?];
+    let takes_types = a.element.working() == working;
+    (takes_scalars && fits && takes_types && of_c.operation == Operand::PLAIN).then_some([1, 1])
+}
+
+/// The handles for devices and streams, the last used last.
+type Handles = Vec<((CUdevice, usize), Handle)>;
+
+fn handle_for(api: &Api, handles: &mut Handles, key: (CUdevice, usize)) -> Option<Handle> {
+    let mut handle = 0;
+    // SAFETY: the handles are rocBLAS's own, and the stream is alive. Destroying one waits for its work.
+    unsafe {
+        if let Some(at) = handles.iter().position(|(known, _)| *known == key) {
+            handle = handles.remove(at).1;
+        } else {
+            if handles.len() == MOST_HANDLES {
+                (api.rocblas_destroy_handle)(handles.remove(0).1);
+            }
+            let is_ready = (api.rocblas_create_handle)(&raw mut handle) == SUCCESS
+                && (api.rocblas_set_stream)(handle, key.1) == SUCCESS
+                // Results must repeat from run to run, as cuBLAS's do.
+                && (api.rocblas_set_atomics_mode)(handle, 0) == SUCCESS;
+            is_ready.then_some(())?;
+        }
+    }
+    handles.push((key, handle));
+    Some(handle)
+}
+
+unsafe fn run(job: &Job, stream: usize) -> Status {
+    static HANDLES: Mutex<Handles> = Mutex::new(Vec::new());
+    let (product, mut handles) = (&job.product, HANDLES.lock());
+    let working = product.c.element.working();
+    let call = || {
+        let api = API.get()?.as_ref()?;
+        let handle = handle_for(api, &mut handles, (job.device, stream))?;
+        let [a, b, c] = [
+            Operand::of(product.a)?,
+            Operand::of(product.b)?,
+            Operand::of(product.c)?,
+        ];
+        let [m, n, k, count] = [
+            product.c.size[0],
+            product.c.size[1],
+            product.a.size[1],
+            product.batches,
+        ]
+        .map(|size| size as i32);
+        let values = product.scalars.map(|scalar| {
+            let [real, imaginary] = scalar.value.map(|part| working.real.bits(part));
+            if working.real == Real::F32 {
+                [real | imaginary << 32, 0]
+            } else {
+                [real, imaginary]
+            }
+        });
+        let on_device = product.scalars[0].address != 0;
+        let [alpha, beta] = [0, 1].map(|at| {
+            if on_device {
+                product.scalars[at].address
+            } else {
+                values[at].as_ptr() as Address
+            }
+        });
+        let compute = data_type(working)?;
+        // SAFETY: `plan` accepted the product, and the program vouches for its operands.
+        Some(unsafe {
+            (api.rocblas_set_pointer_mode)(handle, on_device.into());
+            if product.c.indirect {
+                (api.rocblas_gemm_batched_ex)(
+                    handle,
+                    a.operation,
+                    b.operation,
+                    m,
+                    n,
+                    k,
+                    alpha,
+                    a.address,
+                    a.data_type,
+                    a.leading,
+                    b.address,
+                    b.data_type,
+                    b.leading,
+                    beta,
+                    c.address,
+                    c.data_type,
+                    c.leading,
+                    c.address,
+                    c.data_type,
+                    c.leading,
+                    count,
+                    compute,
+                    0,
+                    0,
+                    0,
+                )
+            } else {
+                (api.rocblas_gemm_strided_batched_ex)(
+                    handle,
+                    a.operation,
+                    b.operation,
+                    m,
+                    n,
+                    k,
+                    alpha,
+                    a.address,
+                    a.data_type,
+                    a.leading,
+                    a.stride,
+                    b.address,
+                    b.data_type,
+                    b.leading,
+                    b.stride,
+                    beta,
+                    c.address,
+                    c.data_type,
+                    c.leading,
+                    c.stride,
+                    c.address,
+                    c.data_type,
+                    c.leading,
+                    c.stride,
+                    count,
+                    compute,
+                    0,
+                    0,
+                    0,
+                )
+            }
+        })
+    };
+    match { call }() {
+        Some(SUCCESS) => Status::Done,
+        None | Some(NOT_IMPLEMENTED) => Status::Declined,
+        Some(_) => Status::Failed,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_gpus_that_have_kernels_are_served() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("5/library");
+        std::fs::create_dir_all(&folder).unwrap();
+        for name in [
+            "TensileLibrary_lazy_gfx1100.dat",
+            "Kernels.so-000-gfx1030.hsaco",
+        ] {
+            std::fs::write(folder.join(name), "").unwrap();
+        }
+        let served = ["gfx1100", "gfx110", "gfx1030"].map(|gpu| has_kernels(root.path(), gpu, 3));
+        assert_eq!(served, [true, false, false]);
+    }
+}

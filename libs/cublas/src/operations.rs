@@ -1,0 +1,166 @@
+//! The few operations that all routines come down to.
+
+use crate::Result;
+use crate::arguments::Pointer;
+use crate::call::{Call, Direction, Scalar};
+use crate::error::require;
+use crate::kernels::{Body, Elementwise, Launch, PARTIAL_BYTES, Reduction, SOLVED_AT_ONCE};
+use crate::matrix::Matrix;
+
+/// One block reduces up to this many elements alone.
+const REDUCED_BY_A_BLOCK: i64 = 1 << 14;
+const MOST_PARTIALS: i64 = 1024;
+
+/// C = alpha A B + beta C, for each matrix of a batch.
+#[derive(Clone, Copy)]
+pub struct Product {
+    pub a: Matrix,
+    pub b: Matrix,
+    pub c: Matrix,
+    pub scalars: [Scalar; 2],
+    pub batches: i64,
+}
+
+impl Product {
+    pub fn transposed(self) -> Self {
+        Self {
+            a: self.b.transposed(),
+            b: self.a.transposed(),
+            c: self.c.transposed(),
+            ..self
+        }
+    }
+}
+
+impl Call {
+    pub fn multiply(&self, scalars: [Scalar; 2], [a, b, c]: [Matrix; 3], batches: i64) -> Result {
+        let adds_nothing = scalars[0].is(0.0) || a.size[1] == 0;
+        if c.is_empty() || batches == 0 || (adds_nothing && scalars[1].is(1.0)) {
+            return Ok(());
+        }
+        let reads_factors = !adds_nothing && scalars[0].address == 0;
+        let has_null = c.address == 0 || (reads_factors && (a.address == 0 || b.address == 0));
+        require(!has_null, "a pointer to a matrix is null")?;
+        let mut product = Product {
+            a,
+            b,
+            c,
+            scalars,
+            batches,
+        };
+        let [rows, columns] = c.size;
+        if columns > 1 && (rows == 1 || c.steps[0] != 1) {
+            product = product.transposed();
+        }
+        let is_vector = product.c.size[1] == 1;
+        if let Some(native) = &self.device.native
+            && !is_vector
+            && native.multiply(self, &product)?
+        {
+            return Ok(());
+        }
+        let body = if is_vector {
+            Body::VectorProduct
+        } else {
+            Body::Product
+        };
+        Launch::new(body, [product.a, product.b, product.c], &scalars, batches).submit(self)
+    }
+
+    /// The operands have the same size, and the last is the one that changes.
+    pub fn each_element(
+        &self,
+        operation: Elementwise,
+        scalars: &[Scalar],
+        mut operands: [Matrix; 3],
+        batches: i64,
+    ) -> Result {
+        let target = operands[2];
+        if target.is_empty() || batches == 0 {
+            return Ok(());
+        }
+        if target.size[1] > 1 && (target.size[0] == 1 || target.steps[0] != 1) {
+            operands = operands.map(Matrix::transposed);
+        }
+        Launch::new(Body::Elementwise(operation), operands, scalars, batches).submit(self)
+    }
+
+    pub fn copy(&self, from: Matrix, to: Matrix) -> Result {
+        self.each_element(Elementwise::Copy, &[], [from, from, to], 1)
+    }
+
+    /// Lends `work` a copy of a matrix that it is going to overwrite.
+    pub fn with_copy(&self, matrix: Matrix, work: impl FnOnce(Matrix) -> Result) -> Result {
+        let ([rows, columns], element) = (matrix.size, matrix.element);
+        if matrix.is_empty() {
+            return Ok(());
+        }
+        let scratch =
+            self.scratch(rows.saturating_mul(columns).saturating_mul(element.bytes()) as usize)?;
+        let pointer = Pointer {
+            address: scratch.address,
+            element,
+            indirect: false,
+        };
+        let copy = Matrix::new(pointer, matrix.size, [1, rows]);
+        self.copy(matrix, copy)?;
+        work(copy)
+    }
+
+    pub fn reduce(&self, reduction: Reduction, x: Matrix, y: Matrix, result: Pointer) -> Result {
+        self.with_results([(result, 1, Direction::Out)], |[result]| {
+            let operands = [x, y, Matrix::strided(result, 1, 1)];
+            let mut launch = Launch::new(Body::Reduction(reduction), operands, &[], 1);
+            let blocks = (x.size[0] / REDUCED_BY_A_BLOCK).min(MOST_PARTIALS);
+            if blocks < 2 {
+                return launch.submit(self);
+            }
+            let partials = self.scratch((blocks * PARTIAL_BYTES) as usize)?;
+            launch.arguments.partials = partials.address;
+            launch.arguments.blocks[0] = blocks;
+            launch.submit(self)?;
+            (launch.arguments.blocks[0], launch.arguments.partial_count) = (1, blocks);
+            launch.submit(self)
+        })
+    }
+
+    /// Replaces B by the X of A X = B, for a triangular A. Halving leaves nearly all the work to products.
+    pub fn solve(&self, a: Matrix, b: Matrix, batches: i64) -> Result {
+        let order = a.size[0];
+        if b.is_empty() || batches == 0 {
+            return Ok(());
+        }
+        if order <= SOLVED_AT_ONCE {
+            return Launch::new(Body::Solve, [a, b, b], &[], batches).submit(self);
+        }
+        let split = (order / 2 + SOLVED_AT_ONCE - 1) / SOLVED_AT_ONCE * SOLVED_AT_ONCE;
+        let solve = |(first, count)| {
+            self.solve(
+                a.block([first; 2], [count; 2]),
+                b.rows(first, count),
+                batches,
+            )
+        };
+        let mut halves = [(0, split), (split, order - split)];
+        // In a band, only the rows near the split depend on the other half.
+        let width = a.diagonals[1] - a.diagonals[0];
+        let mut near = [
+            (split - split.min(width), split.min(width)),
+            (split, (order - split).min(width)),
+        ];
+        if a.diagonals[0] < 0 {
+            halves.reverse();
+            near.reverse();
+        }
+        let [known, wanted] = near;
+        solve(halves[0])?;
+        let link = a.block([wanted.0, known.0], [wanted.1, known.1]);
+        let scalars = [-1.0, 1.0].map(|value| Scalar::constant(value, b.element));
+        self.multiply(
+            scalars,
+            [link, b.rows(known.0, known.1), b.rows(wanted.0, wanted.1)],
+            batches,
+        )?;
+        solve(halves[1])
+    }
+}

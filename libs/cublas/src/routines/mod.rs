@@ -1,0 +1,11 @@
+//! The routines, with BLAS's arguments in BLAS's order. A constant parameter `H` picks the Hermitian or
+//! conjugating form.
+#![allow(clippy::too_many_arguments)]
+
+pub(crate) use crate::handle;
+
+pub mod level1;
+pub mod level2;
+pub mod level3;
+pub mod mixed;
+pub mod transfer;

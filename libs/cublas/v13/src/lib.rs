@@ -1,0 +1,3 @@
+//! cuBLAS for programs that were built with CUDA 13.
+
+zluda_cublas::export_version!(13, 1, 0, runtime 13000);
