@@ -1,6 +1,7 @@
-//! Checks a module whole. One that passes must then get through the passes and both emitters.
+//! Checks a module whole. One that passes must then get through the passes and each emitter.
 #![no_main]
 
+use ptx_abi::vulkan::{VulkanTarget, Warps};
 use ptx_abi::{CompileError, CompileOptions, CpuTarget, ErrorKind, Target};
 use ptx_syntax::{Program, Unit};
 use std::ops::Range;
@@ -15,7 +16,14 @@ fn compile(text: &[u8]) -> Result<(), CompileError> {
         cpu: "x86-64-v3".into(),
         features: "+avx2,+fma,+f16c".into(),
     };
-    for target in [Target::Amdgpu("gfx1100".into()), Target::Cpu(cpu)] {
+    let vulkan = |warps| {
+        Target::Vulkan(VulkanTarget {
+            warps,
+            ..VulkanTarget::typical()
+        })
+    };
+    let (amd, cpu) = (Target::Amdgpu("gfx1100".into()), Target::Cpu(cpu));
+    for target in [amd, cpu, vulkan(Warps::Subgroups(32)), vulkan(Warps::Emulated)] {
         for kernel in 0..program.kernels().len() {
             ptx_compiler::emit(
                 &[program.kernel_source(kernel)?],

@@ -217,8 +217,9 @@ impl Report {
 fn vulkan_notes(device: &VulkanTarget) -> impl Iterator<Item = &'static str> {
     let notes = [
         (
-            !device.keeps_subnormals[1],
-            "this device flushes f32 denormals to zero, where NVIDIA's driver keeps them",
+            !device.keeps_subnormals[1] && !device.emulates_subnormal_singles,
+            "this device flushes f32 denormals to zero, where NVIDIA's driver keeps them; \
+             ZLUDA_VULKAN_DENORMALS=keep does too, slowly",
         ),
         (
             device.warps == Warps::Emulated,

@@ -33,6 +33,8 @@ pub struct VulkanTarget {
     /// `denormBehaviorIndependence` allows. For 32 bits it needs `shaderDenormFlushToZero` too, and
     /// some independence.
     pub keeps_subnormals: [bool; 3],
+    /// Whether to keep those of 32 bits even if the device can't, at several times the cost.
+    pub emulates_subnormal_singles: bool,
     /// `shaderBufferInt64Atomics`, `shaderBufferFloat32AtomicAdd` and `shaderBufferFloat64AtomicAdd`.
     pub global_atomics: Atomics,
     /// The same three for shared memory.
@@ -116,6 +118,7 @@ impl VulkanTarget {
             fma: Fma::Fused,
             estimates: Estimates::Close,
             keeps_subnormals: [true; 3],
+            emulates_subnormal_singles: false,
             global_atomics: atomics,
             shared_atomics: atomics,
             clock_picoseconds: Some(10_000),

@@ -131,10 +131,11 @@ fn drop_uncalled(kernel: &mut Kernel) {
             *callee = numbers.get(callee).copied().unwrap_or(*callee);
         }
     }
+    let uses_stack = |op| matches!(op, Op::Alloca(_) | Op::SaveStack | Op::RestoreStack);
     let allocates = kernel
         .functions
         .values()
-        .any(|function| function.contains(|op| matches!(op, Op::Alloca(_))));
+        .any(|function| function.contains(uses_stack));
     kernel.info.dynamic_stack = allocates || recursive.values().any(|&recursive| recursive);
 }
 

@@ -37,7 +37,7 @@ use ptx_ir::{Function, Inst, Kernel, TileLayout};
 pub struct Abilities<'a> {
     /// Whether the emitter takes an operation that has a portable expansion.
     pub is_native: &'a dyn Fn(&Inst) -> bool,
-    /// How many lanes run in lock step: 32, or 64 for two warps.
+    /// How many lanes run in lock step: 32, 64 for two warps, or 1024 for the whole block.
     pub wave_lanes: u32,
     /// How its matrix instructions lay out their operands, if it has any.
     pub tiles: Option<TileLayout>,

@@ -3,6 +3,7 @@
 use ptx_abi::vulkan::{Atomics, Component, Estimates, Fma, MatrixShape, VulkanTarget, Warps};
 use ptx_abi::{CompileError, ErrorKind};
 use ptx_ir::{Arithmetic, Element, Function, Inst, Op, Space, TileLayout, Type};
+use ptx_passes::FlushMode;
 
 /// The most threads of a block.
 const BLOCK_LANES: u32 = 1024;
@@ -42,6 +43,9 @@ impl Device<'_> {
             // Elsewhere nothing says that the product of halves is rounded only once.
             Op::Half(Arithmetic::Fma) if self.0.estimates != Estimates::Nvidia => false,
             Op::Half(_) => self.keeps_subnormals(16),
+            Op::Float(Arithmetic::Add | Arithmetic::Sub, _) => {
+                inst.ty == Type::F32 && self.flushes_singles()
+            }
             Op::Tile(product) => product.a == Element::F16,
             Op::DotBytes(..) | Op::Saturate => true,
             _ => false,
@@ -50,6 +54,29 @@ impl Device<'_> {
 
     pub(crate) fn keeps_subnormals(self, bits: u32) -> bool {
         self.0.keeps_subnormals[bits.ilog2() as usize - 4]
+    }
+
+    /// Whether subnormal `F32` numbers may be lost.
+    fn flushes_singles(self) -> bool {
+        !self.keeps_subnormals(32) && !self.0.emulates_subnormal_singles
+    }
+
+    /// Where subnormal numbers may be lost anyway, `.ftz` may also keep one.
+    pub fn flush_mode(self) -> FlushMode {
+        match self.emulates_subnormals(Type::F32) {
+            true => FlushMode::None,
+            false => FlushMode::Single,
+        }
+    }
+
+    /// Whether the device would flush subnormal numbers of this type, and must not.
+    pub(crate) fn emulates_subnormals(self, ty: Type) -> bool {
+        let is_wanted = match ty {
+            // NVIDIA's driver keeps them, though it doesn't say so.
+            Type::F64 => self.0.float64 && self.0.estimates != Estimates::Nvidia,
+            _ => self.0.emulates_subnormal_singles,
+        };
+        is_wanted && !self.keeps_subnormals(ty.bits())
     }
 
     pub(crate) fn atomics(self, space: Space) -> Atomics {
@@ -70,7 +97,6 @@ impl Device<'_> {
     /// Refuses a function that needs what the device lacks.
     pub(crate) fn check(self, function: &Function) -> Result<(), CompileError> {
         let lacking = |inst: &Inst| match inst.op {
-            _ if inst.ty == Type::F64 && !self.0.float64 => Some("64-bit floats"),
             Op::Float(Arithmetic::Fma, _) if self.0.fma == Fma::Missing => {
                 Some("a fused multiply-add")
             }

@@ -4,6 +4,7 @@ mod arithmetic;
 mod atomics;
 mod exact;
 pub mod exchange;
+mod subnormals;
 
 use crate::Device;
 use crate::flow::{self, Meetings};
@@ -11,7 +12,9 @@ use crate::input::Input;
 use exchange::Scratch;
 use ptx_abi::vulkan::{Arguments, Warps, push};
 use ptx_abi::{CompileError, KernelInfo};
-use ptx_ir::{Builder, End, EndKind, Expr, Function, Kernel, Op, Order, Scope, Space, Type, Value};
+use ptx_ir::{
+    Builder, End, EndKind, Expr, Function, Kernel, Op, Order, Scope, Space, Table, Type, Value,
+};
 use ptx_passes::{rewrite, simplify};
 
 /// What has been decided about a kernel.
@@ -36,9 +39,19 @@ pub fn kernel(
     ptx_passes::split_generic_accesses(&mut kernel);
     let mut function = std::mem::take(&mut kernel.functions[Kernel::MAIN]);
     ptx_passes::access_local_words(&mut function);
-    exact::run(&mut function, device, kernel.flush_subnormals);
     atomics::run(&mut function, device);
-    arithmetic::run(&mut function, device);
+    subnormals::expand_directed_sums(&mut function);
+    for ty in [Type::F64, Type::F32] {
+        if device.emulates_subnormals(ty) {
+            subnormals::keep(&mut function, ty);
+        }
+    }
+    exact::run(&mut function, device, kernel.flush_subnormals);
+    arithmetic::floats(&mut function, device);
+    if !device.0.float64 {
+        arithmetic::soften_doubles(&mut function);
+    }
+    arithmetic::integers(&mut function);
     simplify(&mut function);
     device.check(&function)?;
 
@@ -84,6 +97,14 @@ pub fn finish(function: &mut Function, plan: &Plan<'_>) {
     exchange::run(function, plan);
     number_threads(function, plan);
     simplify(function);
+    // A driver may take all that is computed from an undefined value to be undefined too.
+    let values = function.values.keys();
+    let zero_for = |value: Value| match function[value].op {
+        Op::Undefined => function.constant(function[value].ty, 0),
+        _ => value,
+    };
+    let defined: Table<Value, Value> = values.map(zero_for).collect();
+    function.map_uses(|value| defined[value]);
 }
 
 pub fn accesses(op: Op, space: Space) -> bool {

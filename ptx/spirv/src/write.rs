@@ -87,7 +87,8 @@ impl Writer<'_> {
             Type::Void => self.m.ty(Spv::TypeVoid, &[]),
             Type::I1 => self.m.ty(Spv::TypeBool, &[]),
             Type::I128 => self.words(4),
-            Type::F32 | Type::F64 => self.float(ty.bits()),
+            Type::F32 => self.float(32),
+            Type::F64 if self.plan.device.0.float64 => self.float(64),
             _ => self.m.int(ty.bits()),
         }
     }
@@ -96,6 +97,7 @@ impl Writer<'_> {
         let (id, words) = (self.ty(ty), [bits as u32, (bits >> 32) as u32]);
         match (ty, bits) {
             (Type::I1, 0) => self.m.constant(Spv::ConstantFalse, id, &[]),
+            (Type::I128, _) => self.m.constant(Spv::ConstantNull, id, &[]),
             (Type::I1, _) => self.m.constant(Spv::ConstantTrue, id, &[]),
             _ => self
                 .m
@@ -173,6 +175,9 @@ impl Writer<'_> {
                 self.ids[param] = self.op(Spv::Phi, function[param].ty, &pairs);
                 let places = (self.m.code.0.len() - pairs.len()..).step_by(2);
                 blanks.extend(places.zip(sources[&param].iter().map(|&(arg, _)| arg)));
+            }
+            if block == Function::ENTRY {
+                self.define_frame();
             }
             self.instructions(&data.insts);
             let mut operands: Vec<Id> = data.end.args.iter().map(|&arg| self.get(arg)).collect();

@@ -36,7 +36,7 @@ pub struct Extremum {
     op: Op,
     keeps_nan: bool,
     absolute: bool,
-    xor_sign: bool,
+    pub xor_sign: bool,
 }
 
 impl Extremum {

@@ -10,6 +10,15 @@ use ptx_syntax::ast::{Class, DataType};
 
 pub const HALVES: &str = "f16 f16x2 bf16 bf16x2";
 
+/// A conversion may lose the sign of a NaN.
+fn widen(format: Format, half: Expr<'_>, keep_sign: bool) -> Expr<'_> {
+    let wide = format.widen(half);
+    match keep_sign {
+        true => wide.with_sign_of((half.to(Type::I32) << 16).cast(Type::F32)),
+        false => wide,
+    }
+}
+
 pub fn format_of(ty: DataType) -> Format {
     match (ty.class, ty.bits) {
         (Class::BrainFloat, _) => Format::BF16,
@@ -56,6 +65,8 @@ pub fn arithmetic(s: &Statement<'_, '_>) -> Result<()> {
     let (format, lanes) = (format_of(ty), ty.count as usize);
     let ftz = format == Format::F16 && s.flag("ftz");
     let source = |index| s.source(index, ty).map(|x| flush_if(ftz, format, x));
+    let extremum = matches!(s.opcode(), "min" | "max").then(|| Extremum::take(s));
+    let reads_signs = extremum.is_some_and(|extremum| extremum.xor_sign);
     let in_single = |count: usize, apply: &dyn for<'a> Fn(&[Expr<'a>]) -> Expr<'a>| {
         let sources = (1..=count)
             .map(|index| Ok(unpack(source(index)?, lanes)))
@@ -63,7 +74,7 @@ pub fn arithmetic(s: &Statement<'_, '_>) -> Result<()> {
         let lane = |lane: usize| {
             let args: Vec<_> = sources
                 .iter()
-                .map(|parts| format.widen(parts[lane]))
+                .map(|parts| widen(format, parts[lane], reads_signs))
                 .collect();
             to_nearest(format, apply(&args))
         };
@@ -72,8 +83,7 @@ pub fn arithmetic(s: &Statement<'_, '_>) -> Result<()> {
     match s.opcode() {
         "abs" => return s.result(source(1)? & 0x7fff_7fff),
         "neg" => return s.result(source(1)? ^ 0x8000_8000_u32),
-        "min" | "max" => {
-            let extremum = Extremum::take(s);
+        _ if let Some(extremum) = extremum => {
             return s.result(in_single(2, &|args| extremum.apply(args[0], args[1]))?);
         }
         "div" | "mad" => return Err(s.unknown("a 16-bit float type")),

@@ -5,6 +5,7 @@
 //! turned into a [`dispatcher`], so a kernel that has neither pays nothing. A loop that waits also
 //! gets a `Yield`, for the sake of other warps.
 
+mod counting;
 mod dispatcher;
 mod lanes;
 mod waiting;
@@ -13,10 +14,14 @@ pub use lanes::uniformity;
 
 use crate::rewrite::reachable;
 use crate::{Abilities, reducible, simplify};
+use counting::Counting;
 use ptx_abi::CompileError;
 use ptx_ir::analysis::{Dominators, Loops, only_ends_lanes, parting};
 use ptx_ir::{Block, Collective, Function, Kernel, Op, Table, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Of any hardware. More lanes than this stand for a whole block.
+const WIDEST_WAVE: u32 = 64;
 
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
     for function in kernel.functions.values_mut() {
@@ -41,7 +46,8 @@ fn schedule(function: &mut Function, block: Option<[u32; 3]>, wave_lanes: u32) {
         .insts()
         .filter(|(_, inst)| class(inst.op, wave_lanes).is_some())
         .count();
-    if sites < 2 && !function.contains(waiting::may_wait) {
+    let is_whole_block = wave_lanes > WIDEST_WAVE;
+    if sites + usize::from(is_whole_block) < 2 && !function.contains(waiting::may_wait) {
         return;
     }
     reducible::run(function);
@@ -66,10 +72,14 @@ fn schedule(function: &mut Function, block: Option<[u32; 3]>, wave_lanes: u32) {
         .keys()
         .map(|block| in_block(block).collect())
         .collect();
+    let mut counting = is_whole_block.then(|| Counting::new(function, &cfg));
     for &branch in cfg.order().iter().filter(|&&branch| {
         of_wave.is_divergent(branch) && !only_ends_lanes(function, &loops, branch)
     }) {
         let found = parting(function, &loops, branch);
+        if let Some(counting) = &mut counting {
+            counting.add(branch, &found, &loops);
+        }
         found
             .loops
             .iter()
@@ -90,6 +100,7 @@ fn schedule(function: &mut Function, block: Option<[u32; 3]>, wave_lanes: u32) {
             .filter(|sites| sites.iter().any(|(_, path)| *path != sites[0].1));
         troubled.extend(split.flatten().map(|(site, _)| site));
     }
+    troubled.extend(counting.into_iter().flat_map(Counting::troubled));
 
     for header in waiting {
         let has_barrier = |&block: &Block| {

@@ -2,26 +2,46 @@
 
 use crate::Device;
 use ptx_ir::{Expr, Function, Op, Sign, Type};
+use ptx_numeric::without_doubles;
 use ptx_passes::rewrite;
 
 const SMALLEST_NORMAL_HALF: f64 = 1.0 / 16384.0;
 const SMALLEST_HALF: f64 = SMALLEST_NORMAL_HALF / 1024.0;
 
-pub fn run(function: &mut Function, device: Device<'_>) {
+pub fn floats(function: &mut Function, device: Device<'_>) {
+    rewrite(function, Op::is_pure, |old, args| match old.op() {
+        Op::HalfToFloat if !device.keeps_subnormals(16) => Some(widen_half(args[0])),
+        Op::FloatToHalf if !device.keeps_subnormals(16) => Some(narrow_to_half(args[0])),
+        Op::FloatToInt(sign) => Some(saturated(args[0], sign, old.ty())),
+        Op::CopySign => {
+            let sign = old.ty().sign_bit();
+            Some((args[0].bits() & !sign | args[1].bits() & sign).cast(old.ty()))
+        }
+        _ => None,
+    });
+}
+
+/// Leaves `F64` values only as bits that are moved around.
+pub fn soften_doubles(function: &mut Function) {
     rewrite(
         function,
-        |op| op.is_pure(),
-        |old, args| match old.op() {
-            Op::HalfToFloat if !device.keeps_subnormals(16) => Some(widen_half(args[0])),
-            Op::FloatToHalf if !device.keeps_subnormals(16) => Some(narrow_to_half(args[0])),
-            Op::FloatToInt(sign) => Some(saturated(args[0], sign, old.ty())),
-            Op::CopySign => {
-                let sign = old.ty().sign_bit();
-                Some((args[0].bits() & !sign | args[1].bits() & sign).cast(old.ty()))
-            }
-            _ => integer(old.op(), args),
-        },
+        |op| matches!(op, Op::FloatMin | Op::FloatMax),
+        |old, args| (old.ty() == Type::F64).then(|| extreme(old.op(), args[0], args[1])),
     );
+    rewrite(function, Op::is_pure, |old, args| {
+        without_doubles(old.op(), old.ty(), args)
+    });
+}
+
+/// The minimum or maximum of two floats, by the order of their bits.
+pub fn extreme<'a>(op: Op, x: Expr<'a>, y: Expr<'a>) -> Expr<'a> {
+    let key = |z: Expr<'a>| z.bits() ^ z.bits().shift_right(z.ty().bits() - 1, Sign::Signed) >> 1;
+    let is_first = key(x).less(key(y), Sign::Signed) ^ u64::from(op == Op::FloatMax);
+    (y.is_nan() | !x.is_nan() & is_first).select(x, y)
+}
+
+pub fn integers(function: &mut Function) {
+    rewrite(function, Op::is_pure, |old, args| integer(old.op(), args));
 }
 
 fn widen_half(half: Expr<'_>) -> Expr<'_> {
@@ -72,11 +92,7 @@ fn integer<'a>(op: Op, args: &[Expr<'a>]) -> Option<Expr<'a>> {
             Some(_) => low >> count | x << -count,
             None => low >> count | x << 1 << !count,
         },
-        (Op::High, _) if bits < 64 => (x >> (bits / 2)).low(),
-        (Op::Concat, &[_, high]) if bits < 32 => {
-            let wide = Type::int(2 * bits);
-            x.to(wide) | high.to(wide) << bits
-        }
+        (Op::High, _) if bits < 64 => (x.to(Type::I32) >> (bits / 2)).to(Type::int(bits / 2)),
         _ if ty == Type::I64 => return in_halves(op, args),
         _ if ty == Type::I32 => return None,
         (Op::MulHigh(sign), &[_, y]) => {

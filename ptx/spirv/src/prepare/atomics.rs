@@ -15,7 +15,11 @@ pub fn run(function: &mut Function, device: Device<'_>) {
             let is_native = match (combine, ty) {
                 (Combine::Increment | Combine::Decrement, _) => false,
                 (_, Type::F32) => device.atomics(access.space).float32_add,
-                (_, Type::F64) => device.atomics(access.space).float64_add,
+                (_, Type::F64) => {
+                    device.atomics(access.space).float64_add
+                        && device.0.float64
+                        && !device.emulates_subnormals(ty)
+                }
                 _ => true,
             };
             if is_native {

@@ -5,13 +5,25 @@
 
 use crate::Device;
 use ptx_abi::vulkan::Estimates;
-use ptx_ir::{Approximation, Arithmetic, Expr, Function, Op, Sign, Type, eval};
+use ptx_ir::{Approximation, Arithmetic, Expr, Function, Op, Sign, Type, Value, eval};
 use ptx_numeric::Format;
 use ptx_passes::rewrite;
 
 pub fn run(function: &mut Function, device: Device<'_>, flushes: bool) {
     let is_nvidia = device.0.estimates == Estimates::Nvidia;
-    let keeps_singles = device.keeps_subnormals(32) && !flushes;
+    let keeps_singles =
+        device.keeps_subnormals(32) && !flushes || device.emulates_subnormals(Type::F32);
+    rewrite(
+        function,
+        |op| op == Op::Flush,
+        |_, args| {
+            Some(if is_flushed_by_mode(args[0]) {
+                args[0]
+            } else {
+                flush(args[0])
+            })
+        },
+    );
     let wanted = |op| match op {
         Op::Float(arithmetic, _) => matches!(arithmetic, Arithmetic::Div | Arithmetic::Sqrt),
         _ => keeps_singles && matches!(op, Op::Approximate(_)),
@@ -25,8 +37,14 @@ pub fn run(function: &mut Function, device: Device<'_>, flushes: bool) {
         };
         match (old.op(), args) {
             (Op::Approximate(function), &[x]) => Some(flushed_estimate(function, x)),
-            // NVIDIA's own are correctly rounded.
-            _ if is_nvidia && old.ty() == Type::F64 => None,
+            // NVIDIA's own are correctly rounded, and so is the integer form.
+            _ if old.ty() == Type::F64 && (is_nvidia || !device.0.float64) => None,
+            (_, &[a, b])
+                if let Some(factor) = exact.exact_reciprocal(b)
+                    && !device.emulates_subnormals(old.ty()) =>
+            {
+                Some(a * factor)
+            }
             (_, &[a, b]) => Some(exact.divide(a, b)),
             _ => Some(exact.square_root(args[0])),
         }
@@ -35,6 +53,20 @@ pub fn run(function: &mut Function, device: Device<'_>, flushes: bool) {
 
 fn flush(x: Expr<'_>) -> Expr<'_> {
     Format::F32.flush(x.bits()).cast(Type::F32)
+}
+
+/// Whether a real instruction makes it. A driver drops a product with 1, or a sum with 0.
+fn is_flushed_by_mode(x: Expr<'_>) -> bool {
+    let inst = x.builder.inst(x.value);
+    let is_neutral = |&arg: &Value| {
+        let constant = x.builder.expr(arg).as_constant();
+        constant.is_some_and(|bits| [0.0, 1.0].contains(&eval::float(Type::F32, bits).abs()))
+    };
+    match inst.op {
+        Op::Float(Arithmetic::Div | Arithmetic::Sqrt, _) | Op::ResizeFloat => true,
+        Op::Float(..) => !inst.args.iter().any(is_neutral),
+        _ => false,
+    }
 }
 
 /// With the flushing that PTX promises, for a device that would keep subnormal numbers.
@@ -97,9 +129,6 @@ impl Exact {
     }
 
     fn divide<'a>(self, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
-        if let Some(factor) = self.exact_reciprocal(b) {
-            return a * factor;
-        }
         let (q, small) = (self.quotient(a, b), self.smallest_operand());
         // An overflow on the way leaves a NaN, which fails this too.
         let is_ordinary = match self.ty {

@@ -46,7 +46,6 @@ fn core(op: Op, from: Type) -> Option<Spv> {
         (Op::Less(sign), _) => by_sign(sign, Spv::ULessThan, Spv::SLessThan),
         (Op::Extend(sign), _) => by_sign(sign, Spv::UConvert, Spv::SConvert),
         (Op::Truncate, _) => Spv::UConvert,
-        (Op::Bitcast, _) => Spv::Bitcast,
         (Op::IntToFloat(sign), _) => by_sign(sign, Spv::ConvertUToF, Spv::ConvertSToF),
         (Op::FloatToInt(sign), _) => by_sign(sign, Spv::ConvertFToU, Spv::ConvertFToS),
         (Op::Negate, _) => Spv::FNegate,
@@ -80,13 +79,22 @@ fn extended(op: Op) -> Option<Glsl> {
 impl Writer<'_> {
     pub fn arithmetic(&mut self, inst: &Inst, args: &[Id]) -> Option<Id> {
         let from = self.function[*inst.args.first()?].ty;
-        self.integer(inst, from, args)
-            .or_else(|| self.floating(inst, args))
-            .or_else(|| Some(self.op(core(inst.op, from)?, inst.ty, args)))
-            .or_else(|| Some(self.glsl(extended(inst.op)?, inst.ty, args)))
+        let special = self.integer(inst, from, args);
+        special.or_else(|| self.floating(inst, args)).or_else(|| {
+            let result = match core(inst.op, from) {
+                Some(op) => self.op(op, inst.ty, args),
+                None => self.glsl(extended(inst.op)?, inst.ty, args),
+            };
+            // Mesa would drop a conversion to a float and back, for one.
+            let rounds = from.is_float() || matches!(inst.op, Op::IntToFloat(_));
+            if rounds && !matches!(inst.op, Op::Approximate(_) | Op::Negate | Op::FloatAbs) {
+                self.m.decorate(result, Decoration::NoContraction, &[]);
+            }
+            Some(result)
+        })
     }
 
-    fn glsl(&mut self, op: Glsl, ty: Type, args: &[Id]) -> Id {
+    pub fn glsl(&mut self, op: Glsl, ty: Type, args: &[Id]) -> Id {
         let ty = self.ty(ty);
         self.m.glsl(op, ty, args)
     }
@@ -160,7 +168,23 @@ impl Writer<'_> {
                 low if ty == Type::I64 => low,
                 low => self.op(Spv::UConvert, ty, &[low]),
             },
+            Op::Bitcast => {
+                let (from, to) = (self.ty(from), self.ty(ty));
+                self.cast(x, from, to)
+            }
             Op::High => self.half(x, from, 1),
+            // NVIDIA's driver gets two bytes wrong that shifts have swapped.
+            Op::Concat if from.bits() < 32 => {
+                let [low, high] =
+                    [x, args[1]].map(|part| self.op(Spv::UConvert, Type::I32, &[part]));
+                let width = self.m.word(from.bits());
+                let word = self.op(Spv::BitFieldInsert, Type::I32, &[low, high, width, width]);
+                if ty == Type::I32 {
+                    word
+                } else {
+                    self.op(Spv::UConvert, ty, &[word])
+                }
+            }
             Op::Concat => self.concat(x, args[1], ty),
             Op::DotBytes(first, second) => {
                 self.m.require(Capability::DotProduct);
@@ -264,7 +288,8 @@ impl Writer<'_> {
             outcomes >= Outcomes::UNORDERED,
         );
         if let Some(&(strict, lax)) = COMPARISONS.get(usize::from(ordered).wrapping_sub(1)) {
-            return self.op(if if_unordered { lax } else { strict }, Type::I1, args);
+            let ty = self.ty(Type::I1);
+            return self.precise(if if_unordered { lax } else { strict }, ty, args);
         }
         if if_unordered == (ordered != 0) {
             return self.constant(Type::I1, if_unordered.into());

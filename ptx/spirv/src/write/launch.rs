@@ -165,7 +165,10 @@ impl Writer<'_> {
         let scope = self.m.word(spirv::Scope::Device as u32);
         let ticks = self.op(Spv::ReadClockKHR, Type::I64, &[scope]);
         let picoseconds = u64::from(self.plan.device.0.clock_picoseconds.unwrap_or(1000));
-        let [whole, part] = [picoseconds / 1000, (picoseconds % 1000 << FRACTION) / 1000];
+        let [whole, part] = [
+            picoseconds / 1000,
+            ((picoseconds % 1000) << FRACTION) / 1000,
+        ];
         let [whole, part, fraction] =
             [whole, part, FRACTION].map(|number| self.constant(Type::I64, number));
         let coarse = self.op(Spv::ShiftRightLogical, Type::I64, &[ticks, fraction]);

@@ -6,13 +6,16 @@
 use super::vectors::Vector;
 use super::{Global, Writer};
 use crate::module::Id;
+use crate::prepare::accesses;
 use ptx_abi::vulkan::{Arguments, constant, push};
 use ptx_ir::{Access, Inst, Op, Order, Space, Type, Value};
-use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, StorageClass};
+use spirv::{Capability, Decoration, GlslStd450Op as Glsl, MemoryAccess, Op as Spv, StorageClass};
 
 /// The high halves of generic addresses. They lie above any address of a program.
 const SHARED_WINDOW: u64 = 0x7fff_0001;
 const LOCAL_WINDOW: u64 = 0x7fff_0002;
+/// A driver may keep a frame of this size in registers.
+const ZEROED_WORDS: u32 = 32;
 /// How far an index is traced back through the sums that make an address.
 const TRACED_DEPTH: u32 = 6;
 
@@ -121,18 +124,47 @@ impl Writer<'_> {
                 self.shared_element(unit, bytes, index)
             }
             Space::Local => {
-                let frame = self.global(Global::Local, |w| {
-                    let length = w.m.word(w.function.frame().1.size.div_ceil(4).max(1));
-                    let array = w.m.ty(Spv::TypeArray, &[unit, length]);
-                    w.m.variable(StorageClass::Private, array)
-                });
-                let (ty, index) = (
-                    self.m.pointer(StorageClass::Private, unit),
-                    self.index(address, 2),
-                );
-                self.m.op(Spv::AccessChain, ty, &[frame, index])
+                let index = self.index(address, 2);
+                self.local_word(index)
             }
             _ => self.device_pointer(address, unit, bytes, space == Space::Constant),
+        }
+    }
+
+    fn frame_words(&self) -> u32 {
+        self.function.frame().1.size.div_ceil(4).max(1)
+    }
+
+    fn local_word(&mut self, index: Id) -> Id {
+        let (word, class) = (self.m.int(32), StorageClass::Private);
+        let frame = self.global(Global::Local, |w| {
+            let length = w.m.word(w.frame_words());
+            let array = w.m.ty(Spv::TypeArray, &[word, length]);
+            w.m.variable(class, array)
+        });
+        let ty = self.m.pointer(class, word);
+        self.m.op(Spv::AccessChain, ty, &[frame, index])
+    }
+
+    /// A byte is stored by way of its word, so a driver must not find that the word was undefined. A
+    /// small frame is zeroed. A large one gets a store that the driver can't place.
+    pub fn define_frame(&mut self) {
+        if !self.function.contains(|op| accesses(op, Space::Local)) {
+            return;
+        }
+        let (words, zero) = (self.frame_words(), self.m.word(0));
+        let indices = if words <= ZEROED_WORDS {
+            (0..words).map(|index| self.m.word(index)).collect()
+        } else {
+            let unknown = [
+                self.push_constant(push::GRID, Type::I32),
+                self.m.word(words - 1),
+            ];
+            vec![self.glsl(Glsl::UMin, Type::I32, &unknown)]
+        };
+        for index in indices {
+            let pointer = self.local_word(index);
+            self.m.effect(Spv::Store, &[pointer, zero]);
         }
     }
 
