@@ -11,6 +11,7 @@ use crate::flow::{Construct, Structure};
 use crate::module::{Id, Module, string};
 use crate::ordering::Ordering;
 use crate::prepare::Plan;
+use ptx_abi::vulkan::Estimates;
 use ptx_ir::{Block, EndKind, Function, Op, Table, Type, Value};
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, ExecutionMode, ExecutionModel, Op as Spv};
@@ -243,6 +244,7 @@ impl Writer<'_> {
             self.m.require(Capability::GroupNonUniform);
             self.mode(entry, ExecutionMode::MaximallyReconvergesKHR, &[]);
         }
+        let device = self.plan.device;
         for bits in std::mem::take(&mut self.float_widths) {
             let subnormals = match bits == 32 && self.plan.flush_subnormals {
                 true => (
@@ -251,19 +253,18 @@ impl Writer<'_> {
                 ),
                 false => (Capability::DenormPreserve, ExecutionMode::DenormPreserve),
             };
-            let always = [
-                (
+            // NVIDIA's driver rounds so anyway, but if asked makes each reciprocal an exact division.
+            let is_default = bits == 32 && device.0.estimates == Estimates::Nvidia;
+            let modes = [
+                Some((
                     Capability::SignedZeroInfNanPreserve,
                     ExecutionMode::SignedZeroInfNanPreserve,
-                ),
-                (Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+                )),
+                (!is_default)
+                    .then_some((Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE)),
+                device.keeps_subnormals(bits).then_some(subnormals),
             ];
-            let offered = self
-                .plan
-                .device
-                .keeps_subnormals(bits)
-                .then_some(subnormals);
-            for (capability, mode) in always.into_iter().chain(offered) {
+            for (capability, mode) in modes.into_iter().flatten() {
                 self.m.require(capability);
                 self.mode(entry, mode, &[bits]);
             }

@@ -5,9 +5,9 @@
 #include "checks.h"
 
 using u32 = unsigned;
-constexpr u32 THREADS = 80, BLOCKS = 3;
+constexpr u32 THREADS = 80, BLOCKS = 3, LAST_ROUND = 10;
 
-// Threads leave a loop of barriers one by one, and keep what they had then.
+// Warps leave a loop of barriers one by one. Unrolling puts them at different instructions.
 __global__ void dwindling(u32* out) {
   __shared__ u32 cell[THREADS];
   u32 t = threadIdx.x, v = t;
@@ -16,7 +16,7 @@ __global__ void dwindling(u32* out) {
     __syncthreads();
     v = v * 3 + cell[t / 2];
     __syncthreads();
-    if (round == (THREADS - t) / 8) break;
+    if (round == LAST_ROUND - t / 32 * 3) break;
   }
   out[t] = v;
 }
@@ -97,9 +97,9 @@ int main() {
 
   dwindling<<<1, THREADS>>>(out);
   count_up();
-  for (u32 round = 0; round <= THREADS / 8; round++)
+  for (u32 round = 0; round <= LAST_ROUND; round++)
     for (u32 t = THREADS; t--;)
-      if (round <= (THREADS - t) / 8) v[t] = v[t] * 3 + v[t / 2];
+      if (round <= LAST_ROUND - t / 32 * 3) v[t] = v[t] * 3 + v[t / 2];
   EXPECT(agrees());
 
   uneven_shuffles<<<1, THREADS>>>(out);

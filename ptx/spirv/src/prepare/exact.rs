@@ -130,14 +130,11 @@ impl Exact {
 
     fn divide<'a>(self, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
         let (q, small) = (self.quotient(a, b), self.smallest_operand());
-        // An overflow on the way leaves a NaN, which fails this too.
-        let is_ordinary = match self.ty {
-            _ if a.value == a.like(1.0).value => self.is_estimated(b.abs()),
-            Type::F32 => {
-                b.abs().below(2f64.powi(ESTIMATED)) & a.abs().above(small) & q.abs().above(small)
-            }
-            _ => self.is_estimated(b.abs()) & a.abs().above(small) & q.abs().above(small),
-        };
+        let mut is_ordinary = self.is_estimated(b.abs());
+        if a.value != a.like(1.0).value {
+            // An overflow on the way leaves a NaN, which fails this too.
+            is_ordinary = is_ordinary & a.abs().above(small) & q.abs().above(small);
+        }
         a.builder
             .choose(is_ordinary, || q, || self.divide_any(a, b))
     }
@@ -215,7 +212,8 @@ impl Exact {
     }
 
     fn square_root(self, x: Expr<'_>) -> Expr<'_> {
-        let is_ordinary = self.is_estimated(x) & x.above(self.smallest_operand());
+        let smallest = self.smallest_operand().max(2f64.powi(-ESTIMATED));
+        let is_ordinary = x.above(smallest) & x.below(2f64.powi(ESTIMATED));
         let root = self.root(x);
         x.builder
             .choose(is_ordinary, || root, || self.root_of_any(x))

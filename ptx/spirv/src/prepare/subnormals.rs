@@ -190,6 +190,8 @@ impl Keeper {
                 .is_some_and(|exponent| exponent > self.large)
         };
         Some(match (op, args) {
+            (Op::Negate, &[x]) => (x.bits() ^ self.format.sign_bit()).cast(self.ty),
+            (Op::FloatAbs, &[x]) => (x.bits() & self.format.nan()).cast(self.ty),
             (Op::Round(Rounding::Down | Rounding::Up), &[x]) => self.bumped(x).unary(op),
             (Op::Saturate, &[x]) => (x.bits() - 1)
                 .below(self.format.smallest_normal())
