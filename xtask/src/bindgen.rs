@@ -10,12 +10,15 @@ pub struct Args {
     /// Change nothing, and fail if the committed code differs
     #[arg(long)]
     check: bool,
-    /// Leave out HIP, whose headers cannot be pinned
+    /// Leave out HIP and Level Zero, whose headers cannot be pinned
     #[arg(long, conflicts_with = "hip")]
     pinned: bool,
     /// A folder that holds hip/hip_runtime_api.h [default: Debian's current headers]
     #[arg(long, value_name = "DIR")]
     hip: Option<PathBuf>,
+    /// A folder that holds level_zero/ze_api.h [default: Debian's current headers]
+    #[arg(long, value_name = "DIR", conflicts_with = "pinned")]
+    level_zero: Option<PathBuf>,
 }
 
 /// The part of the check that gives the same answer every day.
@@ -24,6 +27,7 @@ pub fn check_pinned() -> Result<()> {
         check: true,
         pinned: true,
         hip: None,
+        level_zero: None,
     })
 }
 
@@ -39,17 +43,24 @@ pub fn run(args: Args) -> Result<()> {
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
     generator.arg("--hsa").arg(HIP.prefix()?.join("include"));
     if !args.pinned {
-        let headers = args.hip.map_or_else(debian_hip_headers, |folder| {
-            Ok(std::path::absolute(folder)?)
-        });
-        let headers = headers.context("cannot fetch HIP's headers: pass --hip DIR, or --pinned")?;
-        generator.arg("--hip").arg(headers);
+        for (option, given, package) in [
+            ("--hip", args.hip, "libamdhip64-dev"),
+            ("--level-zero", args.level_zero, "libze-dev"),
+        ] {
+            let headers = match given {
+                Some(folder) => std::path::absolute(folder)?,
+                None => debian_headers(package).with_context(|| {
+                    format!("cannot fetch {package}: pass {option} DIR, or --pinned")
+                })?,
+            };
+            generator.arg(option).arg(headers);
+        }
     }
     generator.run()
 }
 
-fn debian_hip_headers() -> Result<PathBuf> {
-    let folder = target_dir().join("hip-headers");
-    debian::unpack(&folder, &["libamdhip64-dev/sid"])?;
+fn debian_headers(package: &str) -> Result<PathBuf> {
+    let folder = target_dir().join("headers").join(package);
+    debian::unpack(&folder, &[&format!("{package}/sid")])?;
     Ok(folder.join("usr/include"))
 }

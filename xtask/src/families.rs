@@ -26,16 +26,21 @@ pub fn run(mut args: Args) -> Result<()> {
         args.target = FAMILIES.map(Into::into).into();
     }
     let zluda = crate::dist::build()?.join("bin/zluda");
-    let mut kit = PYTHON.command("python")?;
-    kit.arg(root().join("tests/conformance/run"))
-        .arg("--cuda")
-        .arg(CUDA_13.prefix()?);
-    let programs = kit.arg("--build-only").args(&args.programs).read()?;
+    let programs = build_kit(&args.programs)?;
     let mut steps = Steps::default();
     for target in &args.target {
         steps.run(target, || compile_all(&zluda, target, &programs));
     }
     steps.finish()
+}
+
+/// Builds programs of the conformance kit, and gives their paths, one a line.
+pub fn build_kit(programs: &[String]) -> Result<String> {
+    let mut kit = PYTHON.command("python")?;
+    kit.arg(root().join("tests/conformance/run"))
+        .arg("--cuda")
+        .arg(CUDA_13.prefix()?);
+    kit.arg("--build-only").args(programs).read()
 }
 
 fn compile_all(zluda: &Path, target: &str, programs: &str) -> Result<()> {

@@ -13,6 +13,7 @@ mod hip7;
 mod install;
 mod known_failures;
 mod lint;
+mod ocloc;
 mod pack;
 mod package;
 mod setup;
@@ -35,6 +36,8 @@ enum Verb {
     Dist,
     /// Compile the conformance kit for the AMD families that the simulator lacks
     Families(families::Args),
+    /// Compile the conformance kit for Intel's DG2 and PVC, with spirv-val and ocloc
+    Ocloc(ocloc::Args),
     /// Build the driver, and run a CUDA program on the best device present
     Demo,
     /// Run all tests, and the conformance kit on the CPU and on a simulated GPU
@@ -73,6 +76,7 @@ fn main() -> ExitCode {
         Verb::Clients(args) => clients::run(args),
         Verb::Lint => lint::run(),
         Verb::Families(args) => families::run(args),
+        Verb::Ocloc(args) => ocloc::run(args),
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Package(args) => package::run(args),
         Verb::Pack(args) => pack::run(args),

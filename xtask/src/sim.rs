@@ -7,13 +7,14 @@ use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command};
 
+const LEVEL_ZERO: &str = "level-zero";
 const VULKAN: &str = "vulkan";
 /// As with `env` and `timeout`, it can be told from the command's own failure.
 const OWN_FAILURE: i32 = 125;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_parser = PossibleValuesParser::new(TARGETS.into_iter().chain([VULKAN])))]
+    #[arg(value_parser = PossibleValuesParser::new(TARGETS.into_iter().chain([LEVEL_ZERO, VULKAN])))]
     device: String,
     /// How many such GPUs there are [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=4))]
@@ -27,29 +28,27 @@ pub struct Args {
 
 /// The command takes this process's place, so its output, signals and exit status pass through.
 pub fn run(mut args: Args) -> Result<()> {
-    if args.device == VULKAN {
-        return on_lavapipe(&args);
-    }
-    let mut simulator = Simulator::new(&args.device)?;
-    if let Some(count) = args.gpus {
-        simulator = simulator.with_gpus(count);
-    }
+    ensure!(
+        TARGETS.contains(&&*args.device) || args.gpus.is_none() && !args.hip7,
+        "--gpus and --hip7 are for AMD's devices"
+    );
     if args.hip7 {
         args.command.insert(0, crate::hip7::launcher()?.into());
     }
     let (program, arguments) = args.command.split_first().context("no command")?;
-    let error = simulator.command(program).args(arguments).exec();
+    let mut command = match (&*args.device, args.gpus) {
+        (VULKAN, _) => return on_lavapipe(Command::new(program).args(arguments)),
+        (LEVEL_ZERO, _) => sim_launch::level_zero::command(program)?,
+        (gpu, Some(count)) => Simulator::new(gpu)?.with_gpus(count).command(program),
+        (gpu, None) => Simulator::new(gpu)?.command(program),
+    };
+    let error = command.args(arguments).exec();
     Err(error).with_context(|| format!("cannot start {}", program.display()))
 }
 
 /// This process stays, to hear the validation layers. A signal becomes a status as in a shell.
-fn on_lavapipe(args: &Args) -> Result<()> {
-    ensure!(
-        args.gpus.is_none() && !args.hip7,
-        "--gpus and --hip7 are for AMD's devices"
-    );
-    let (program, arguments) = args.command.split_first().context("no command")?;
-    let result = sim_launch::vulkan::run_validated(Command::new(program).args(arguments));
+fn on_lavapipe(command: &mut Command) -> Result<()> {
+    let result = sim_launch::vulkan::run_validated(command);
     let status = result.unwrap_or_else(|error| {
         eprintln!("xtask: error: {error:#}");
         process::exit(OWN_FAILURE)

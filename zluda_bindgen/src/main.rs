@@ -9,6 +9,7 @@ mod formatters;
 mod header;
 mod hip;
 mod hsa;
+mod level_zero;
 mod nvml;
 mod output;
 mod types;
@@ -17,7 +18,8 @@ use anyhow::{Result, ensure};
 use lexopt::Arg::Long;
 use output::File;
 
-const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cuda DIR] [--hip DIR] [--hsa DIR] [--nvml DIR]";
+const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cuda DIR] [--hip DIR] \
+    [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -29,6 +31,7 @@ fn main() -> Result<()> {
             Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
             Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),
+            Long("level-zero") => files.extend(level_zero::generate(parser.value()?.as_ref())?),
             Long("nvml") => files.extend(nvml::generate(parser.value()?.as_ref())?),
             other => return Err(other.unexpected().into()),
         }

@@ -20,6 +20,11 @@ pub const BACKENDS: &[Backend] = &[
         open: backend_hip::open,
     },
     Backend {
+        name: "level-zero",
+        last_resort: false,
+        open: backend_level_zero::open,
+    },
+    Backend {
         name: "vulkan",
         last_resort: false,
         open: open_vulkan,

@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 pub fn show(report: &Report) -> io::Result<()> {
-    let row = |name: &str, value: &str| say(indented(format_args!("{name:<9} {value}")));
+    let row = |name: &str, value: &str| say(indented(format_args!("{name:<10} {value}")));
     say(format_args!(
         "zluda {} on {}",
         report.version, report.system

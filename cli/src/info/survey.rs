@@ -23,6 +23,7 @@ const SETTING_PREFIXES: &[&str] = &[
     "HIP_VISIBLE",
     "ROCR_",
     "HSA_",
+    "ZE_",
     "VK_",
 ];
 
@@ -96,6 +97,10 @@ impl Report {
         }
         if let Some(Target::Vulkan(device)) = &target {
             report.notes.extend(vulkan_notes(device).map(Into::into));
+        }
+        if let Some(version) = backend_level_zero::api_version() {
+            let found = format!("Level Zero {version}");
+            report.runtimes.push(Finding::new("level-zero", Ok(found)));
         }
         report.survey_drivers();
         report.survey_compiler(target.as_ref());

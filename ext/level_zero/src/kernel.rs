@@ -20,16 +20,13 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn set_value<T: Pod>(&self, index: u32, value: T) -> Result<()> {
-        let start = std::ptr::from_ref(&value).cast();
-        // SAFETY: the driver copies the value's bytes before it returns.
-        unsafe {
-            call!(zeKernelSetArgumentValue(
-                self.raw,
-                index,
-                size_of::<T>(),
-                start
-            ))
-        }
+        self.set_bytes(index, bytemuck::bytes_of(&value))
+    }
+
+    pub fn set_bytes(&self, index: u32, value: &[u8]) -> Result<()> {
+        let (bytes, start) = (value.len(), value.as_ptr().cast());
+        // SAFETY: the driver copies the bytes before it returns.
+        unsafe { call!(zeKernelSetArgumentValue(self.raw, index, bytes, start)) }
     }
 
     /// Gives each group this much local memory, for an argument that points to some.

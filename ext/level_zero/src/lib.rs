@@ -2,7 +2,7 @@
 //!
 //! [`Driver::all`] opens the loader. Every object borrows its [`Context`] and frees itself. A
 //! [`CommandList`] borrows what its commands use, and a [`FenceGuard`] borrows the list until the
-//! device is done with it. `examples/saxpy.rs` shows them together.
+//! device is done with it. `examples/saxpy` shows them together.
 //!
 //! Starting work is unsafe, since a kernel can write anywhere. So is `from_ffi`, which takes over
 //! a raw handle; `as_ffi` lends one, and `into_ffi` gives one up.

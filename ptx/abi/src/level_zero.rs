@@ -10,6 +10,11 @@
 use crate::Parameter;
 use serde::{Deserialize, Serialize};
 
+/// For the device's compiler. Without the first, division and square roots are a few units off. The
+/// second keeps offsets in 64 bits.
+pub const BUILD_OPTIONS: &str =
+    "-ze-fp32-correctly-rounded-divide-sqrt -ze-opt-greater-than-4GB-buffer-required";
+
 pub const SHARED_PARAMETER: u32 = 0;
 pub const SHAPE_PARAMETER: u32 = 1;
 pub const TICK_PARAMETER: u32 = 2;

@@ -63,11 +63,10 @@ impl Emitter<'_> {
             Op::Approximate(function) => self.opencl(
                 match function {
                     Approximation::Reciprocal => "native_recip",
-                    Approximation::Sqrt => "native_sqrt",
                     Approximation::ReciprocalSqrt => "rsqrt",
                     Approximation::Exp2 => "exp2",
                     Approximation::Log2 => "log2",
-                    Approximation::Sin | Approximation::Cos => return None,
+                    _ => return None,
                 },
                 args,
             ),
@@ -80,6 +79,11 @@ impl Emitter<'_> {
                     .w
                     .extract(&args[0], &Val::i32((inst.op == Op::High).into()));
                 self.w.cast("trunc", &half, ty)
+            }
+            // LLVM 22 makes an ill-typed mask of a truncation that is extended part of the way back.
+            Op::Truncate if self.function[inst.args[0]].ty.bits() > 2 * inst.ty.bits() => {
+                let narrow = self.w.cast("trunc", &args[0], ty);
+                self.w.value(ty, format_args!("freeze {narrow}"))
             }
             _ => return None,
         })

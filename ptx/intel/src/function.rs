@@ -1,12 +1,13 @@
 //! A kernel's signature and blocks, and the choice of who emits each instruction.
 
+use crate::addresses::{PRIVATE, WORKGROUP};
 use crate::arguments;
-use crate::memory::{PRIVATE, WORKGROUP};
 use crate::ranges::Ranges;
 use ptx_abi::Parameter;
 use ptx_abi::level_zero::{Arguments, Launch, LevelZeroTarget};
 use ptx_ir::{Function, Kernel, Op, Slot, Table, Type, Value};
 use ptx_llvm::{Flow, FunctionWriter, ModuleWriter, Ty, Val, arithmetic, list, quoted};
+use std::collections::HashMap;
 
 pub struct Emitter<'a> {
     pub kernel: &'a Kernel,
@@ -19,6 +20,8 @@ pub struct Emitter<'a> {
     pub parameters: Vec<Val>,
     /// The thread's local memory.
     pub frame: Val,
+    /// Threads' indices as the device gives them, in 64 bits.
+    pub wide_ids: HashMap<Value, Val>,
     slots: Table<Slot, u32>,
 }
 
@@ -72,6 +75,7 @@ pub fn emit(module: &mut ModuleWriter, kernel: &Kernel, target: LevelZeroTarget)
         ranges,
         parameters,
         frame,
+        wide_ids: HashMap::new(),
         slots,
     };
     for block in order {
@@ -111,7 +115,7 @@ impl Emitter<'_> {
             .or_else(|| self.special_arithmetic(value, &args))
             .or_else(|| arithmetic(&mut self.w, op, ty, &args))
             .or_else(|| self.memory(inst, &args))
-            .or_else(|| self.threads(op, &args))
+            .or_else(|| self.threads(value, &args))
             .unwrap_or_else(|| unreachable!("the passes left {op:?}"))
     }
 

@@ -1,15 +1,18 @@
 //! Spells out what OpenCL lacks or leaves undefined, and what LLVM's SPIR-V back end cannot take.
 
 use ptx_abi::level_zero::LevelZeroTarget;
-use ptx_ir::{Access, Approximation, Combine, Expr, Inst, Kernel, Op, Order, Outcomes, Sign, Type};
+use ptx_ir::{
+    Access, Approximation, Builder, Combine, Edge, End, EndKind, Expr, Inst, Kernel, Op, Order,
+    Outcomes, Sign, Type,
+};
 use ptx_numeric::{Format, without_doubles};
 use ptx_passes::{rewrite, simplify, split_generic_accesses};
 
 /// Whether the emitter takes an operation that has a portable expansion.
 pub fn is_native(inst: &Inst) -> bool {
-    // The hardware's sine and cosine are far less exact than NVIDIA's.
+    // The hardware's sine and cosine are far less exact than NVIDIA's, and OpenCL's fast root may be.
     matches!(inst.op, Op::Approximate(function) if inst.ty == Type::F32
-        && !matches!(function, Approximation::Sin | Approximation::Cos))
+        && !matches!(function, Approximation::Sin | Approximation::Cos | Approximation::Sqrt))
 }
 
 pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
@@ -24,6 +27,32 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
         );
     }
     simplify(main);
+    Builder::edit(main, replace_switches);
+}
+
+/// Intel's compiler for CPUs gives up on vectorising some loops that hold a switch.
+fn replace_switches(b: &Builder) {
+    let blocks = b.function().blocks.keys();
+    for block in blocks.filter(|&block| b.function()[block].end.kind == EndKind::Switch) {
+        let End { args, edges, .. } = std::mem::take(&mut b.function_mut()[block].end);
+        b.switch_to(block);
+        search(b.expr(args[0]), 0, &edges);
+    }
+}
+
+/// The edges are for the indices from `first` on, and the last is for any higher one too.
+fn search(index: Expr<'_>, first: u32, edges: &[Edge]) {
+    let b = index.builder;
+    if edges.iter().all(|edge| *edge == edges[0]) {
+        return b.end(End::jump(edges[0].clone()));
+    }
+    let (low, high) = edges.split_at(edges.len() / 2);
+    let (middle, below, above) = (first + low.len() as u32, b.add_block(), b.add_block());
+    b.branch(index.below(middle), below, above);
+    for (block, first, edges) in [(below, first, low), (above, middle, high)] {
+        b.switch_to(block);
+        search(index, first, edges);
+    }
 }
 
 fn expand<'a>(old: Expr<'a>, args: &[Expr<'a>]) -> Option<Expr<'a>> {
@@ -57,7 +86,17 @@ fn expand<'a>(old: Expr<'a>, args: &[Expr<'a>]) -> Option<Expr<'a>> {
             let flush = |x: Expr<'a>| Format::F32.flush(x.bits()).cast(ty);
             match function {
                 Approximation::Exp2 => flush(x.unary(op)),
-                Approximation::Reciprocal => flush(flush(x).unary(op)),
+                Approximation::Reciprocal => {
+                    // OpenCL promises no accuracy for its estimate, so a step of Newton's follows.
+                    let estimate = flush(x).unary(op);
+                    let error = (-x).fma(estimate, 1.0);
+                    flush(
+                        error
+                            .abs()
+                            .below(0.5)
+                            .select(estimate.fma(error, estimate), estimate),
+                    )
+                }
                 _ => flush(x).unary(op),
             }
         }

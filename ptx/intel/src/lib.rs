@@ -4,6 +4,7 @@
 //! offsets from its first parameter, and local ones from its only array. A warp is a sub-group.
 #![forbid(unsafe_code)]
 
+mod addresses;
 mod arguments;
 mod builtins;
 mod function;
@@ -23,12 +24,15 @@ use ptx_llvm::{LlvmModule, ModuleWriter};
 pub const STACK_BYTES: u32 = 8 << 10;
 
 const TRIPLE: &str = "spirv64v1.4-unknown-unknown";
+/// These only spare the slow back end some work. The device's driver optimises, and most of LLVM's
+/// passes make types that SPIR-V does not have.
+const PIPELINE: &str = "function(early-cse,dce)";
 
 /// Leaves only what [`emit`] takes, and records how to launch the kernel.
 pub fn prepare(kernel: &mut Kernel, target: LevelZeroTarget) {
     legalise::run(kernel, target);
     kernel.info.level_zero = Some(Launch {
-        flat: threads::must_be_flat(kernel),
+        flat: threads::is_flat(kernel),
         arguments: arguments::plan(kernel.main()),
     });
 }
@@ -43,7 +47,6 @@ pub fn emit(kernels: &[Kernel], target: LevelZeroTarget) -> LlvmModule {
         triple: TRIPLE.to_owned(),
         cpu: String::new(),
         features: String::new(),
-        // The device's driver optimises, and LLVM's passes make types that SPIR-V does not have.
-        pipeline: String::new(),
+        pipeline: PIPELINE.to_owned(),
     }
 }

@@ -1,14 +1,8 @@
 //! Accesses and fences. An ordered access is a relaxed one between fences.
 
 use crate::function::Emitter;
-use ptx_abi::level_zero::SHARED_PARAMETER;
-use ptx_ir::{Access, Combine, Inst, Op, Order, Scope, Sign, Space, Value};
+use ptx_ir::{Access, Combine, Inst, Op, Order, Scope, Sign, Space};
 use ptx_llvm::{Scalar, Ty, Val};
-
-// LLVM's numbers for SPIR-V's storage classes.
-pub const PRIVATE: u32 = 0;
-const CROSS_WORKGROUP: u32 = 1;
-pub const WORKGROUP: u32 = 3;
 
 /// SPIR-V's number for the scope.
 pub fn scope(scope: Scope) -> Val {
@@ -48,43 +42,6 @@ fn operation(combine: Combine, ty: Ty) -> &'static str {
 }
 
 impl Emitter<'_> {
-    /// A sum becomes a base and offsets, which is how a compiler expects to find an array's element.
-    fn global_pointer(&mut self, address: Value, depth: u32) -> Val {
-        let inst = &self.function[address];
-        let is_offset = |value: Value| {
-            matches!(
-                self.function[value].op,
-                Op::Const(_) | Op::Mul | Op::Shl | Op::Extend(_)
-            )
-        };
-        match (inst.op, &inst.args[..]) {
-            (Op::Add, &[first, second]) if depth > 0 => {
-                let (base, offset) = if is_offset(first) {
-                    (second, first)
-                } else {
-                    (first, second)
-                };
-                let base = self.global_pointer(base, depth - 1);
-                self.w.offset(&base, &self.flow.get(offset))
-            }
-            _ => self.w.cast(
-                "inttoptr",
-                &self.flow.get(address),
-                Ty::pointer(CROSS_WORKGROUP),
-            ),
-        }
-    }
-
-    fn pointer(&mut self, space: Space, address: Value) -> Val {
-        let start = match space {
-            Space::Shared => self.parameters[SHARED_PARAMETER as usize].clone(),
-            Space::Local => self.frame.clone(),
-            _ => return self.global_pointer(address, 4),
-        };
-        let offset = self.w.cast("sext", &self.flow.get(address), Ty::I64);
-        self.w.offset(&start, &offset)
-    }
-
     fn fence(&mut self, order: Order, at: Scope) -> Val {
         self.builtin(
             "__spirv_MemoryBarrier",
@@ -105,7 +62,12 @@ impl Emitter<'_> {
         }
         let (ty, operands) = ((self.type_of)(inst.ty), &args[1..]);
         let moved = operands.first().map_or(ty, |operand| operand.ty);
-        let pointer = self.pointer(access.space, inst.args[0]);
+        let bytes = inst
+            .args
+            .get(1)
+            .map_or(inst.ty, |&stored| self.function[stored].ty)
+            .bytes();
+        let pointer = self.pointer(access.space, inst.args[0], moved, bytes);
         let is_word = moved.lanes == 1 && !matches!(moved.scalar, Scalar::Int(..32));
         // Only fences take a narrow or a wide access past the caches.
         let bypasses = access.order != Order::Plain && !is_word && access.space != Space::Shared;

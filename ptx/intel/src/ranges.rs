@@ -23,7 +23,7 @@ impl Ranges {
         ranges
     }
 
-    fn of(&self, function: &Function, value: Value) -> Range {
+    pub fn of(&self, function: &Function, value: Value) -> Range {
         match function.as_constant(value) {
             Some(bits) => (Type::I32.signed(bits), Type::I32.signed(bits)),
             None => self.0[value].unwrap_or(ANY),

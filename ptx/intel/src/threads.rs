@@ -3,28 +3,35 @@
 use crate::function::Emitter;
 use crate::memory::{scope, semantics};
 use ptx_abi::level_zero::{AXIS_BITS, SHAPE_PARAMETER, TICK_PARAMETER, TICK_SHIFT};
-use ptx_ir::{Kernel, Op, Order, Scope};
+use ptx_ir::{Kernel, Op, Order, Scope, Value};
 use ptx_llvm::{Ty, Val};
 
 /// SPIR-V's number for the scope.
 const SUBGROUP: u32 = 3;
 
-/// Whether the kernel can tell which threads share a warp. A device may form sub-groups as it likes
-/// in a work-group of several rows.
-pub fn must_be_flat(kernel: &Kernel) -> bool {
-    kernel.main().contains(|op| {
+/// Whether to launch the block as one row. A device may form sub-groups as it likes in a work-group
+/// of several rows, and may leave one half empty at the end of each.
+pub fn is_flat(kernel: &Kernel) -> bool {
+    let sees_warps = kernel.main().contains(|op| {
         op.is_convergent() && op != Op::Barrier
             || op == Op::LaneId
             || matches!(op, Op::Load(access) | Op::Store(access) if access.order != Order::Plain)
-    })
+    });
+    // Rows are worth keeping where they index tiles of shared memory.
+    let has_short_rows = kernel.block.is_some_and(|[width, ..]| width % 32 != 0);
+    sees_warps || has_short_rows && kernel.info.static_shared_bytes == 0
 }
 
 impl Emitter<'_> {
-    pub fn threads(&mut self, op: Op, args: &[Val]) -> Option<Val> {
+    pub fn threads(&mut self, value: Value, args: &[Val]) -> Option<Val> {
         let subgroup = Val::i32(SUBGROUP);
-        Some(match op {
-            Op::ThreadId(axis) if self.launch.flat => self.unflatten(axis),
-            Op::ThreadId(axis) => self.position("LocalInvocationId", axis),
+        Some(match self.function[value].op {
+            Op::ThreadId(axis) if self.is_group_axis(axis) => {
+                let wide = self.wide_position("LocalInvocationId", axis);
+                self.wide_ids.insert(value, wide.clone());
+                self.w.cast("trunc", &wide, Ty::I32)
+            }
+            Op::ThreadId(axis) => self.unflatten(axis),
             Op::BlockId(axis) => self.position("WorkgroupId", axis),
             Op::GridSize(axis) => self.position("NumWorkgroups", axis),
             Op::BlockSize(axis) => self.block_size(axis),
@@ -55,12 +62,21 @@ impl Emitter<'_> {
         })
     }
 
-    fn position(&mut self, name: &str, axis: u8) -> Val {
-        let wide = self.builtin(
+    /// Whether the block's axis is the work-group's.
+    fn is_group_axis(&self, axis: u8) -> bool {
+        !self.launch.flat || axis == 0 && matches!(self.kernel.block, Some([_, 1, 1]))
+    }
+
+    fn wide_position(&mut self, name: &str, axis: u8) -> Val {
+        self.builtin(
             &format!("__spirv_BuiltIn{name}"),
             Ty::I64,
             &[Val::i32(axis.into())],
-        );
+        )
+    }
+
+    fn position(&mut self, name: &str, axis: u8) -> Val {
+        let wide = self.wide_position(name, axis);
         self.w.cast("trunc", &wide, Ty::I32)
     }
 

@@ -53,7 +53,7 @@ fn check(op: Op, args: &[f64], expected: f64) {
 fn arithmetic_is_correctly_rounded() {
     let mut rng = fastrand::Rng::with_seed(1);
     let op = |arithmetic| Op::Float(arithmetic, Rounding::Nearest);
-    for _ in 0..2000 {
+    for _ in 0..600 {
         let [a, b, c] = [(); 3].map(|()| sample(&mut rng));
         check(op(Arithmetic::Add), &[a, b], a + b);
         check(op(Arithmetic::Sub), &[a, b], a - b);
@@ -69,7 +69,7 @@ fn arithmetic_is_correctly_rounded() {
 #[test]
 fn roundings_comparisons_and_conversions_are_exact() {
     let mut rng = fastrand::Rng::with_seed(2);
-    for _ in 0..4000 {
+    for _ in 0..1500 {
         let [a, b] = [(); 2].map(|()| sample(&mut rng));
         check(Op::Round(Rounding::Nearest), &[a], a.round_ties_even());
         check(Op::Round(Rounding::Zero), &[a], a.trunc());

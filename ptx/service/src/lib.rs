@@ -164,7 +164,8 @@ impl Service {
         let request = [protocol::encode(&generator), job, variant].concat();
         let kernel = self
             .pool
-            .compile(&self.command, &request)
+            // LLVM 22's SPIR-V back end keeps the ids of one module's blocks, and gives them out again.
+.compile(&self.command, &request, matches!(target, Target::LevelZero(_)))
             .map_err(|mut error| {
                 error.kernel.get_or_insert_with(|| name.to_owned());
                 error

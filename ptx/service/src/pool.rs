@@ -31,7 +31,8 @@ impl Pool {
         }
     }
 
-    pub fn compile(&self, command: &Path, request: &[u8]) -> Result<CompiledKernel> {
+    /// With `last`, the worker gets no further request.
+    pub fn compile(&self, command: &Path, request: &[u8], last: bool) -> Result<CompiledKernel> {
         let mut worker = {
             let mut state = self.state.lock();
             self.freed
@@ -40,6 +41,7 @@ impl Pool {
             state.idle.pop()
         };
         let result = ask(&mut worker, command, request);
+        worker.take_if(|_| last);
         let mut state = self.state.lock();
         state.idle.extend(worker);
         state.free_places += 1;

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 #![forbid(unsafe_code)]
 
+pub mod level_zero;
 pub mod native;
 pub mod vulkan;
 

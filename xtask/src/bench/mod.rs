@@ -4,11 +4,14 @@ mod amd;
 mod chart;
 mod cpu;
 mod launch;
+mod level_zero;
 mod vulkan;
 
 use anyhow::{Context, Result};
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use xtask_tools::OPENCL_LOADER;
 
 #[derive(clap::Subcommand)]
 pub enum Device {
@@ -18,6 +21,8 @@ pub enum Device {
     Cpu(cpu::Args),
     /// Compare a launch through our driver with a direct one on HIP
     Launch(launch::Args),
+    /// Compare the Level Zero back end with OpenCL C, both on Intel's runtime for CPUs
+    LevelZero(level_zero::Args),
     /// Compare the Vulkan back end with native CUDA, on an NVIDIA GPU
     Vulkan(vulkan::Args),
 }
@@ -27,6 +32,7 @@ pub fn run(device: Device) -> Result<()> {
         Device::Amd(args) => amd::run(args),
         Device::Cpu(args) => cpu::run(args),
         Device::Launch(args) => launch::run(args),
+        Device::LevelZero(args) => level_zero::run(args),
         Device::Vulkan(args) => vulkan::run(args),
     }
 }
@@ -42,4 +48,15 @@ fn replace_figures(path: &Path, figures: &str) -> Result<()> {
         parts.with_context(|| format!("{} lacks the marks {MARKS:?}", path.display()))?;
     let page = [before, MARKS[0], figures, MARKS[1], after].concat();
     Ok(fs::write(path, page)?)
+}
+
+/// What builds an OpenCL program, and runs it on the runtimes whose ICD files are in `vendors`.
+fn opencl_environment(vendors: &Path) -> Result<Vec<(&'static str, OsString)>> {
+    let loader = OPENCL_LOADER.prefix()?;
+    Ok(vec![
+        ("OCL_ICD_VENDORS", vendors.into()),
+        ("CPLUS_INCLUDE_PATH", loader.join("include").into()),
+        ("LIBRARY_PATH", loader.join("lib").into()),
+        ("LD_RUN_PATH", loader.join("lib").into()),
+    ])
 }

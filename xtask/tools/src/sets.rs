@@ -13,6 +13,7 @@ pub const ALL: &[&Toolset] = &[
     &WINDOWS,
     &POCL,
     &INTEL_OPENCL,
+    &LEVEL_ZERO,
     &OPENCL_LOADER,
     &LIBCLANG,
     &NVML,
@@ -119,6 +120,12 @@ pub const POCL: Toolset = Toolset {
 pub const INTEL_OPENCL: Toolset = Toolset {
     name: "intel-opencl",
     packages: &["intel-opencl-rt=2026.2.0"],
+};
+
+/// Level Zero's loader and validation layer, and `spirv-val`.
+pub const LEVEL_ZERO: Toolset = Toolset {
+    name: "level-zero",
+    packages: &["level-zero=1.33.1", "spirv-tools=2026.4"],
 };
 
 /// What an OpenCL program is built with.

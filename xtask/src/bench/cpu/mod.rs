@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use xtask_tools::{
-    CUDA_13, CommandExt, INTEL_OPENCL, OPENCL_LOADER, POCL, PYTHON, root, target_dir,
+    CUDA_13, CommandExt, INTEL_OPENCL, POCL, PYTHON, root, target_dir,
 };
 
 const SUITES: [&str; 2] = ["bench/kernels", "bench/more"];
@@ -80,15 +80,11 @@ impl Bench {
         ] {
             fs::copy(from, folder.join(to)).with_context(|| from.display().to_string())?;
         }
-        let loader = OPENCL_LOADER.prefix()?;
-        let environment = vec![
+        let mut environment = super::opencl_environment(&folder.join("peers"))?;
+        environment.extend([
             ("ZLUDA_BACKEND", "cpu".into()),
             ("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache").into()),
-            ("OCL_ICD_VENDORS", folder.join("peers").into()),
-            ("CPLUS_INCLUDE_PATH", loader.join("include").into()),
-            ("LIBRARY_PATH", loader.join("lib").into()),
-            ("LD_RUN_PATH", loader.join("lib").into()),
-        ];
+        ]);
         Ok(Self {
             folder,
             lib: crate::dist::build()?.join("lib"),

@@ -1,0 +1,125 @@
+use crate::error::OrBackend;
+use crate::event::GpuEvent;
+use crate::kernel::GpuKernel;
+use crate::memory::Allocation;
+use crate::platform::Platform;
+use crate::properties;
+use crate::queue::GpuQueue;
+use crate::registration::Registration;
+use backend_api::{
+    Device, DeviceInfo, Event, Kernel, Memory, MemoryKind, MemoryUsage, Queue, Result,
+    VirtualMemory,
+};
+use level_zero::sys::ze_device_properties_t;
+use ptx_abi::CompiledKernel;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+/// NVIDIA's granularity, which a device's pages divide.
+const USUAL_GRANULARITY: usize = 2 << 20;
+
+pub struct Gpu {
+    pub platform: &'static Platform,
+    pub device: level_zero::Device,
+    pub info: DeviceInfo,
+    pub timer: Timer,
+    pub max_threads: u32,
+    /// `None` without virtual memory.
+    pub granularity: Option<u64>,
+    /// The device memory that this process holds. Level Zero's core does not tell of others'.
+    pub used: AtomicU64,
+}
+
+impl Gpu {
+    pub fn new(
+        platform: &'static Platform,
+        device: level_zero::Device,
+    ) -> level_zero::Result<Self> {
+        let page = platform.context.page_size(device, USUAL_GRANULARITY);
+        Ok(Self {
+            platform,
+            device,
+            info: properties::describe(device)?,
+            timer: Timer::new(&device.properties()?),
+            max_threads: device.compute_properties()?.maxTotalGroupSize.min(1024),
+            granularity: page.ok().map(|page| page.max(USUAL_GRANULARITY) as u64),
+            used: AtomicU64::new(0),
+        })
+    }
+}
+
+/// The counter behind timestamps, which wraps.
+#[derive(Clone, Copy)]
+pub struct Timer {
+    ticks_a_second: u64,
+    mask: u64,
+}
+
+impl Timer {
+    fn new(properties: &ze_device_properties_t) -> Self {
+        Self {
+            ticks_a_second: properties.timerResolution.max(1),
+            mask: u64::MAX >> (64 - properties.timestampValidBits.clamp(1, 64)),
+        }
+    }
+
+    /// Zero if the start came later.
+    pub fn between(self, start: u64, end: u64) -> Duration {
+        match end.wrapping_sub(start) & self.mask {
+            ticks if ticks > self.mask / 2 => Duration::ZERO,
+            ticks => Duration::from_secs_f64(ticks as f64 / self.ticks_a_second as f64),
+        }
+    }
+}
+
+impl Device for &'static Gpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn memory_usage(&self) -> Result<MemoryUsage> {
+        let total = self.info.total_memory;
+        let free = total.saturating_sub(self.used.load(Relaxed));
+        Ok(MemoryUsage { free, total })
+    }
+
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Allocation::new(self, kind, bytes)?))
+    }
+
+    fn register(&self, host_address: u64, bytes: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Registration::new(self, host_address, bytes)?))
+    }
+
+    fn create_queue(&self, priority: u32) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(GpuQueue::new(self, priority).or_backend()?))
+    }
+
+    fn create_event(&self, timed: bool) -> Result<Box<dyn Event>> {
+        Ok(Box::new(GpuEvent::new(timed.then_some(self.timer))))
+    }
+
+    fn load(&self, kernel: &CompiledKernel) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(GpuKernel::new(self, kernel)?))
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        self.granularity.map(|_| self as _)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timer_may_wrap_between_two_events() {
+        let timer = Timer::new(&ze_device_properties_t {
+            timerResolution: 1000,
+            timestampValidBits: 36,
+            ..Default::default()
+        });
+        assert_eq!(timer.between((1 << 36) - 500, 1500), Duration::from_secs(2));
+        assert_eq!(timer.between(1500, 1000), Duration::ZERO);
+    }
+}

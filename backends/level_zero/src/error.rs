@@ -1,0 +1,23 @@
+use backend_api::{Error, Result};
+use level_zero::sys::ze_error_t as Status;
+use ptx_abi::services::Fault;
+
+pub trait OrBackend<T> {
+    fn or_backend(self) -> Result<T>;
+}
+
+impl<T> OrBackend<T> for level_zero::Result<T> {
+    fn or_backend(self) -> Result<T> {
+        self.map_err(|error| match error.status() {
+            Some(
+                Status::OUT_OF_HOST_MEMORY
+                | Status::OUT_OF_DEVICE_MEMORY
+                | Status::UNSUPPORTED_SIZE,
+            ) => Error::OutOfMemory,
+            Some(Status::INVALID_GROUP_SIZE_DIMENSION) => Error::OutOfResources,
+            // Level Zero does not say why. A kernel's stray access is the usual cause.
+            Some(Status::DEVICE_LOST) => Error::Fault(Fault::IllegalAddress),
+            _ => Error::Failed(format!("Level Zero: {:.4000}", error.to_string())),
+        })
+    }
+}

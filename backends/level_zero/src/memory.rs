@@ -1,0 +1,66 @@
+use crate::device::Gpu;
+use crate::error::OrBackend;
+use backend_api::{Error, Memory, MemoryKind, Result};
+use level_zero::{Buffer, Placement};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A part of a device's memory. Intel's driver would promise more than there is, and fail later.
+pub struct Share {
+    gpu: &'static Gpu,
+    pub bytes: u64,
+}
+
+impl Share {
+    pub fn take(gpu: &'static Gpu, bytes: u64) -> Result<Self> {
+        let more = |used: u64| {
+            used.checked_add(bytes)
+                .filter(|&sum| sum <= gpu.info.total_memory)
+        };
+        let taken = gpu.used.fetch_update(Relaxed, Relaxed, more);
+        taken
+            .map(|_| Self { gpu, bytes })
+            .or(Err(Error::OutOfMemory))
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.gpu.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+pub struct Allocation {
+    buffer: Buffer<'static, u8>,
+    /// Device memory has one.
+    share: Option<Share>,
+}
+
+impl Allocation {
+    pub fn new(gpu: &'static Gpu, kind: MemoryKind, bytes: u64) -> Result<Self> {
+        let (placement, share) = match kind {
+            MemoryKind::Device => (
+                Placement::Device(gpu.device),
+                Some(Share::take(gpu, bytes)?),
+            ),
+            MemoryKind::Managed => (Placement::Shared(gpu.device), None),
+            MemoryKind::Pinned => (Placement::Host, None),
+        };
+        let buffer = Buffer::new(&gpu.platform.context, placement, bytes as usize).or_backend()?;
+        Ok(Self { buffer, share })
+    }
+}
+
+// SAFETY: host and shared buffers are the host's to use, at the same address, until they are dropped.
+unsafe impl Memory for Allocation {
+    fn address(&self) -> u64 {
+        self.buffer.as_ffi() as u64
+    }
+
+    fn bytes(&self) -> u64 {
+        self.buffer.bytes() as u64
+    }
+
+    fn host_address(&self) -> Option<u64> {
+        self.share.is_none().then(|| self.address())
+    }
+}

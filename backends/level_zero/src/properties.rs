@@ -1,0 +1,94 @@
+//! What a device is and can do.
+
+use backend_api::{Abilities, DeviceInfo, Limits, PciAddress};
+use level_zero::sys::{
+    ze_command_queue_group_property_flag_t as Group, ze_device_fp_flag_t as Float,
+    ze_device_module_flag_t as Module, ze_device_property_flag_t as Property,
+    ze_memory_access_cap_flag_t as Access,
+};
+use level_zero::{Device, Result};
+use ptx_abi::Target;
+use ptx_abi::level_zero::LevelZeroTarget;
+
+const WARP: u32 = 32;
+/// What CUDA programs use without asking.
+const LEAST_SHARED_BYTES: u32 = 48 << 10;
+
+/// What keeps the device from giving CUDA's results, if anything does.
+pub fn lack(device: Device) -> Result<Option<&'static str>> {
+    let (compute, module) = (device.compute_properties()?, device.module_properties()?);
+    let mut sizes = compute
+        .subGroupSizes
+        .iter()
+        .take(compute.numSubGroupSizes as usize);
+    let needs = [
+        (module.spirvVersionSupported != 0, "SPIR-V"),
+        (sizes.any(|&size| size == WARP), "sub-groups of 32"),
+        (
+            compute.maxSharedLocalMemory >= LEAST_SHARED_BYTES,
+            "48 KiB of shared memory",
+        ),
+        (
+            module.flags & Module::ZE_DEVICE_MODULE_FLAG_FP16.0 != 0,
+            "16-bit floats",
+        ),
+        (
+            module.fp32flags & Float::ZE_DEVICE_FP_FLAG_DENORM.0 != 0,
+            "subnormal floats",
+        ),
+    ];
+    Ok(needs
+        .into_iter()
+        .find(|(is_met, _)| !is_met)
+        .map(|(_, need)| need))
+}
+
+pub fn describe(device: Device) -> Result<DeviceInfo> {
+    let (general, compute) = (device.properties()?, device.compute_properties()?);
+    let (memories, access) = (device.memories()?, device.memory_access()?);
+    let fastest = memories.first().copied().unwrap_or_default();
+    let pci = device.pci_properties().unwrap_or_default().address;
+    let cache = device.caches()?.iter().map(|cache| cache.cacheSize).max();
+    let doubles = device.module_properties()?.flags & Module::ZE_DEVICE_MODULE_FLAG_FP64.0 != 0;
+    let threads = (general.numEUsPerSubslice * general.numThreadsPerEU * WARP).clamp(1024, 2048);
+    let managed = |ability: Access| access.sharedSingleDeviceAllocCapabilities & ability.0 != 0;
+    let cooperative = Group::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
+    Ok(DeviceInfo {
+        name: device.name()?,
+        uuid: general.uuid.id,
+        pci: PciAddress {
+            domain: pci.domain,
+            bus: pci.bus,
+            device: pci.device,
+        },
+        target: Target::LevelZero(LevelZeroTarget { doubles }),
+        total_memory: memories.iter().map(|memory| memory.totalSize).sum(),
+        multiprocessors: (general.numSlices * general.numSubslicesPerSlice).max(1),
+        clock_khz: general.coreClockRate * 1000,
+        memory_clock_khz: fastest.maxClockRate * 1000,
+        memory_bus_bits: fastest.maxBusWidth,
+        l2_cache_bytes: cache.unwrap_or(0).try_into().unwrap_or(u32::MAX),
+        limits: Limits {
+            shared_bytes_per_block: compute.maxSharedLocalMemory,
+            shared_bytes_per_multiprocessor: compute.maxSharedLocalMemory,
+            threads_per_multiprocessor: threads,
+            blocks_per_multiprocessor: 16,
+            // Intel's driver keeps a launch's size in 32 bits.
+            threads_per_grid_axis: u32::MAX.into(),
+            highest_priority: 1,
+        },
+        abilities: Abilities {
+            specialise_on_block: true,
+            integrated: general.flags & Property::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED.0 != 0,
+            managed_memory: managed(Access::ZE_MEMORY_ACCESS_CAP_FLAG_RW),
+            concurrent_managed_access: managed(Access::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT),
+            pageable_memory_access: access.sharedSystemAllocCapabilities
+                & Access::ZE_MEMORY_ACCESS_CAP_FLAG_RW.0
+                != 0,
+            registered_memory_keeps_address: true,
+            cooperative_launch: device.compute_group()?.1.flags & cooperative.0 != 0,
+            ipc_memory: false,
+            wait_value: true,
+        },
+    })
+}

@@ -1,0 +1,95 @@
+use crate::device::Gpu;
+use crate::error::OrBackend;
+use crate::memory::Share;
+use backend_api::{Access, Error, Physical, Result, VirtualMemory, downcast};
+use level_zero::sys::ze_memory_access_attribute_t as Attribute;
+use level_zero::{PhysicalMemory, Reservation};
+use std::ops::Range;
+
+struct Pages {
+    memory: PhysicalMemory<'static>,
+    share: Share,
+}
+
+impl Physical for Pages {
+    fn bytes(&self) -> u64 {
+        self.share.bytes
+    }
+}
+
+fn range(address: u64, bytes: u64) -> Range<usize> {
+    address as usize..(address + bytes) as usize
+}
+
+fn attribute(access: Access) -> Attribute {
+    match access {
+        Access::None => Attribute::ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
+        Access::Read => Attribute::ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY,
+        Access::ReadWrite => Attribute::ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE,
+    }
+}
+
+impl VirtualMemory for &'static Gpu {
+    fn granularity(&self) -> u64 {
+        self.granularity.unwrap_or_default()
+    }
+
+    fn reserve(&self, bytes: u64, alignment: u64, hint: u64) -> Result<u64> {
+        let alignment = alignment.max(self.granularity());
+        let reserve = |bytes: u64, hint: u64| {
+            Reservation::new(&self.platform.context, bytes as usize, hint as usize).or_backend()
+        };
+        // Level Zero takes no alignment, so a second try leaves room to move.
+        let mut reservation = reserve(bytes, hint)?;
+        if !(reservation.addresses().start as u64).is_multiple_of(alignment) {
+            reservation = reserve(bytes.checked_add(alignment).ok_or(Error::OutOfMemory)?, 0)?;
+        }
+        let address = (reservation.addresses().start as u64).next_multiple_of(alignment);
+        self.platform
+            .reservations
+            .lock()
+            .insert(address, reservation);
+        Ok(address)
+    }
+
+    fn release(&self, address: u64, _bytes: u64) -> Result<()> {
+        let reservation = self.platform.reservations.lock().remove(&address);
+        reservation.map(drop).ok_or(Error::InvalidValue)
+    }
+
+    fn create(&self, bytes: u64, _shareable: bool) -> Result<Box<dyn Physical>> {
+        let share = Share::take(self, bytes)?;
+        let memory = PhysicalMemory::new(&self.platform.context, self.device, bytes as usize)
+            .or_backend()?;
+        Ok(Box::new(Pages { memory, share }))
+    }
+
+    fn map(&self, address: u64, bytes: u64, memory: &dyn Physical) -> Result<()> {
+        let (at, memory) = (range(address, bytes), &downcast::<Pages>(memory)?.memory);
+        // SAFETY: the driver maps only into unused parts of a reservation, and keeps the memory.
+        unsafe {
+            self.platform
+                .context
+                .map(at, memory, attribute(Access::None))
+        }
+        .or_backend()?;
+        self.platform.seams.add(address);
+        Ok(())
+    }
+
+    fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
+        self.platform.seams.remove(address);
+        // SAFETY: the driver unmaps only what it mapped, when no work uses it.
+        unsafe { self.platform.context.unmap(range(address, bytes)) }.or_backend()
+    }
+
+    fn set_access(&self, address: u64, bytes: u64, access: Access) -> Result<()> {
+        // SAFETY: the driver passes one of its mappings.
+        unsafe {
+            self.platform
+                .context
+                .set_access(range(address, bytes), attribute(access))
+        }
+        .or_backend()
+    }
+}

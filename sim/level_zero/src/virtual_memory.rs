@@ -1,0 +1,137 @@
+//! Physical memory is a file in memory, which can be mapped anywhere.
+
+use crate::handle::{self, Handle};
+use crate::{Error, Result, Status, memory, require};
+use level_zero_sys::{ze_memory_access_attribute_t as Access, ze_physical_mem_desc_t};
+use libc::{
+    MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_NONE, PROT_READ,
+    PROT_WRITE, c_int,
+};
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
+
+const PAGE: usize = 64 << 10;
+const NOTHING: c_int = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+fn check_pages(numbers: usize) {
+    require(
+        numbers.is_multiple_of(PAGE),
+        "an address or a size is not a multiple of the page size",
+    );
+}
+
+fn protection(access: Access) -> c_int {
+    match access {
+        Access::ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE => PROT_READ | PROT_WRITE,
+        Access::ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY => PROT_READ,
+        _ => PROT_NONE,
+    }
+}
+
+/// # Safety
+/// With `MAP_FIXED`, the addresses are part of a reservation.
+unsafe fn mmap(
+    start: usize,
+    bytes: usize,
+    protection: c_int,
+    flags: c_int,
+    file: c_int,
+    offset: usize,
+) -> Result<usize> {
+    // SAFETY: the caller's promise.
+    match unsafe { libc::mmap(start as _, bytes, protection, flags, file, offset as _) } {
+        libc::MAP_FAILED => Err(Error::OUT_OF_HOST_MEMORY),
+        found => Ok(found as usize),
+    }
+}
+
+pub extern "system" fn page_size(_: Handle, _: Handle, _: usize, out: &mut usize) -> Status {
+    *out = PAGE;
+    Ok(())
+}
+
+pub extern "system" fn create(
+    _: Handle,
+    _: Handle,
+    description: &ze_physical_mem_desc_t,
+    out: &mut Handle,
+) -> Status {
+    check_pages(description.size);
+    // SAFETY: the name is a string, and a new descriptor is ours.
+    let file = unsafe {
+        match libc::memfd_create(c"physical".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => return Err(Error::OUT_OF_HOST_MEMORY),
+            descriptor => File::from_raw_fd(descriptor),
+        }
+    };
+    file.set_len(description.size as u64)
+        .or(Err(Error::OUT_OF_DEVICE_MEMORY))?;
+    *out = Handle::new(file);
+    Ok(())
+}
+
+pub extern "system" fn destroy(_: Handle, memory: Handle) -> Status {
+    handle::destroy::<File>(memory)
+}
+
+pub extern "system" fn reserve(_: Handle, hint: usize, bytes: usize, out: &mut usize) -> Status {
+    check_pages(bytes);
+    let padded = bytes.checked_add(PAGE).ok_or(Error::UNSUPPORTED_SIZE)?;
+    // SAFETY: the mapping is new, and only its margins are given back.
+    unsafe {
+        let start = mmap(hint, padded, PROT_NONE, NOTHING, -1, 0)?;
+        *out = start.next_multiple_of(PAGE);
+        libc::munmap(start as _, *out - start);
+        libc::munmap((*out + bytes) as _, start + PAGE - *out);
+    }
+    Ok(())
+}
+
+pub extern "system" fn release(_: Handle, start: usize, bytes: usize) -> Status {
+    // SAFETY: the C caller passed a reservation.
+    unsafe { libc::munmap(start as _, bytes) };
+    Ok(())
+}
+
+pub extern "system" fn map(
+    _: Handle,
+    start: usize,
+    bytes: usize,
+    memory: Handle,
+    offset: usize,
+    access: Access,
+) -> Status {
+    check_pages(start | bytes | offset);
+    memory::add(start, bytes, None);
+    let file = memory.get::<File>();
+    // SAFETY: the C caller passed part of a reservation.
+    unsafe {
+        mmap(
+            start,
+            bytes,
+            protection(access),
+            MAP_SHARED | MAP_FIXED,
+            file.as_raw_fd(),
+            offset,
+        )
+    }
+    .map(drop)
+}
+
+pub extern "system" fn unmap(_: Handle, start: usize, bytes: usize) -> Status {
+    require(
+        memory::remove(start).0 == bytes,
+        "what was unmapped is not one whole mapping",
+    );
+    // SAFETY: it was a mapping in a reservation.
+    unsafe { mmap(start, bytes, PROT_NONE, NOTHING | MAP_FIXED, -1, 0) }.map(drop)
+}
+
+pub extern "system" fn set_access(_: Handle, start: usize, bytes: usize, access: Access) -> Status {
+    memory::check_allocated(start, bytes);
+    // SAFETY: the C caller passed a mapping.
+    match unsafe { libc::mprotect(start as _, bytes, protection(access)) } {
+        0 => Ok(()),
+        _ => Err(Error::INVALID_ARGUMENT),
+    }
+}
