@@ -59,7 +59,8 @@ pub fn compile(
         features: &module.features,
         pipeline: &module.pipeline,
     })?;
-    dump.keep("so", &code);
+    let is_spirv = matches!(target, Target::LevelZero(_));
+    dump.keep(if is_spirv { "spv" } else { "so" }, &code);
     Ok((emitted.kernels, code))
 }
 

@@ -16,6 +16,7 @@ fn compile(text: &[u8]) -> Result<(), CompileError> {
         cpu: "x86-64-v3".into(),
         features: "+avx2,+fma,+f16c".into(),
     };
+    let intel = Target::LevelZero(ptx_abi::level_zero::LevelZeroTarget { doubles: false });
     let vulkan = |warps| {
         Target::Vulkan(VulkanTarget {
             warps,
@@ -23,7 +24,7 @@ fn compile(text: &[u8]) -> Result<(), CompileError> {
         })
     };
     let (amd, cpu) = (Target::Amdgpu("gfx1100".into()), Target::Cpu(cpu));
-    for target in [amd, cpu, vulkan(Warps::Subgroups(32)), vulkan(Warps::Emulated)] {
+    for target in [amd, cpu, intel, vulkan(Warps::Subgroups(32)), vulkan(Warps::Emulated)] {
         for kernel in 0..program.kernels().len() {
             ptx_compiler::emit(
                 &[program.kernel_source(kernel)?],

@@ -9,11 +9,11 @@ use std::{env, fs};
 use xtask_tools::{CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, PYTHON, root, target_dir, xtask};
 
 const KNOWN_FAILURES: &str = "tests/known-failures.txt";
-const REAL_DEVICES: [&str; 3] = ["cpu", "hip", "vulkan-gpu"];
+const REAL_DEVICES: [&str; 4] = ["cpu", "hip", "level-zero-gpu", "vulkan-gpu"];
 
 #[derive(clap::Parser)]
 pub struct Args {
-    /// `cpu`, `hip` or `vulkan-gpu` for a real GPU, or a simulated device such as gfx1100
+    /// `cpu`; `hip`, `level-zero-gpu` or `vulkan-gpu` for a real GPU, or a simulated device such as gfx1100
     #[arg(long, default_value = "cpu")]
     device: String,
     /// The toolkit that builds the programs

@@ -39,7 +39,9 @@ pub fn run(args: Args) -> Result<()> {
     for program in families::build_kit(&args.programs)?.lines().map(Path::new) {
         let name = program.file_name().unwrap_or_default().display();
         for gpu in GPUS {
-            steps.run(&format!("{name} for {}", gpu.0), || compile(&zluda, &tools, program, gpu));
+            steps.run(&format!("{name} for {}", gpu.0), || {
+                compile(&zluda, &tools, program, gpu)
+            });
         }
     }
     steps.finish()
@@ -54,9 +56,20 @@ fn compile(zluda: &Path, tools: &Path, program: &Path, (gpu, target): (&str, &st
     LEVEL_ZERO.command("spirv-val")?.arg(&module).run()?;
     let mut ocloc = Command::new(tools.join("usr/bin/ocloc"));
     ocloc.env("LD_LIBRARY_PATH", tools.join("usr/lib/x86_64-linux-gnu"));
-    ocloc.args(["compile", "-spirv_input", "-device", gpu, "-file", "kernels.spv"]);
+    ocloc.args([
+        "compile",
+        "-spirv_input",
+        "-device",
+        gpu,
+        "-file",
+        "kernels.spv",
+    ]);
     ocloc.args(["-options", ptx_abi::level_zero::BUILD_OPTIONS]);
     let output = ocloc.current_dir(&folder).output()?;
-    ensure!(output.status.success(), "ocloc: {}", String::from_utf8_lossy(&output.stdout));
+    ensure!(
+        output.status.success(),
+        "ocloc: {}",
+        String::from_utf8_lossy(&output.stdout)
+    );
     Ok(())
 }

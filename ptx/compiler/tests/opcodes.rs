@@ -3,6 +3,7 @@
 mod common;
 
 use common::{samples, source};
+use ptx_abi::level_zero::LevelZeroTarget;
 use ptx_abi::vulkan::VulkanTarget;
 use ptx_abi::{CompileOptions, CpuTarget, ErrorKind, KernelSource, Target};
 use ptx_passes::Abilities;
@@ -23,8 +24,8 @@ refuses them or [PTX support](../ptx.md) lists them.
 | portable | The target takes the portable expansion, with the same results |
 | refused | A kernel that uses it fails alone, with an error that names it |
 
-| Form | CPU | gfx1100 | gfx1200 | gfx942 | gfx803 | Vulkan |
-|---|---|---|---|---|---|---|
+| Form | CPU | gfx1100 | gfx1200 | gfx942 | gfx803 | Level Zero | Vulkan |
+|---|---|---|---|---|---|---|---|
 ";
 
 fn state(source: &KernelSource, target: &Target) -> &'static str {
@@ -66,8 +67,9 @@ fn the_page_says_what_the_compiler_does() {
         features: "+avx2,+fma,+f16c".into(),
     };
     let gpus = ["gfx1100", "gfx1200", "gfx942", "gfx803"].map(|name| Target::Amdgpu(name.into()));
+    let intel = Target::LevelZero(LevelZeroTarget { doubles: false });
     let vulkan = Target::Vulkan(VulkanTarget::typical());
-    let targets = [&[Target::Cpu(cpu)][..], &gpus, &[vulkan]].concat();
+    let targets = [&[Target::Cpu(cpu)][..], &gpus, &[intel, vulkan]].concat();
     let (mut page, mut sampled) = (INTRODUCTION.to_owned(), BTreeSet::new());
     for sample in samples() {
         let form = sample.split([' ', ';']).next().unwrap();

@@ -2,6 +2,7 @@
 
 use crate::addresses::{PRIVATE, WORKGROUP};
 use crate::arguments;
+use crate::ordered::{self, Helpers};
 use crate::ranges::Ranges;
 use ptx_abi::Parameter;
 use ptx_abi::level_zero::{Arguments, Launch, LevelZeroTarget};
@@ -22,6 +23,8 @@ pub struct Emitter<'a> {
     pub frame: Val,
     /// Threads' indices as the device gives them, in 64 bits.
     pub wide_ids: HashMap<Value, Val>,
+    pub has_many_ordered: bool,
+    pub helpers: &'a mut Helpers,
     slots: Table<Slot, u32>,
 }
 
@@ -38,7 +41,12 @@ fn without_doubles(ty: Type) -> Ty {
     with_doubles(if ty == Type::F64 { Type::I64 } else { ty })
 }
 
-pub fn emit(module: &mut ModuleWriter, kernel: &Kernel, target: LevelZeroTarget) {
+pub fn emit(
+    module: &mut ModuleWriter,
+    helpers: &mut Helpers,
+    kernel: &Kernel,
+    target: LevelZeroTarget,
+) {
     let (function, mut w) = (kernel.main(), FunctionWriter::default());
     let launch = kernel.info.level_zero.as_ref().expect("it is prepared");
     let own = match &launch.arguments {
@@ -76,6 +84,8 @@ pub fn emit(module: &mut ModuleWriter, kernel: &Kernel, target: LevelZeroTarget)
         parameters,
         frame,
         wide_ids: HashMap::new(),
+        has_many_ordered: ordered::has_many(function),
+        helpers,
         slots,
     };
     for block in order {

@@ -10,6 +10,7 @@ mod builtins;
 mod function;
 mod legalise;
 mod memory;
+mod ordered;
 mod ranges;
 mod threads;
 
@@ -38,9 +39,12 @@ pub fn prepare(kernel: &mut Kernel, target: LevelZeroTarget) {
 }
 
 pub fn emit(kernels: &[Kernel], target: LevelZeroTarget) -> LlvmModule {
-    let mut module = ModuleWriter::default();
+    let (mut module, mut helpers) = (ModuleWriter::default(), ordered::Helpers::new());
     for kernel in kernels {
-        function::emit(&mut module, kernel, target);
+        function::emit(&mut module, &mut helpers, kernel, target);
+    }
+    for (signature, body) in helpers.into_values() {
+        module.define(&signature, body);
     }
     LlvmModule {
         text: module.finish(TRIPLE),

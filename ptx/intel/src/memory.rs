@@ -43,10 +43,11 @@ fn operation(combine: Combine, ty: Ty) -> &'static str {
 
 impl Emitter<'_> {
     fn fence(&mut self, order: Order, at: Scope) -> Val {
-        self.builtin(
-            "__spirv_MemoryBarrier",
+        self.ordered(
+            "MemoryBarrier",
             Ty::VOID,
             &[scope(at), semantics(order)],
+            &[],
         )
     }
 
@@ -117,13 +118,13 @@ impl Emitter<'_> {
             Scalar::Double => Ty::I64,
             _ => ty,
         };
-        let mut args = vec![pointer, scope(at), semantics(Order::Relaxed)];
+        let (mut args, mut settings) = (vec![pointer], vec![scope(at), semantics(Order::Relaxed)]);
         let name = match op {
             Op::Load(_) => "Load",
             Op::Store(_) => "Store",
             Op::Atomic(combine, _) => operation(combine, ty),
             _ => {
-                args.push(semantics(Order::Relaxed));
+                settings.push(semantics(Order::Relaxed));
                 "CompareExchange"
             }
         };
@@ -131,7 +132,7 @@ impl Emitter<'_> {
         for operand in operands.iter().rev() {
             args.push(self.w.cast("bitcast", operand, as_integer(operand.ty)));
         }
-        let result = self.builtin(&format!("__spirv_Atomic{name}"), as_integer(ty), &args);
+        let result = self.ordered(&format!("Atomic{name}"), as_integer(ty), &settings, &args);
         self.w.cast("bitcast", &result, ty)
     }
 }

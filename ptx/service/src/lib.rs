@@ -165,7 +165,11 @@ impl Service {
         let kernel = self
             .pool
             // LLVM 22's SPIR-V back end keeps the ids of one module's blocks, and gives them out again.
-.compile(&self.command, &request, matches!(target, Target::LevelZero(_)))
+            .compile(
+                &self.command,
+                &request,
+                matches!(target, Target::LevelZero(_)),
+            )
             .map_err(|mut error| {
                 error.kernel.get_or_insert_with(|| name.to_owned());
                 error

@@ -5,9 +5,12 @@ use std::process::{Command, Stdio};
 
 const HEADER_WORDS: usize = 5;
 const OP_CAPABILITY: u32 = 17;
+const OP_CONSTANT: u32 = 43;
+const OP_CONTROL_BARRIER: u32 = 224;
 const OP_CONVERT_U_TO_PTR: u32 = 120;
 const OP_GROUP_NON_UNIFORM_SHUFFLE: u32 = 345;
 const OP_GROUP_NON_UNIFORM_BALLOT: u32 = 339;
+const SCOPE_SUBGROUP: u32 = 3;
 const CAPABILITY_FLOAT64: u32 = 10;
 
 #[derive(Clone, Copy, Default)]
@@ -29,9 +32,14 @@ impl Needs {
             .map(|&word| u32::from_le_bytes(word))
             .collect();
         let (mut needs, mut at) = (Self::default(), HEADER_WORDS);
+        let mut subgroup_scopes = Vec::new();
         while let Some(first) = words.get(at) {
             match first & 0xffff {
                 OP_CAPABILITY => needs.doubles |= words[at + 1] == CAPABILITY_FLOAT64,
+                OP_CONSTANT if words[at + 3] == SCOPE_SUBGROUP => {
+                    subgroup_scopes.push(words[at + 2])
+                }
+                OP_CONTROL_BARRIER => needs.sub_groups |= subgroup_scopes.contains(&words[at + 1]),
                 OP_CONVERT_U_TO_PTR => needs.indirect_access = true,
                 OP_GROUP_NON_UNIFORM_BALLOT | OP_GROUP_NON_UNIFORM_SHUFFLE => {
                     needs.sub_groups = true

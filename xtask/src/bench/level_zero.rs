@@ -23,14 +23,19 @@ pub fn run(args: Args) -> Result<()> {
     let has_mark = args.kernels.is_none() && args.names.is_empty();
     let results = tempfile::NamedTempFile::new()?;
     let mut runner = sim_launch::level_zero::command(PYTHON.prefix()?.join("bin/python"))?;
-    runner.envs(super::opencl_environment(&INTEL_OPENCL.prefix()?.join("etc/OpenCL/vendors"))?);
+    runner.envs(super::opencl_environment(
+        &INTEL_OPENCL.prefix()?.join("etc/OpenCL/vendors"),
+    )?);
     runner.env("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache"));
     runner.arg(root().join("bench/run")).args(args.names);
     runner.args(["--rounds", &args.rounds.to_string()]);
     for (option, path) in [
         ("--lib", crate::dist::build()?.join("lib")),
         ("--cuda", CUDA_13.prefix()?),
-        ("--kernels", args.kernels.unwrap_or_else(|| root().join("bench/kernels"))),
+        (
+            "--kernels",
+            args.kernels.unwrap_or_else(|| root().join("bench/kernels")),
+        ),
         ("--json", results.path().into()),
     ] {
         runner.arg(option).arg(path);
@@ -38,6 +43,9 @@ pub fn run(args: Args) -> Result<()> {
     runner.run()?;
     let results: serde_json::Value = serde_json::from_slice(&fs::read(results.path())?)?;
     let speed = results["geomean"].as_f64().context("there is no score")?;
-    ensure!(!has_mark || speed >= LEAST_SPEED, "the mean speed is below {LEAST_SPEED}");
+    ensure!(
+        !has_mark || speed >= LEAST_SPEED,
+        "the mean speed is below {LEAST_SPEED}"
+    );
     Ok(())
 }

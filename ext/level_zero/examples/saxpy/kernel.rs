@@ -8,8 +8,34 @@
 
 pub fn spirv() -> Vec<u8> {
     let ids: [u32; 22] = std::array::from_fn(|index| index as u32 + 1);
-    let [void, float, long, long3, floats, input, signature, global_id, ..] = ids;
-    let [.., saxpy, y, x, a, start, place, i, y_at, x_at, y_i, x_i, ax, sum, bound] = ids;
+    let [
+        void,
+        float,
+        long,
+        long3,
+        floats,
+        input,
+        signature,
+        global_id,
+        ..,
+    ] = ids;
+    let [
+        ..,
+        saxpy,
+        y,
+        x,
+        a,
+        start,
+        place,
+        i,
+        y_at,
+        x_at,
+        y_i,
+        x_i,
+        ax,
+        sum,
+        bound,
+    ] = ids;
     let name = [*b"saxp", *b"y\0\0\0"].map(u32::from_le_bytes);
     #[rustfmt::skip]
     let instructions: &[(u32, &[u32])] = &[

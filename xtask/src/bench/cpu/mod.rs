@@ -8,9 +8,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use xtask_tools::{
-    CUDA_13, CommandExt, INTEL_OPENCL, POCL, PYTHON, root, target_dir,
-};
+use xtask_tools::{CUDA_13, CommandExt, INTEL_OPENCL, POCL, PYTHON, root, target_dir};
 
 const SUITES: [&str; 2] = ["bench/kernels", "bench/more"];
 const FOOTPRINT_BLOCKS: [u32; 2] = [100_000, 1_000_000];

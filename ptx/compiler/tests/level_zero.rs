@@ -1,0 +1,87 @@
+//! What kernels become for Level Zero. The conformance kit checks what they compute.
+
+use ptx_abi::level_zero::{Arguments, Launch, LevelZeroTarget};
+use ptx_abi::{CompileError, CompileOptions, ErrorKind, Parameter, Target};
+use ptx_compiler::Code;
+use ptx_syntax::{Program, Unit};
+use std::sync::Arc;
+
+fn emit(functions: &str, body: &str, doubles: bool) -> Result<(String, Launch), CompileError> {
+    let text = format!(
+        ".version 8.0 .target sm_80 .address_size 64 {functions}
+        .entry k(.param .u64 data, .param .align 4 .b8 table[64]) {{
+        .reg .b32 t, r; .reg .b64 at, d; .reg .pred p;
+        ld.param.u64 at, [data]; mov.u32 t, %tid.x; mov.u32 r, t; {body} st.b32 [at], r; }}"
+    );
+    let program = Program::link(vec![Arc::new(Unit::index(text).unwrap())]).unwrap();
+    let mut emitted = ptx_compiler::emit(
+        &[program.kernel_source(0).unwrap()],
+        &Target::LevelZero(LevelZeroTarget { doubles }),
+        &CompileOptions::specialised([64, 2, 1], 1),
+    )?;
+    let Code::Llvm(module) = emitted.code else {
+        panic!("it goes through LLVM");
+    };
+    Ok((module.text, emitted.kernels.remove(0).level_zero.unwrap()))
+}
+
+fn launch(body: &str) -> Launch {
+    emit("", body, true).unwrap().1
+}
+
+#[test]
+fn only_barriers_that_part_of_a_block_may_skip_become_one() {
+    let barriers = |exit: &str| {
+        let body = format!("{exit} bar.sync 0; st.b32 [at+4], t; bar.sync 0;");
+        let (text, _) = emit("", &body, true).unwrap();
+        text.matches("call spir_func void @_Z22__spirv_ControlBarrier")
+            .count()
+    };
+    assert_eq!(barriers(""), 2);
+    assert_eq!(
+        barriers("mov.u32 r, %ctaid.x; setp.eq.u32 p, r, 3; @p ret;"),
+        2
+    );
+    assert_eq!(barriers("setp.gt.u32 p, t, 31; @p ret;"), 1);
+    assert_eq!(
+        barriers("ld.volatile.u32 r, [at]; setp.eq.u32 p, r, 3; @p ret;"),
+        1
+    );
+}
+
+#[test]
+fn arguments_are_parameters_unless_they_are_indexed() {
+    let pieces = [(0, 8), (12, 4)].map(|(offset, size)| Parameter { offset, size });
+    assert_eq!(
+        launch("ld.param.u32 r, [table+4];").arguments,
+        Arguments::Pieces(pieces.into())
+    );
+    let indexed = "mov.b64 d, table; mad.wide.u32 d, t, 4, d; ld.param.u32 r, [d];";
+    assert_eq!(launch(indexed).arguments, Arguments::InMemory);
+}
+
+#[test]
+fn a_kernel_that_sees_warps_runs_as_one_row() {
+    assert!(!launch("").flat);
+    assert!(launch("shfl.sync.bfly.b32 r, t, 1, 31, -1;").flat);
+}
+
+#[test]
+fn a_device_without_doubles_is_never_given_the_type() {
+    let body =
+        "ld.f64 d, [at]; fma.rn.f64 d, d, d, d; atom.add.f64 d, [at], d; cvt.rzi.s32.f64 r, d;";
+    for doubles in [false, true] {
+        assert_eq!(
+            emit("", body, doubles).unwrap().0.contains("double"),
+            doubles
+        );
+    }
+}
+
+#[test]
+fn a_barrier_in_a_recursive_function_is_refused_by_name() {
+    let function = ".func again() { .reg .pred q; bar.red.or.pred q, 0, 1; @q call again; }";
+    let error = emit(function, "call again;", true).unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Unsupported);
+    assert!(error.message.contains("`again`"), "{error}");
+}

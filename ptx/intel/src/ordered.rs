@@ -1,0 +1,76 @@
+//! Atomic operations and fences, in line or through a function for each kind.
+//!
+//! A compiler that has no vector form of one writes it out for each of 32 lanes. Intel's for CPUs
+//! then takes minutes for a spin loop that nvcc has unrolled.
+
+use crate::function::Emitter;
+use ptx_ir::{Function, Op, Order};
+use ptx_llvm::{FunctionWriter, Ty, Val, list};
+use std::collections::BTreeMap;
+
+/// A kernel with no more than this has them in line.
+const MOST_IN_LINE: usize = 8;
+
+/// By their names: their signatures and bodies.
+pub type Helpers = BTreeMap<String, (String, FunctionWriter)>;
+
+pub fn has_many(function: &Function) -> bool {
+    let is_ordered = |op: Op| {
+        matches!(op, Op::Fence(..)) || op.access().is_some_and(|it| it.order != Order::Plain)
+    };
+    function
+        .insts()
+        .filter(|(_, inst)| is_ordered(inst.op))
+        .count()
+        > MOST_IN_LINE
+}
+
+impl Emitter<'_> {
+    /// `settings` are constants. They stand after the pointer, which is the first of any `operands`.
+    pub fn ordered(&mut self, name: &str, ty: Ty, settings: &[Val], operands: &[Val]) -> Val {
+        let call = |this: &mut Self, operands: &[Val]| {
+            let (pointer, rest) = operands.split_at(operands.len().min(1));
+            this.builtin(
+                &format!("__spirv_{name}"),
+                ty,
+                &[pointer, settings, rest].concat(),
+            )
+        };
+        if !self.has_many_ordered {
+            return call(self, operands);
+        }
+        let types = operands.iter().map(|operand| operand.ty.suffix());
+        let parts = settings
+            .iter()
+            .map(|setting| setting.name.to_string())
+            .chain(types);
+        let helper = parts.fold(format!("zluda.{name}.{}", ty.suffix()), |all, part| {
+            all + "." + &part
+        });
+        if !self.helpers.contains_key(&helper) {
+            let caller = std::mem::take(&mut self.w);
+            let parameters: Vec<_> = operands
+                .iter()
+                .map(|operand| self.w.fresh(operand.ty))
+                .collect();
+            let result = call(self, &parameters);
+            self.w.statement(if ty == Ty::VOID {
+                "ret void".into()
+            } else {
+                format!("ret {result}")
+            });
+            let signature = format!(
+                "internal spir_func {ty} @{helper}({}) noinline nounwind",
+                list(&parameters)
+            );
+            self.helpers.insert(
+                helper.clone(),
+                (signature, std::mem::replace(&mut self.w, caller)),
+            );
+        }
+        self.w.value(
+            ty,
+            format_args!("call spir_func {ty} @{helper}({})", list(operands)),
+        )
+    }
+}
