@@ -19,6 +19,8 @@ pub const BACKENDS: &[Backend] = &[
         last_resort: false,
         open: backend_hip::open,
     },
+    // Its kernels need LLVM, which only the Linux package has.
+    #[cfg(target_os = "linux")]
     Backend {
         name: "level-zero",
         last_resort: false,

@@ -38,6 +38,7 @@ fn only_barriers_that_part_of_a_block_may_skip_become_one() {
             .count()
     };
     assert_eq!(barriers(""), 2);
+    assert_eq!(barriers("ld.u32 r, [at]; setp.eq.u32 p, r, 3; @p ret;"), 1);
     assert_eq!(
         barriers("mov.u32 r, %ctaid.x; setp.eq.u32 p, r, 3; @p ret;"),
         2

@@ -105,9 +105,11 @@ pub fn emit(
         )
     });
     let signature = format!(
-        "spir_kernel void @{}({}) convergent nounwind !intel_reqd_sub_group_size !{{i32 32}}{}",
+        "spir_kernel void @{}({} align 16 {}, {}) convergent nounwind !intel_reqd_sub_group_size !{{i32 32}}{}",
         quoted(&kernel.info.symbol),
-        list(&emitter.parameters),
+        emitter.parameters[0].ty,
+        emitter.parameters[0].name,
+        list(&emitter.parameters[1..]),
         size.unwrap_or_default(),
     );
     module.define(&signature, emitter.w);

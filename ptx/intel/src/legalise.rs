@@ -30,7 +30,7 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
     Builder::edit(main, replace_switches);
 }
 
-/// Intel's compiler for CPUs gives up on vectorising some loops that hold a switch.
+/// Intel's compilers thread jumps through a switch, even into the middle of a loop.
 fn replace_switches(b: &Builder) {
     let blocks = b.function().blocks.keys();
     for block in blocks.filter(|&block| b.function()[block].end.kind == EndKind::Switch) {

@@ -11,9 +11,10 @@ use crate::{Abilities, reducible, rewrite, simplify, ssa};
 use ptx_abi::CompileError;
 use ptx_ir::analysis::{Dominators, Loops, Uniformity, parting};
 use ptx_ir::{
-    Access, Block, Builder, End, EndKind, Function, Kernel, Layout, Op, Order, Scope, SharedId,
-    Space, Type, Variable,
+    Access, Block, Builder, End, EndKind, Function, Inst, Kernel, Layout, Op, Order, Scope,
+    SharedId, Space, Type, Value, Variable,
 };
+use rustc_hash::FxHashSet;
 
 // What a thread has stopped for. The first two index the words in which threads vote.
 const AT_BARRIER: u32 = 0;
@@ -73,11 +74,18 @@ fn find_loops(function: &mut Function) -> Loops {
 /// Whether some threads of the block may be at a barrier while others are elsewhere.
 fn has_partial_barrier(function: &mut Function) -> bool {
     let (loops, function) = (find_loops(function), &*function);
+    // Such as a flag with which one block tells the others to stop.
+    let written: FxHashSet<Value> = function
+        .insts()
+        .filter(|(_, inst)| inst.op.access().is_some() && !matches!(inst.op, Op::Load(_)))
+        .map(|(_, inst)| inst.args[0])
+        .collect();
     let in_block = Uniformity::new(function, &loops, |value| {
-        let op = function[value].op;
-        let may_race = op
-            .access()
-            .is_some_and(|access| access.order != Order::Plain);
+        let Inst { op, ref args, .. } = function[value];
+        let may_race = op.access().is_some_and(|access| {
+            access.order != Order::Plain
+                || access.space == Space::Global && written.contains(&args[0])
+        });
         (may_race || op.is_convergent() || matches!(op, Op::Clock | Op::Time)).then_some(false)
     });
     let has_barrier = |block: Block| {

@@ -29,6 +29,11 @@ pub fn command(program: impl AsRef<OsStr>) -> Result<Command> {
     let variables: [(_, OsString); _] = [
         ("LD_PRELOAD", prepend("LD_PRELOAD", [preload])?),
         ("LD_LIBRARY_PATH", prepend("LD_LIBRARY_PATH", search)?),
+        // As in stock LLVM. Otherwise it gives loops several entries, and then cannot vectorise them.
+        (
+            "CL_CONFIG_LLVM_OPTIONS",
+            "-jump-thread-loop-header=false".into(),
+        ),
         ("ZE_ENABLE_ALT_DRIVERS", stand_in()?.into()),
         ("ZE_ENABLE_VALIDATION_LAYER", "1".into()),
         ("ZE_ENABLE_PARAMETER_VALIDATION", "1".into()),

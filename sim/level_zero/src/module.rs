@@ -45,7 +45,7 @@ fn build(code: &[u8], options: &str) -> Result<(Module, String), String> {
         translated,
     )?;
     // Without vectors the runtime emulates sub-groups, and is wrong where lanes part.
-    if needs.sub_groups && !log.contains("32-way vectorized") {
+    if needs.sub_groups && !log.contains("successfully vectorized (32)") {
         return Err(format!(
             "OpenCL's runtime did not vectorise a kernel with sub-group operations\n{log}"
         ));
