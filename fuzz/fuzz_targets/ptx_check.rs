@@ -24,7 +24,13 @@ fn compile(text: &[u8]) -> Result<(), CompileError> {
         })
     };
     let (amd, cpu) = (Target::Amdgpu("gfx1100".into()), Target::Cpu(cpu));
-    for target in [amd, cpu, intel, vulkan(Warps::Subgroups(32)), vulkan(Warps::Emulated)] {
+    for target in [
+        amd,
+        cpu,
+        intel,
+        vulkan(Warps::Subgroups(32)),
+        vulkan(Warps::Emulated),
+    ] {
         for kernel in 0..program.kernels().len() {
             ptx_compiler::emit(
                 &[program.kernel_source(kernel)?],

@@ -11,6 +11,8 @@ const KIT_RUNS: &[&str] = &[
     "--device gfx1100 core api driver isa",
     "--device gfx1100 --codegen comgr core",
     "--device gfx1100 --cuda 12.8 core",
+    #[cfg(target_arch = "x86_64")]
+    "--device level-zero core api isa/barriers isa/thread_scheduling isa/warp",
 ];
 
 pub fn run() -> Result<()> {
