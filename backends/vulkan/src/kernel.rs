@@ -52,7 +52,8 @@ impl VulkanKernel {
     /// The pipeline, and the bytes that a block needs if its shared memory is in a buffer.
     pub fn prepare(&self, launch: &Launch<'_>, bias: u64) -> Result<(vk::Pipeline, Option<u32>)> {
         let dynamic = (launch.shared_bytes).saturating_sub(self.launch.fixed_shared_bytes);
-        let key = (self.launch).pipeline(self.target, launch.block, dynamic, bias);
+        let (block, stack) = (launch.block, launch.stack_bytes);
+        let key = (self.launch).pipeline(self.target, block, dynamic, stack, bias);
         let handle = match self.pipelines.lock().entry(key) {
             Entry::Occupied(known) => known.get().handle,
             Entry::Vacant(slot) => {
@@ -131,7 +132,7 @@ impl Inspector {
         block: [u32; 3],
     ) -> Result<Vec<(String, u64)>> {
         let kernel = VulkanKernel::new(self.gpu, self.target, kernel)?;
-        let key = (kernel.launch).pipeline(self.target, block, 0, 1 << 44);
+        let key = (kernel.launch).pipeline(self.target, block, 0, 1024, 1 << 44);
         Pipeline::build(self.gpu, kernel.recipe(&key), true)?.statistics()
     }
 }

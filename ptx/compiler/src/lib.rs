@@ -104,7 +104,7 @@ pub fn with_abilities<T>(
                 division_traps: true,
                 atomics_need_own_memory: false,
                 flush_mode: device.flush_mode(),
-                fixed_stack: Some(ptx_spirv::STACK_BYTES),
+                fixed_stack: Some(ptx_abi::vulkan::LEAST_STACK_BYTES),
                 // Where they are not, the whole block is one wave.
                 independent_warps: true,
             })

@@ -182,10 +182,19 @@ fn tangled_flow_is_valid_on_every_device() {
 fn nesting_stays_within_the_limit() {
     let step =
         "st.global.u32 [at], r0; ld.global.u32 r0, [at+4]; setp.eq.u32 p, r0, 0; @p bra last;";
-    listing(
-        &(step.repeat(1100) + "last: st.global.u32 [at+8], r0;"),
-        &nvidia(),
-    );
+    let body = step.repeat(1100) + "last: st.global.u32 [at+8], r0;";
+    let (_, code) = emit(&[source(&body)], &nvidia(), None).unwrap();
+    // The validator would take ten seconds.
+    let (text, mut merges, mut deepest) = (tool("spirv-dis", &[], &code), Vec::new(), 0);
+    for line in text.lines() {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["OpSelectionMerge", merge, _] => merges.push(merge),
+            [label, "=", "OpLabel"] => drop(merges.pop_if(|merge| *merge == label)),
+            _ => {}
+        }
+        deepest = deepest.max(merges.len());
+    }
+    assert!((2..100).contains(&deepest), "{deepest}");
 }
 
 #[test]
@@ -227,7 +236,7 @@ fn shared_memory_spills_only_if_it_does_not_fit() {
         let body = format!(".shared .align 4 .b8 big[{bytes}]; st.shared.u32 [big], r0;");
         let (launch, _) = listing(&body, &software());
         launch
-            .pipeline(&software(), BLOCK, 0, 0)
+            .pipeline(&software(), BLOCK, 0, 0, 0)
             .spilled_bytes
             .inspect(|_| validate(&launch.spilling_code))
     };

@@ -1,4 +1,4 @@
-use crate::{Function, FunctionId, Layout, SharedId, Table};
+use crate::{Function, FunctionId, Layout, SharedId, Slot, Table};
 use ptx_abi::KernelInfo;
 
 /// A kernel and the functions that it calls.
@@ -18,6 +18,9 @@ pub struct Kernel {
     /// The kernel must run with the processor flushing subnormal `F32` operands and results. It is
     /// set only for a target that offers such a mode.
     pub flush_subnormals: bool,
+    /// For a target without a stack: the last slot of the frame, where what stands in for one ends. An
+    /// emitter may move it up.
+    pub stack_end: Option<Slot>,
 }
 
 impl Kernel {

@@ -77,14 +77,14 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         keep_frame_on_stack(function, &results);
     }
     let mut main = std::mem::take(&mut kernel.functions[Kernel::MAIN]);
-    let slot = main.slots.push(Layout {
-        size,
-        align: FRAME_ALIGN,
+    // The header of a frame is written before its room is checked, so the end has room for one.
+    let slots = [size - FRAME_ALIGN, FRAME_ALIGN].map(|size| {
+        let align = FRAME_ALIGN;
+        main.slots.push(Layout { size, align })
     });
+    kernel.stack_end = Some(slots[1]);
     let stack = at_start(&mut main, |b| {
-        let start = b.op(Op::SlotAddress(slot), Type::I32, &[]);
-        // The header of a frame is written before its room is checked.
-        let [top, end] = [start, start + (size - FRAME_ALIGN)].map(|address| b.variable(address));
+        let [top, end] = slots.map(|slot| b.variable(b.op(Op::SlotAddress(slot), Type::I32, &[])));
         Stack { top, end }
     });
     stack.replace_operations(&mut main);

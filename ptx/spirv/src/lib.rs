@@ -20,10 +20,6 @@ use ptx_abi::vulkan::{Launch, VulkanTarget};
 use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{Function, Kernel};
 
-/// What each thread of a kernel with recursion or `alloca` has for them. Drivers reserve it for all
-/// threads that a GPU can hold.
-pub const STACK_BYTES: u32 = 8 << 10;
-
 /// Vulkan's layers refuse an entry point whose name has more than 256 bytes.
 const MAX_NAME: usize = 240;
 
@@ -67,6 +63,7 @@ fn add_kernel(
         subgroup_lanes: plan.subgroup_lanes,
         fixed_shared_bytes: plan.info.dynamic_shared_offset,
         scratch_bytes_per_warp: plan.scratch.bytes_per_warp(),
+        has_stack: plan.stack_end.is_some(),
         spilling_code,
     };
     Ok(KernelInfo {

@@ -13,7 +13,8 @@ use exchange::Scratch;
 use ptx_abi::vulkan::{Arguments, Warps, push};
 use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{
-    Builder, End, EndKind, Expr, Function, Kernel, Op, Order, Scope, Space, Table, Type, Value,
+    Builder, End, EndKind, Expr, Function, Kernel, Op, Order, Scope, Slot, Space, Table, Type,
+    Value,
 };
 use ptx_passes::{rewrite, simplify};
 
@@ -23,6 +24,7 @@ pub struct Plan<'a> {
     pub info: KernelInfo,
     pub block: Option<[u32; 3]>,
     pub flush_subnormals: bool,
+    pub stack_end: Option<Slot>,
     pub arguments: Arguments,
     /// Set if the kernel runs as one row of whole subgroups.
     pub subgroup_lanes: Option<u32>,
@@ -83,6 +85,7 @@ pub fn kernel(
         } else {
             Arguments::InMemory
         },
+        stack_end: kernel.stack_end,
         subgroup_lanes,
         scratch,
         uses_shared,

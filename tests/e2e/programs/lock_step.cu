@@ -57,6 +57,17 @@ __global__ void spilled(u32* out, u32 words) {
   out[blockIdx.x * THREADS + t] = __shfl_sync(__activemask(), cells[words - 1 - t], t & 16);
 }
 
+__device__ __noinline__ u32 descend(u32 depth, const volatile u32* above) {
+  volatile u32 frame[8] = {above[0] + depth};
+  return depth ? descend(depth - 1, frame) ^ frame[0] : frame[0];
+}
+
+// It needs far more stack than a thread has by default.
+__global__ void deep_recursion(u32* out, u32 depth) {
+  u32 root = threadIdx.x;
+  out[threadIdx.x] = descend(depth, &root);
+}
+
 __global__ void tiny_doubles(double* out, const double* in) {
   const double *x = in + 3 * (blockIdx.x * THREADS + threadIdx.x), a = x[0], b = x[1], c = x[2];
   out += 4 * (blockIdx.x * THREADS + threadIdx.x);
@@ -127,4 +138,16 @@ int main() {
     }
   }
   check_doubles();
+
+  constexpr u32 DEPTH = 300;
+  OK(cudaDeviceSetLimit(cudaLimitStackSize, 32 << 10));
+  deep_recursion<<<1, THREADS>>>(out, DEPTH);
+  for (u32 t = 0; t < THREADS; t++) {
+    v[t] = 0;
+    for (u32 depth = DEPTH + 1, sum = t; depth--;) v[t] ^= sum += depth;
+  }
+  EXPECT(agrees());
+  OK(cudaDeviceSetLimit(cudaLimitStackSize, 1 << 10));
+  deep_recursion<<<1, THREADS>>>(out, DEPTH);
+  EXPECT(cudaDeviceSynchronize() == cudaErrorHardwareStackError);
 }

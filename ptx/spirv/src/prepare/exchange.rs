@@ -3,7 +3,7 @@
 //! Each exchange is a store, a `Barrier` and a load. [`crate::flow`] then brings every invocation to
 //! each barrier, with those that are elsewhere masked.
 
-use super::Plan;
+use super::{Plan, accesses};
 use crate::Device;
 use crate::input::Input;
 use ptx_abi::vulkan::Warps;
@@ -99,6 +99,10 @@ pub fn any(holds: Expr<'_>) -> Expr<'_> {
 }
 
 pub fn run(function: &mut Function, plan: &Plan<'_>) {
+    let is_emulated = plan.device.0.warps == Warps::Emulated;
+    keep_in_step(function, |op| {
+        is_volatile(op) && (is_emulated || accesses(op, Space::Shared))
+    });
     if !plan.device.is_block_in_step() {
         return;
     }
@@ -107,11 +111,10 @@ pub fn run(function: &mut Function, plan: &Plan<'_>) {
         |op| op == Op::WaveAll,
         |_, args| Some(!any(!args[0])),
     );
-    if plan.device.0.warps != Warps::Emulated {
+    if !is_emulated {
         return;
     }
     shuffle_through_rows(function, plan.scratch);
-    keep_volatile_accesses_in_step(function);
     rewrite(
         function,
         |op| matches!(op, Op::Ballot | Op::WarpFence),
@@ -129,15 +132,15 @@ pub fn run(function: &mut Function, plan: &Plan<'_>) {
 }
 
 /// Older programs count on a warp's volatile accesses being made by all its lanes at once.
-fn keep_volatile_accesses_in_step(function: &mut Function) {
+fn keep_in_step(function: &mut Function, is_volatile: impl Fn(Op) -> bool) {
     for block in function.blocks.keys() {
         let mut last_was_load = false;
         for value in std::mem::take(&mut function[block].insts) {
             let op = function[value].op;
             let is_load = matches!(op, Op::Load(_));
             if is_volatile(op) && !(std::mem::replace(&mut last_was_load, is_load) && is_load) {
-                let barrier = function.add_value(Op::Barrier, Type::Void, &[]);
-                function[block].insts.push(barrier);
+                let fence = function.add_value(Op::WarpFence, Type::Void, &[]);
+                function[block].insts.push(fence);
             }
             function[block].insts.push(value);
         }

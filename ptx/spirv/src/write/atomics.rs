@@ -76,10 +76,12 @@ impl Writer<'_> {
             .map(|&arg| self.cast(arg, own, unit))
             .collect();
         let has_atomics = bytes == 4 || bytes == 8 && self.plan.device.atomics(access.space).int64;
+        // NVIDIA's driver reorders atomic accesses even if they are marked as volatile.
+        let is_atomic = has_atomics && access.order != Order::Volatile;
         let bits = match inst.op {
             // The hardware does not tear an aligned access, whatever its size.
-            Op::Load(_) if !has_atomics => self.load(access, address, unit, bytes),
-            Op::Store(_) if !has_atomics => {
+            Op::Load(_) if !is_atomic => self.load(access, address, unit, bytes),
+            Op::Store(_) if !is_atomic => {
                 self.store(access, address, values[0], unit, bytes);
                 return 0;
             }
