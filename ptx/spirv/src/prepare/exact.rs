@@ -166,6 +166,12 @@ impl Exact {
         )
     }
 
+    /// By the exponent from [`Self::unpack`]. Lavapipe would turn a test of the bits into a
+    /// comparison of floats, which takes a subnormal number for zero.
+    fn is_zero(self, exponent: Expr<'_>) -> Expr<'_> {
+        (exponent + self.format.fraction_bits).is_negative()
+    }
+
     fn divide_any<'a>(self, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
         let (format, digits) = (self.format, self.format.fraction_bits);
         let (above, below) = (self.magnitude(a), self.magnitude(b));
@@ -183,8 +189,8 @@ impl Exact {
         let base = (exponent - 1).clamp(0, 2 * format.bias()) << digits;
         let finite = (base + rounded).min(format.infinity(), Sign::Unsigned);
 
-        let is_zero = above.equals(0) | below.equals(format.infinity());
-        let is_infinite = below.equals(0) | above.equals(format.infinity());
+        let is_zero = self.is_zero(first) | below.equals(format.infinity());
+        let is_infinite = self.is_zero(second) | above.equals(format.infinity());
         let is_nan =
             is_zero & is_infinite | above.max(below, Sign::Unsigned).above(format.infinity());
         let magnitude = finite
@@ -225,11 +231,11 @@ impl Exact {
             self.format.fraction_bits,
             self.flushed(x).bits(),
         );
-        let (fraction, exponent) = self.unpack(bits);
+        let (fraction, exponent) = self.unpack(bits & format.nan());
         let power = exponent - format.bias();
         let root = self.root((fraction + ((power & 1) << digits)).cast(self.ty));
         let scaled = root.bits() + (power.shift_right(1, Sign::Signed) << digits);
-        let is_own_root = !bits.has_bits(format.nan()) | bits.equals(format.infinity());
+        let is_own_root = self.is_zero(exponent) | bits.equals(format.infinity());
         let result = scaled.unless(bits.above(format.infinity()), format.nan());
         result.unless(is_own_root, bits).cast(self.ty)
     }

@@ -108,8 +108,12 @@ pub fn run(function: &mut Function, plan: &Plan<'_>) {
     }
     rewrite(
         function,
-        |op| op == Op::WaveAll,
-        |_, args| Some(!any(!args[0])),
+        |op| matches!(op, Op::WaveAll | Op::Yield),
+        |old, args| match args {
+            &[holds] => Some(!any(!holds)),
+            // Only a barrier makes sure that other subgroups get to run.
+            _ => Some(old.builder.effect(Op::Barrier, &[])),
+        },
     );
     if !is_emulated {
         return;
