@@ -6,10 +6,10 @@ use ptx_abi::vulkan::VulkanTarget;
 
 const VULKAN: &str = "vulkan";
 const LEVEL_ZERO: &str = "level-zero";
-const LEVEL_ZERO_WITHOUT_DOUBLES: &str = "level-zero:fp64-";
+const LEVEL_ZERO_WITH_DOUBLES: &str = "level-zero:fp64+";
 
-pub const HELP: &str = "An AMD GPU such as gfx1100 or gfx942:sramecc+:xnack-; `level-zero` for Intel GPUs, \
-    or `level-zero:fp64-` for those without doubles; `vulkan` for this machine's Vulkan GPU, or else \
+pub const HELP: &str = "An AMD GPU such as gfx1100 or gfx942:sramecc+:xnack-; `level-zero` for any Intel GPU, \
+    or `level-zero:fp64+` for one with doubles; `vulkan` for this machine's Vulkan GPU, or else \
     a typical one; or `cpu` for this machine's processor";
 
 /// The target that a `--target` option names: an AMD GPU, or the first device of a back end.
@@ -17,8 +17,8 @@ pub fn named(name: &str) -> Result<Target> {
     if name.starts_with("gfx") {
         return Ok(Target::Amdgpu(name.into()));
     }
-    if let LEVEL_ZERO | LEVEL_ZERO_WITHOUT_DOUBLES = name {
-        let doubles = name == LEVEL_ZERO;
+    if let LEVEL_ZERO | LEVEL_ZERO_WITH_DOUBLES = name {
+        let doubles = name == LEVEL_ZERO_WITH_DOUBLES;
         return Ok(Target::LevelZero(LevelZeroTarget { doubles }));
     }
     let Some(backend) = BACKENDS.iter().find(|backend| backend.name == name) else {
@@ -53,8 +53,8 @@ pub fn describe(target: &Target) -> String {
     match target {
         Target::Amdgpu(name) => name.clone(),
         Target::Cpu(cpu) => format!("cpu ({})", cpu.cpu),
-        Target::LevelZero(LevelZeroTarget { doubles: true }) => LEVEL_ZERO.into(),
-        Target::LevelZero(_) => LEVEL_ZERO_WITHOUT_DOUBLES.into(),
+        Target::LevelZero(LevelZeroTarget { doubles: false }) => LEVEL_ZERO.into(),
+        Target::LevelZero(_) => LEVEL_ZERO_WITH_DOUBLES.into(),
         Target::Vulkan(_) => VULKAN.into(),
     }
 }

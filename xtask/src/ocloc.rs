@@ -8,7 +8,7 @@ use std::process::Command;
 use xtask_tools::{CommandExt, LEVEL_ZERO, set_up};
 
 /// Each GPU's name for `ocloc`, and the target that the driver picks for it.
-const GPUS: [(&str, &str); 2] = [("acm-g10", "level-zero:fp64-"), ("pvc", "level-zero")];
+const GPUS: [(&str, &str); 2] = [("acm-g10", "level-zero"), ("pvc", "level-zero:fp64+")];
 
 /// `ocloc` 22.43 and what it loads. conda-forge has no build of it.
 const PACKAGES: &[&str] = &[

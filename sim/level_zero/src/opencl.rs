@@ -16,8 +16,6 @@ const DEVICE_TYPE_CPU: u64 = 2;
 const PROGRAM_KERNEL_NAMES: u32 = 0x1168;
 const PROGRAM_BUILD_LOG: u32 = 0x1183;
 const KERNEL_NUM_ARGS: u32 = 0x1191;
-const KERNEL_ARG_ADDRESS_QUALIFIER: u32 = 0x1196;
-const KERNEL_ARG_ADDRESS_GLOBAL: u32 = 0x119b;
 
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) -> $result:ty;)*) => {
@@ -52,7 +50,6 @@ functions! {
     clReleaseProgram(Object) -> Code;
     clCreateKernel(Object, *const c_char, *mut Code) -> Object;
     clGetKernelInfo(Object, u32, usize, &mut u32, usize) -> Code;
-    clGetKernelArgInfo(Object, u32, u32, usize, &mut u32, usize) -> Code;
     clSetKernelArg(Object, u32, usize, *const u8) -> Code;
     clSetKernelArgSVMPointer(Object, u32, *const c_void) -> Code;
     clReleaseKernel(Object) -> Code;
@@ -187,23 +184,13 @@ impl Program {
 
     pub fn kernel(&self, name: &CStr) -> Option<Kernel> {
         let (cl, mut count) = (&started().functions, 0);
-        // SAFETY: the program is live, and both answers are 4 bytes.
+        // SAFETY: the program is live, and the count has 4 bytes.
         unsafe {
             let kernel = Some((cl.clCreateKernel)(self.0, name.as_ptr(), null_mut()))
                 .filter(|&kernel| kernel != 0)?;
             (cl.clGetKernelInfo)(kernel, KERNEL_NUM_ARGS, 4, &mut count, NONE);
-            let is_global = |index| {
-                let mut space = 0;
-                (cl.clGetKernelArgInfo)(
-                    kernel,
-                    index,
-                    KERNEL_ARG_ADDRESS_QUALIFIER,
-                    4,
-                    &mut space,
-                    NONE,
-                );
-                space == KERNEL_ARG_ADDRESS_GLOBAL
-            };
+            // The runtime has no information on the parameters of SPIR-V, but refuses this for others.
+            let is_global = |index| (cl.clSetKernelArgSVMPointer)(kernel, index, null()) == 0;
             Some(Kernel {
                 takes_pointer: (0..count).map(is_global).collect(),
                 object: kernel.into(),
