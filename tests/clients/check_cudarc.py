@@ -57,4 +57,4 @@ def work(worker: harness.Worker) -> None:
             worker.end("FAIL", name, result.stdout.partition("panicked at")[2])
 
 
-harness.supervise(work, small=["*launch*"])
+harness.supervise(work, small=["*::test_launch_*"])

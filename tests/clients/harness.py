@@ -110,6 +110,7 @@ def supervise(work: Callable[[Worker], None], small: Sequence[str]) -> None:
     if arguments.worker:
         work(Worker(arguments.patterns or (small if arguments.small else ["*"])))
         return
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     note("run", time.ctime())
     while status := run_worker():
         kind, name, *_ = entries()[-1]
