@@ -10,7 +10,7 @@ import numpy as np
 import openmm as mm
 
 # The wheel's NVRTC does not look beside itself for this.
-ctypes.CDLL(harness.site_packages() / "nvidia/cu13/lib/libnvrtc-builtins.so.13.0")
+ctypes.CDLL(str(harness.site_packages() / "nvidia/cu13/lib/libnvrtc-builtins.so.13.0"))
 
 SIDE, SPACING, CUTOFF = 6, 0.4, 1.0
 COUNT = SIDE**3

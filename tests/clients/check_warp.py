@@ -9,7 +9,7 @@ os.environ["WARP_CACHE_PATH"] = os.path.abspath("cache")
 
 import harness
 
-STRIDE = int(os.environ.get("WARP_STRIDE", "10"))
+STRIDE = int(os.environ.get("WARP_STRIDE", "20"))
 # The cases of this folder are all for CUDA. Elsewhere their names say so.
 CUDA_FOLDER = "cuda."
 

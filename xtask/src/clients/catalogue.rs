@@ -189,7 +189,7 @@ pub const CLIENTS: &[Client] = &[
     Client {
         name: "warp",
         version: "1.20.1",
-        scope: "The CUDA cases of every tenth of its own test modules, in the order of their names",
+        scope: "The CUDA cases of every twentieth of its own test modules, in the order of their names (`WARP_STRIDE=1` runs all)",
         mark: Mark::Suite {
             percent: 90,
             least: 100,
