@@ -4,7 +4,6 @@ mod bench;
 mod bindgen;
 mod clients;
 mod conformance;
-mod debian;
 mod demo;
 mod dist;
 mod families;
@@ -24,6 +23,7 @@ mod test;
 
 use clap::Parser;
 use std::process::ExitCode;
+use xtask_tools::debian;
 
 /// Builds, tests and packages the project. Each verb first installs the tools that it needs.
 #[derive(Parser)]

@@ -108,8 +108,8 @@ fn an_install_from_a_git_url_outlives_its_clone() {
 }
 
 #[test]
-#[ignore = "takes minutes, and needs Wine"]
-fn the_windows_package_starts_under_wine() {
+#[ignore = "takes minutes, and needs Wine and Xvfb"]
+fn the_windows_package_runs_a_kernel_under_wine() {
     let user = User::default();
     let mut unzip = PYTHON.command("python").unwrap();
     unzip
@@ -134,8 +134,12 @@ fn the_windows_package_starts_under_wine() {
     };
     gcc("preloaded.c", "-o preloaded.exe");
     gcc("process_prng.c", "-shared -o bcryptprimitives.dll");
+    gcc("kernel.c", "-o kernel.exe");
     let wine = |arguments: &str| {
-        let mut wine = user.command("/usr/bin/wine");
+        // Wine has Vulkan only with a display.
+        let mut wine = user.command("/usr/bin/xvfb-run");
+        wine.args(["--auto-servernum", "/usr/bin/wine"]);
+        wine.env("PATH", "/usr/bin:/bin");
         wine.env("WINEDEBUG", "-all")
             .env("WINEDLLOVERRIDES", "mscoree=;mshtml=");
         wine.arg(folder.join("zluda.exe"))
@@ -146,6 +150,10 @@ fn the_windows_package_starts_under_wine() {
     let output = expect(100, &mut wine("run -- ./preloaded.exe"));
     assert_mentions(&output.stderr, &["amdhip64_7.dll"]);
     assert_mentions(&expect(1, &mut wine("info")).stdout, &["amd_comgr_3.dll"]);
+
+    let mut kernel = wine("run -- ./kernel.exe");
+    kernel.envs(sim_launch::vulkan::environment().unwrap());
+    assert_eq!(expect(0, &mut kernel).stdout, "last 9801, total 328350");
 
     user.write("k.ptx", format!("{PTX_HEADER}.entry k() {{ ret; }}"));
     expect(0, &mut wine("check --target gfx1100 k.ptx"));

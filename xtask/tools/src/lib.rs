@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod conda;
+pub mod debian;
 mod process;
 mod product;
 mod sets;

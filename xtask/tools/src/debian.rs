@@ -1,11 +1,11 @@
 //! Fetches packages of Debian's development suites from this machine's mirror, with an apt state of our own.
 
+use crate::CommandExt;
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use xtask_tools::CommandExt;
 
 /// Replaces `folder` with the files of packages, each named as `PACKAGE/SUITE`.
 pub fn unpack(folder: &Path, packages: &[&str]) -> Result<()> {
