@@ -26,14 +26,23 @@ impl Drop for Pass {
 /// Called once the driver has started, so that this handler runs before the driver's.
 #[cfg(unix)]
 pub fn watch(gpu: &'static crate::gpu::Gpu) {
+    use std::ffi::{c_int, c_void};
     use std::time::{Duration, Instant};
     const PATIENCE: Duration = Duration::from_secs(2);
     static WATCHED: std::sync::OnceLock<(&crate::gpu::Gpu, u32)> = std::sync::OnceLock::new();
 
-    extern "C" fn close() {
-        // A forked child has none of the driver's threads.
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+
+    extern "C" fn close(status: c_int, _: *mut c_void) {
         let Some((gpu, _)) = WATCHED.get().filter(|it| it.1 == std::process::id()) else {
-            return;
+            // In a forked child, the driver's handlers would wait for threads that it doesn't have.
+            // SAFETY: the process was ending anyway.
+            unsafe {
+                libc::fflush(std::ptr::null_mut());
+                libc::_exit(status)
+            }
         };
         let deadline = Instant::now() + PATIENCE;
         while STATE.fetch_or(EXITING, SeqCst) & !EXITING != 0 && Instant::now() < deadline {
@@ -43,6 +52,6 @@ pub fn watch(gpu: &'static crate::gpu::Gpu) {
     }
     if WATCHED.set((gpu, std::process::id())).is_ok() {
         // SAFETY: this library is never unloaded.
-        unsafe { libc::atexit(close) };
+        unsafe { on_exit(close, std::ptr::null_mut()) };
     }
 }

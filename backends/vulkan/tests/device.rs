@@ -339,3 +339,23 @@ fn a_validation_message_fails_the_run() {
     drop(registered);
     queue.synchronize().unwrap();
 }
+
+#[test]
+#[ignore = "needs a GPU, and a process of its own"]
+fn a_bad_address_loses_the_device() {
+    let device = &backend_vulkan::open_any().unwrap()[0];
+    let memory = device.allocate(MemoryKind::Device, 4).unwrap();
+    let queue = device.create_queue(0).unwrap();
+    let astray = Fill {
+        address: memory.address(),
+        element_bytes: 4,
+        value: 0,
+        width: 1,
+        rows: 2,
+        row_pitch: 1 << 40,
+    };
+    queue.fill(&astray).unwrap();
+    let lost = Error::Fault(ptx_abi::services::Fault::IllegalAddress);
+    assert_eq!(queue.synchronize(), Err(lost.clone()));
+    assert_eq!(device.allocate(MemoryKind::Device, 4).err(), Some(lost));
+}

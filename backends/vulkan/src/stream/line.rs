@@ -36,6 +36,8 @@ struct State {
     channel: Option<Channel>,
     pool: vk::CommandPool,
     spare: Vec<vk::CommandBuffer>,
+    /// A buffer that is recording, with nothing in it yet.
+    begun: Option<vk::CommandBuffer>,
     open: Option<Batch>,
     /// Steps for the thread. The first stays here while it is worked on.
     held: VecDeque<Step>,
@@ -138,9 +140,17 @@ impl Line {
         }
     }
 
-    /// Lets go of what ended batches kept.
-    pub fn tidy(&self) {
-        self.retire(&mut self.state.lock());
+    /// Waits for all work so far, and meanwhile gets ready for the next.
+    pub fn finish(self: &Arc<Self>) -> Result<()> {
+        let mut state = self.state.lock();
+        self.flush(&mut state)?;
+        if state.begun.is_none() && !state.in_flight.is_empty() {
+            state.begun = Some(self.begin(&mut state)?);
+        }
+        let ticket = state.issued;
+        MutexGuard::unlocked(&mut state, || self.timeline.wait(ticket))?;
+        self.retire(&mut state);
+        Ok(())
     }
 
     /// Ends the thread once it has nothing to do.
@@ -170,7 +180,7 @@ impl Line {
         let batch = match state.open.take() {
             Some(batch) => batch,
             None => {
-                let commands = self.begin(state)?;
+                let commands = state.begun.take().map_or_else(|| self.begin(state), Ok)?;
                 state.issued += 1;
                 Batch::new(self.gpu, commands, state.issued)
             }

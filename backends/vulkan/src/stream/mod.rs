@@ -103,9 +103,7 @@ impl Queue for VulkanQueue {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.line.end()?.wait()?;
-        self.line.tidy();
-        Ok(())
+        self.line.finish()
     }
 }
 
