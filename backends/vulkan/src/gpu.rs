@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 use ptx_abi::services::Fault;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 /// Each one adds to the time that the device takes to start.
 const MOST_QUEUES: u32 = 4;
+const PULSE: Duration = Duration::from_millis(100);
 const LOST: Error = Error::Fault(Fault::IllegalAddress);
 
 /// One of Vulkan's queues. The streams that share it hold it.
@@ -25,6 +27,7 @@ pub struct Gpu {
     pub layout: vk::PipelineLayout,
     channels: Vec<Channel>,
     lost: AtomicBool,
+    last_pulse: Mutex<Instant>,
 }
 
 impl Gpu {
@@ -62,6 +65,7 @@ impl Gpu {
             channels: (0..priorities.len() as u32).map(channel).collect(),
             device,
             lost: false.into(),
+            last_pulse: Mutex::new(Instant::now()),
         }));
         #[cfg(unix)]
         exit::watch(gpu);
@@ -93,6 +97,18 @@ impl Gpu {
         }
     }
 
+    /// Called while work is unfinished. NVIDIA's driver reports a lost device only to a submission:
+    /// waiting for its semaphores would never end.
+    pub fn take_pulse(&self) -> Result<()> {
+        let due = self.last_pulse.try_lock().filter(|at| at.elapsed() > PULSE);
+        let Some(mut last) = due else { return Ok(()) };
+        *last = Instant::now();
+        // SAFETY: the queue is locked.
+        self.call("vkQueueSubmit", |device| unsafe {
+            device.queue_submit(*self.channels[0].lock(), &[], vk::Fence::null())
+        })
+    }
+
     /// Makes all later calls fail. Vulkan doesn't say why a device was lost.
     pub fn lose(&self) -> Error {
         if !self.lost.swap(true, Relaxed) {
@@ -112,10 +128,10 @@ impl Gpu {
 
     /// Lets submitted work end: a software device runs it in code that is about to be unloaded.
     #[cfg(unix)]
-    pub fn settle(&self, deadline: std::time::Instant) {
+    pub fn settle(&self, deadline: Instant) {
         let busy = self.channels.iter().filter(|_| self.support.is_software());
         for queue in busy.filter_map(|channel| channel.try_lock_until(deadline)) {
-            let left = deadline.saturating_duration_since(std::time::Instant::now());
+            let left = deadline.saturating_duration_since(Instant::now());
             // SAFETY: the queue is locked, and the fence is new.
             let _ = unsafe {
                 let fence = self.device.create_fence(&Default::default(), None);

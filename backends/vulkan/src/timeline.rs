@@ -68,6 +68,9 @@ impl Timeline {
             return Err(self.gpu.lose());
         }
         self.reached.fetch_max(value, SeqCst);
+        if value < ticket {
+            self.gpu.take_pulse()?;
+        }
         Ok(value >= ticket)
     }
 

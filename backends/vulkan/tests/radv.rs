@@ -18,12 +18,15 @@ const PTX_FOLDER: &str = "BENCHMARK_PTX";
 const PACKAGES: &[&str] = &[
     "mesa-vulkan-drivers/bookworm-backports",
     "mesa-drm-shim/bookworm-backports",
+    "libdrm2/bookworm-backports",
+    "libdrm-amdgpu1/bookworm-backports",
     "libbsd0/bookworm",
     "libedit2/bookworm",
     "libelf1/bookworm",
     "libicu72/bookworm",
     "libllvm15/bookworm",
     "libmd0/bookworm",
+    "libtinfo6/bookworm",
     "libxml2/bookworm",
     "libz3-4/bookworm",
 ];

@@ -1,6 +1,7 @@
 //! Owners of Vulkan's buffers and memory objects.
 
 use crate::gpu::Gpu;
+use crate::timeline::Timeline;
 use ash::{ext, khr, vk};
 use backend_api::{Error, Result};
 use std::ffi::c_void;
@@ -71,16 +72,19 @@ impl Buffer {
         let buffers = [vk::SparseBufferMemoryBindInfo::default()
             .buffer(self.handle)
             .binds(binds)];
-        let batch = [vk::BindSparseInfo::default().buffer_binds(&buffers)];
+        let done = Timeline::new(self.gpu)?;
+        let semaphore = [done.semaphore];
+        let mut value = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[1]);
+        let batch = [vk::BindSparseInfo::default()
+            .buffer_binds(&buffers)
+            .signal_semaphores(&semaphore)
+            .push_next(&mut value)];
         let channel = self.gpu.channel();
-        // SAFETY: the queue is locked for its call, and the fence is destroyed after its use.
+        // SAFETY: the queue is locked, and the memory and the semaphore outlive the wait.
         self.gpu.call("vkQueueBindSparse", |device| unsafe {
-            let fence = device.create_fence(&Default::default(), None)?;
-            let queued = device.queue_bind_sparse(*channel.lock(), &batch, fence);
-            let done = queued.and_then(|()| device.wait_for_fences(&[fence], true, u64::MAX));
-            device.destroy_fence(fence, None);
-            done
-        })
+            device.queue_bind_sparse(*channel.lock(), &batch, vk::Fence::null())
+        })?;
+        done.wait(1)
     }
 }
 
