@@ -16,11 +16,6 @@ pub const BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
 
 pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
     let shared = target.shared_bytes.max(SHARED_BYTES);
-    let guess = if support.is_software() {
-        std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
-    } else {
-        GUESSED_MULTIPROCESSORS
-    };
     DeviceInfo {
         name: support.name.clone(),
         uuid: support.v11.device_uuid,
@@ -31,7 +26,7 @@ pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
         },
         target: Target::Vulkan(target),
         total_memory: support.total_memory(),
-        multiprocessors: support.multiprocessors.unwrap_or(guess),
+        multiprocessors: support.multiprocessors.unwrap_or(GUESSED_MULTIPROCESSORS),
         // Kernels' clocks count nanoseconds. Vulkan tells nothing of the memory system.
         clock_khz: 1_000_000,
         memory_clock_khz: 7_000_000,

@@ -88,6 +88,9 @@ impl Kernel for VulkanKernel {
 
     /// Vulkan doesn't tell, so this is an estimate, or a safe bound where a wrong one could hang.
     fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32 {
+        if self.waits && self.gpu.support.is_software() {
+            return 1;
+        }
         let threads = threads.max(1).next_multiple_of(32);
         let scratch = threads.div_ceil(32) * self.launch.scratch_bytes_per_warp;
         let (room, threads) = match self.waits {

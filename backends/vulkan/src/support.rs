@@ -220,7 +220,15 @@ impl Support {
         unsafe { instance.get_physical_device_properties2(self.handle, &mut chain) };
         self.import_alignment = import.min_imported_host_pointer_alignment;
         self.placement_alignment = placed.min_placed_memory_map_alignment;
-        let count = nvidia.shader_sm_count.max(amd.active_compute_unit_count);
+        // On RDNA, a block may fill a pair of compute units. Software promises to run one block.
+        let pair = if self.v13.min_subgroup_size < 64 {
+            2
+        } else {
+            1
+        };
+        let count = (nvidia.shader_sm_count)
+            .max(amd.active_compute_unit_count / pair)
+            .max(self.is_software().into());
         self.multiprocessors = (count > 0).then_some(count);
     }
 
