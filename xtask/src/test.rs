@@ -13,6 +13,7 @@ const KIT_RUNS: &[&str] = &[
     "--device gfx1100 --cuda 12.8 core",
     #[cfg(target_arch = "x86_64")]
     "--device level-zero core api isa/barriers isa/thread_scheduling isa/warp",
+    "--device vulkan core api driver",
 ];
 
 pub fn run() -> Result<()> {

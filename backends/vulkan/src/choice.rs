@@ -28,7 +28,8 @@ static DEVICES: LazyLock<Result<Vec<Support>, String>> = LazyLock::new(|| {
 });
 
 fn load() -> Result<Loader, String> {
-    let named = env::var_os(LIBRARY).filter(|path| !path.is_empty());
+    // Windows has one loader. Under Wine, the setting is meant for the Linux side.
+    let named = env::var_os(LIBRARY).filter(|path| cfg!(unix) && !path.is_empty());
     // SAFETY: the library is Vulkan's loader, and is never unloaded.
     let entry = unsafe { named.map_or_else(|| Entry::load(), |path| Entry::load_from(path)) };
     let entry = entry.map_err(|error| {

@@ -13,9 +13,11 @@ static const char PTX[] =
     "  red.global.add.u32 [q], x; ret;\n"
     "}";
 
-// Every argument of these calls fits a register.
+// On Windows, this type serves for any function of integers and pointers.
+typedef int (*Function)(UINT64, ...);
+
 static void call(const char *name, const UINT64 a[11]) {
-    int (*function)() = (int (*)())GetProcAddress(LoadLibraryA("nvcuda.dll"), name);
+    Function function = (Function)GetProcAddress(LoadLibraryA("nvcuda.dll"), name);
     int error = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10]);
     if (error) {
         fprintf(stderr, "%s returned %d\n", name, error);

@@ -101,7 +101,7 @@ impl Block {
             if places {
                 return Self::plain(space, bytes, true);
             }
-            let pages = Pages::new(bytes)?;
+            let pages = Pages::new(bytes, space.place_for_import(bytes))?;
             // SAFETY: the block keeps the pages.
             let mut block = unsafe { Self::imported(space, pages.address(), bytes) }?;
             block.pages = Some(pages);
@@ -219,6 +219,11 @@ impl Registered {
             true => make()?,
             false => Block::claimed(space, make)?,
         };
+        if block.address >= USER_SPACE_END {
+            return Err(Error::Unsupported(
+                "registering memory at so low an address",
+            ));
+        }
         let span = Located {
             bytes,
             ..block.span(space, true).skip(before)

@@ -73,6 +73,17 @@ impl Space {
         on_device.wrapping_sub(self.bias)
     }
 
+    /// Where pages had best be mapped before they are imported, or 0. A software device's addresses
+    /// are the host's, so they must lie near its other buffers, which share the bias.
+    pub(super) fn place_for_import(&self, bytes: u64) -> u64 {
+        const FIRST: u64 = 1 << 36;
+        static TAKEN: AtomicU64 = AtomicU64::new(0);
+        match self.gpu.support.is_software() {
+            true => self.on_device(WINDOW + FIRST + TAKEN.fetch_add(bytes, Relaxed) % (1 << 40)),
+            false => 0,
+        }
+    }
+
     pub fn locate(&self, address: u64) -> Option<Located> {
         let spans = self.spans.read();
         let (start, span) = spans.range(..=address).next_back()?;

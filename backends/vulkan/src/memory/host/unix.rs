@@ -81,7 +81,8 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn new(bytes: u64) -> Result<Self> {
+    /// At `wish`, if that is free.
+    pub fn new(bytes: u64, wish: u64) -> Result<Self> {
         // SAFETY: the name ends in a NUL, and a new descriptor has no other owner.
         let file = unsafe {
             match libc::memfd_create(c"zluda-pinned".as_ptr(), libc::MFD_CLOEXEC) {
@@ -92,7 +93,7 @@ impl Pages {
         file.set_len(bytes).map_err(|_| Error::OutOfMemory)?;
         let (bytes, descriptor) = (bytes as usize, file.as_raw_fd());
         // SAFETY: without MAP_FIXED it replaces nothing.
-        let view = unsafe { Claim::map(0, bytes, READ_WRITE, libc::MAP_SHARED, descriptor) }?;
+        let view = unsafe { Claim::map(wish, bytes, READ_WRITE, libc::MAP_SHARED, descriptor) }?;
         Ok(Self { file, view })
     }
 

@@ -81,7 +81,8 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn new(bytes: u64) -> Result<Self> {
+    /// At `wish`, if that is free.
+    pub fn new(bytes: u64, wish: u64) -> Result<Self> {
         let (high, low) = ((bytes >> 32) as u32, bytes as u32);
         // SAFETY: it makes a new section in the paging file, whose handle has no other owner.
         let section = unsafe {
@@ -91,7 +92,7 @@ impl Pages {
                 handle => OwnedHandle::from_raw_handle(handle),
             }
         };
-        let view = View::new(&section, 0)?;
+        let view = View::new(&section, wish).or_else(|_| View::new(&section, 0))?;
         Ok(Self { view, section })
     }
 
