@@ -36,7 +36,7 @@ impl Emitter<'_> {
     }
 
     /// One of OpenCL's functions, which gives the type of its first operand.
-    fn opencl(&mut self, name: &str, args: &[Val]) -> Val {
+    pub fn opencl(&mut self, name: &str, args: &[Val]) -> Val {
         self.builtin(&format!("__spirv_ocl_{name}"), args[0].ty, args)
     }
 
@@ -51,6 +51,7 @@ impl Emitter<'_> {
             {
                 self.w.binary(name, &args[0], &args[1])
             }
+            Op::Float(..) if ty == Ty::I64 => self.in_integers(inst.op, args),
             Op::MulHigh(Sign::Signed) => self.opencl("s_mul_hi", args),
             Op::MulHigh(Sign::Unsigned) => self.opencl("u_mul_hi", args),
             Op::FunnelLeft => self.opencl("rotate", &args[1..]),

@@ -2,13 +2,16 @@
 
 use crate::addresses::{PRIVATE, WORKGROUP};
 use crate::arguments;
-use crate::ordered::{self, Helpers};
+use crate::ordered;
 use crate::ranges::Ranges;
 use ptx_abi::Parameter;
 use ptx_abi::level_zero::{Arguments, Launch, LevelZeroTarget};
 use ptx_ir::{Function, Kernel, Op, Slot, Table, Type, Value};
 use ptx_llvm::{Flow, FunctionWriter, ModuleWriter, Ty, Val, arithmetic, list, quoted};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+
+/// The functions that a module's kernels share, by name: their signatures and bodies.
+pub type Helpers = BTreeMap<String, (String, FunctionWriter)>;
 
 pub struct Emitter<'a> {
     pub kernel: &'a Kernel,
@@ -116,6 +119,30 @@ pub fn emit(
 }
 
 impl Emitter<'_> {
+    /// Calls a function that stays out of line. The first call has `body` emit it.
+    pub fn call_helper(
+        &mut self,
+        name: String,
+        ty: Ty,
+        args: &[Val],
+        body: impl FnOnce(&mut Self, &[Val]) -> Val,
+    ) -> Val {
+        let callee = format!("spir_func {ty} @{name}");
+        if !self.helpers.contains_key(&name) {
+            let caller = std::mem::take(&mut self.w);
+            let parameters: Vec<_> = args.iter().map(|arg| self.w.fresh(arg.ty)).collect();
+            match body(self, &parameters) {
+                _ if ty == Ty::VOID => self.w.statement("ret void"),
+                result => self.w.statement(format_args!("ret {result}")),
+            }
+            let signature = format!("internal {callee}({}) noinline nounwind", list(&parameters));
+            self.helpers
+                .insert(name, (signature, std::mem::replace(&mut self.w, caller)));
+        }
+        self.w
+            .value(ty, format_args!("call {callee}({})", list(args)))
+    }
+
     fn instruction(&mut self, value: Value) -> Val {
         let inst = &self.function[value];
         let (op, ty) = (inst.op, (self.type_of)(inst.ty));

@@ -20,9 +20,10 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
     let main = &mut kernel.functions[Kernel::MAIN];
     rewrite(main, |_| true, expand);
     if !target.doubles {
+        // The emitter makes functions of the arithmetic.
         rewrite(
             main,
-            |_| true,
+            |op| !matches!(op, Op::Float(..)),
             |old, args| without_doubles(old.op(), old.ty(), args),
         );
     }

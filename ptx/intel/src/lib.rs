@@ -7,6 +7,7 @@
 mod addresses;
 mod arguments;
 mod builtins;
+mod doubles;
 mod function;
 mod legalise;
 mod memory;
@@ -39,7 +40,7 @@ pub fn prepare(kernel: &mut Kernel, target: LevelZeroTarget) {
 }
 
 pub fn emit(kernels: &[Kernel], target: LevelZeroTarget) -> LlvmModule {
-    let (mut module, mut helpers) = (ModuleWriter::default(), ordered::Helpers::new());
+    let (mut module, mut helpers) = (ModuleWriter::default(), function::Helpers::new());
     for kernel in kernels {
         function::emit(&mut module, &mut helpers, kernel, target);
     }

@@ -5,14 +5,10 @@
 
 use crate::function::Emitter;
 use ptx_ir::{Function, Op, Order};
-use ptx_llvm::{FunctionWriter, Ty, Val, list};
-use std::collections::BTreeMap;
+use ptx_llvm::{Ty, Val};
 
 /// A kernel with no more than this has them in line.
 const MOST_IN_LINE: usize = 8;
-
-/// By their names: their signatures and bodies.
-pub type Helpers = BTreeMap<String, (String, FunctionWriter)>;
 
 pub fn has_many(function: &Function) -> bool {
     let is_ordered = |op: Op| {
@@ -47,30 +43,6 @@ impl Emitter<'_> {
         let helper = parts.fold(format!("zluda.{name}.{}", ty.suffix()), |all, part| {
             all + "." + &part
         });
-        if !self.helpers.contains_key(&helper) {
-            let caller = std::mem::take(&mut self.w);
-            let parameters: Vec<_> = operands
-                .iter()
-                .map(|operand| self.w.fresh(operand.ty))
-                .collect();
-            let result = call(self, &parameters);
-            self.w.statement(if ty == Ty::VOID {
-                "ret void".into()
-            } else {
-                format!("ret {result}")
-            });
-            let signature = format!(
-                "internal spir_func {ty} @{helper}({}) noinline nounwind",
-                list(&parameters)
-            );
-            self.helpers.insert(
-                helper.clone(),
-                (signature, std::mem::replace(&mut self.w, caller)),
-            );
-        }
-        self.w.value(
-            ty,
-            format_args!("call spir_func {ty} @{helper}({})", list(operands)),
-        )
+        self.call_helper(helper, ty, operands, call)
     }
 }
