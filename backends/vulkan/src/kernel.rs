@@ -56,12 +56,22 @@ impl VulkanKernel {
         let key = (self.launch).pipeline(self.target, block, dynamic, stack, bias);
         let handle = match self.pipelines.lock().entry(key) {
             Entry::Occupied(known) => known.get().handle,
-            Entry::Vacant(slot) => {
-                let pipeline = Pipeline::new(self.gpu, self.recipe(&key))?;
-                slot.insert(pipeline).handle
-            }
+            Entry::Vacant(slot) => slot.insert(self.create(key)?).handle,
         };
         Ok((handle, key.spilled_bytes))
+    }
+
+    /// A driver may refuse a large stack, of which a kernel seldom needs all. With less, one that
+    /// does need it still reports its overflow.
+    fn create(&self, mut key: vulkan::Pipeline) -> Result<Pipeline> {
+        loop {
+            let made = Pipeline::new(self.gpu, self.recipe(&key));
+            let extra = &mut key.constants[vulkan::constant::EXTRA_STACK_BYTES as usize];
+            if made.is_ok() || *extra == 0 {
+                return made;
+            }
+            *extra = (*extra / 2) & !0xfff;
+        }
     }
 
     fn recipe<'a>(&'a self, key: &'a vulkan::Pipeline) -> Recipe<'a> {
