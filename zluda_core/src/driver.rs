@@ -60,10 +60,12 @@ fn open(process: Process) -> Result<Driver> {
     })
 }
 
+#[inline]
 fn check_open() -> Result {
     NonZeroU32::new(CLOSED.load(Relaxed)).map_or(Ok(()), |code| Err(Error(code)))
 }
 
+#[inline]
 pub fn get() -> Result<&'static Driver> {
     check_open()?;
     DRIVER
@@ -74,6 +76,7 @@ pub fn get() -> Result<&'static Driver> {
 }
 
 /// Whether the calling thread may use the driver.
+#[inline]
 pub fn check_caller() -> Result {
     get()?;
     ensure(

@@ -6,11 +6,13 @@ pub use cuda_types::CUerror as Error;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
+#[inline]
 pub fn ensure(condition: bool, error: Error) -> Result {
     if condition { Ok(()) } else { Err(error) }
 }
 
 /// The check of an argument.
+#[inline]
 pub fn valid(condition: bool) -> Result {
     ensure(condition, Error::INVALID_VALUE)
 }

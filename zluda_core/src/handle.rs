@@ -22,6 +22,7 @@ impl Handle {
     }
 
     /// Segment `n` holds `2^n` slots, so that a table grows without moving any.
+    #[inline]
     fn segment_and_offset(self) -> (usize, usize) {
         let position = ((self.0 >> SLOT_SHIFT) as usize & ((1 << SLOT_BITS) - 1)) + 1;
         let segment = position.ilog2() as usize;
@@ -122,6 +123,7 @@ impl<T> Table<T> {
         }
     }
 
+    #[inline]
     fn slot(&self, handle: Handle) -> Option<&Slot<T>> {
         let (segment, offset) = handle.segment_and_offset();
         self.segments[segment].get()?.get(offset)
@@ -135,6 +137,7 @@ impl<T> Table<T> {
         }
     }
 
+    #[inline]
     pub(crate) fn get(&self, handle: Handle) -> Result<Arc<T>> {
         match self.slot(handle).map(RwLock::read).as_deref() {
             Some(Some((owner, object))) if *owner == handle => Ok(object.clone()),

@@ -43,6 +43,7 @@ pub struct KernelInfo {
 }
 
 impl KernelInfo {
+    #[inline]
     pub fn argument_bytes(&self) -> u32 {
         self.hidden_offset + 8 * self.hidden.len() as u32
     }

@@ -35,6 +35,7 @@ impl CompileOptions {
     pub const NARROW_GRID_THREADS: u32 = 1 << 28;
 
     /// For a launch with this block and this many blocks along x.
+    #[inline]
     pub fn specialised(block: [u32; 3], blocks: u32) -> Self {
         Self {
             block: Some(block),

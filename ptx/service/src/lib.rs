@@ -3,6 +3,7 @@
 //! Programs bring their own LLVM and libstdc++, and a compiler can crash, so none runs in the
 //! program. A warm start reads files and starts no process.
 
+mod ahead;
 mod cache;
 mod command;
 #[cfg_attr(unix, path = "os/unix.rs")]
@@ -13,15 +14,17 @@ mod process;
 mod protocol;
 pub mod worker;
 
+pub use ahead::Guess;
 pub use cache::{Cache, Usage};
 pub use command::find_command;
 
+use ahead::Ahead;
 use command::Identity;
 use pool::Pool;
 use ptx_abi::{CompileError, CompileOptions, CompiledKernel, KernelSource, Target};
 use ptx_codegen::{Generator, Search};
 use std::path::PathBuf;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 type Result<T> = std::result::Result<T, CompileError>;
 
@@ -58,10 +61,10 @@ fn setting(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-type MakeService = Box<dyn FnOnce() -> Result<Service> + Send>;
+type MakeService = Box<dyn FnOnce() -> Result<Arc<Service>> + Send>;
 
 /// May be used from many threads at once, which then compile in parallel.
-pub struct Compiler(LazyLock<Result<Service>, MakeService>);
+pub struct Compiler(LazyLock<Result<Arc<Service>>, MakeService>);
 
 impl Compiler {
     /// Follows the environment. It reads and starts nothing until the first compile.
@@ -81,8 +84,24 @@ impl Compiler {
         target: &Target,
         options: &CompileOptions,
     ) -> Result<CompiledKernel> {
+        self.compile_with_others(source, target, options, Vec::new)
+    }
+
+    /// If the cache lacks the kernel, idle workers compile `others` into it for as long as this takes.
+    pub fn compile_with_others(
+        &self,
+        source: &KernelSource,
+        target: &Target,
+        options: &CompileOptions,
+        others: impl FnOnce() -> Vec<Guess>,
+    ) -> Result<CompiledKernel> {
         let service = self.0.as_ref().map_err(Clone::clone)?;
-        service.compile(source, target, options, false)
+        service.compile(source, target, options, false, || {
+            service
+                .cache
+                .is_some()
+                .then(|| service.start_guessing(target, others()))
+        })
     }
 
     /// Fills the cache before any launch is known. Code for the default options then stands in for
@@ -94,7 +113,9 @@ impl Compiler {
         options: &CompileOptions,
     ) -> Result<()> {
         let service = self.0.as_ref().map_err(Clone::clone)?;
-        service.compile(source, target, options, true).map(drop)
+        service
+            .compile(source, target, options, true, || ())
+            .map(drop)
     }
 }
 
@@ -110,27 +131,31 @@ struct Service {
     generators: Search,
     cache: Option<Cache>,
     pool: Pool,
+    ahead: Ahead,
     cache_trouble: OnceLock<()>,
 }
 
 impl Service {
-    fn new(settings: Settings) -> Result<Self> {
-        Ok(Self {
+    fn new(settings: Settings) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            ahead: Ahead::new(settings.workers),
             identity: Identity::of(&settings.command)?,
             command: settings.command,
             generators: settings.generators,
             cache: settings.cache,
             pool: Pool::new(settings.workers),
             cache_trouble: OnceLock::new(),
-        })
+        }))
     }
 
-    fn compile(
+    /// What `on_miss` gives is kept until the kernel is there.
+    fn compile<T>(
         &self,
         source: &KernelSource,
         target: &Target,
         options: &CompileOptions,
         ahead_of_time: bool,
+        on_miss: impl FnOnce() -> T,
     ) -> Result<CompiledKernel> {
         let name = source.name();
         let generator = self.generators.generator(target)?;
@@ -152,11 +177,20 @@ impl Service {
         let stand_in = cache::key(&[&compiler, &job]);
         let is_stand_in = ahead_of_time && *options == CompileOptions::default();
         let key = if is_stand_in { stand_in } else { exact };
-        let mut keys = [key]
-            .into_iter()
-            .chain((!ahead_of_time).then_some(stand_in));
-        if let Some(kernel) = keys.find_map(|key| self.cache.as_ref()?.get(key)) {
+        let cached = || {
+            let mut keys = [key]
+                .into_iter()
+                .chain((!ahead_of_time).then_some(stand_in));
+            let kernel = keys.find_map(|key| self.cache.as_ref()?.get(key))?;
             log::debug!("found `{name:.300}` in the cache");
+            Some(kernel)
+        };
+        if let Some(kernel) = cached() {
+            return Ok(kernel);
+        }
+        let _kept = on_miss();
+        let _claim = self.ahead.claim(key);
+        if let Some(kernel) = cached() {
             return Ok(kernel);
         }
 

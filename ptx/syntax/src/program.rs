@@ -24,6 +24,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    #[inline]
     pub fn parameter_bytes(&self) -> u32 {
         self.parameters
             .last()
@@ -212,6 +213,7 @@ impl Program {
         &self.units
     }
 
+    #[inline]
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
     }

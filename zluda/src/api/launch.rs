@@ -8,6 +8,7 @@ use zluda_core::operation::{HostCall, Operation};
 type Pointers = List<*mut c_void>;
 
 /// Packs arguments that come either one by one, or in a buffer that `extra` names.
+#[inline]
 pub fn pack(function: &Function, separate: &Pointers, extra: &Pointers) -> Result<Arguments> {
     let mut packed = Arguments::from_elem(0, function.parameter_bytes());
     if let Some((buffer, bytes)) = packed_by_program(extra)? {
@@ -38,6 +39,7 @@ fn packed_by_program(extra: &Pointers) -> Result<Option<(List<c_void>, usize)>> 
 }
 
 /// A library's kernel means its function in the stream's context.
+#[inline]
 fn prepare(
     function: Handle,
     geometry: Geometry,

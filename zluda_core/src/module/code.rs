@@ -4,7 +4,7 @@ use super::loaded::Variants;
 use super::source::{self, Failure, JitLog};
 use super::variables::Managed;
 use crate::device::Device;
-use crate::{Error, Result};
+use crate::{Error, Result, valid};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_image::Kind;
@@ -92,6 +92,7 @@ impl Code {
     }
 
     pub(super) fn find_variable(&self, name: &str) -> Result<(u32, &Variable)> {
+        valid(!name.is_empty())?;
         let variables = self.program()?.variables();
         // Of two private variables with one name, the first wins.
         let names = || {
@@ -108,6 +109,19 @@ impl Code {
             .get(name)
             .ok_or(Error::NOT_FOUND)?;
         Ok((id, &variables[id as usize]))
+    }
+
+    /// For each kernel that has had a handle on this device.
+    pub(super) fn for_each_variants(
+        &self,
+        device: &Device,
+        mut visit: impl FnMut(usize, &Variants),
+    ) {
+        for (&(index, ordinal), variants) in &*self.variants.lock() {
+            if ordinal == device.ordinal {
+                visit(index, variants);
+            }
+        }
     }
 
     pub(super) fn variants(&self, index: usize, device: &Device) -> Arc<Variants> {

@@ -108,7 +108,7 @@ impl Function {
 /// A kernel on a device, as a function or a library's kernel sees it.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
-    pub code: &'a Code,
+    pub code: &'a Arc<Code>,
     pub index: usize,
     pub device: &'static Device,
     pub variants: &'a Variants,

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// The declared parameters, packed. Those of most kernels need no allocation.
-pub type Arguments = SmallVec<[u8; 512]>;
+pub type Arguments = SmallVec<[u8; 256]>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Geometry {
@@ -35,6 +35,7 @@ pub struct Launch {
 }
 
 impl Launch {
+    #[inline]
     pub fn new(function: Arc<Function>, geometry: Geometry, arguments: Arguments) -> Self {
         Self {
             function,
@@ -181,11 +182,15 @@ impl Launch {
         let loaded = self.prepare()?;
         let (module, context) = (&self.function.module, &stream.context);
         module.references.bind(module)?;
-        let mut arguments = Arguments::from_slice(&self.arguments);
-        arguments.resize(loaded.info.hidden_offset as usize, 0);
-        for &hidden in &loaded.info.hidden {
-            arguments
-                .extend_from_slice(&self.hidden_argument(hidden, loaded, stream)?.to_le_bytes());
+        let (mut arguments, mut extended) = (&self.arguments, Arguments::new());
+        if arguments.len() < loaded.info.argument_bytes() as usize {
+            extended.extend_from_slice(arguments);
+            extended.resize(loaded.info.hidden_offset as usize, 0);
+            for &hidden in &loaded.info.hidden {
+                let value = self.hidden_argument(hidden, loaded, stream)?;
+                extended.extend_from_slice(&value.to_le_bytes());
+            }
+            arguments = &extended;
         }
         let launch = backend_api::Launch {
             grid: self.geometry.grid,
@@ -193,7 +198,7 @@ impl Launch {
             shared_bytes: loaded.shared_bytes(self.geometry.dynamic_shared),
             stack_bytes: context.stack_bytes(),
             cooperative: self.cooperative,
-            arguments: &arguments,
+            arguments,
         };
         let printing = loaded
             .info

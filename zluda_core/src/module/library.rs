@@ -133,7 +133,7 @@ impl Kernel {
     }
 
     fn on<T>(&self, device: &'static Device, action: impl FnOnce(function::View<'_>) -> T) -> T {
-        let (code, index) = (&*self.library.code, self.index);
+        let (code, index) = (&self.library.code, self.index);
         let variants = &*code.variants(index, device);
         action(function::View {
             code,

@@ -10,8 +10,8 @@ use crate::{Result, driver, valid};
 use backend_api::{Kernel, KernelResources, NativeFunction, NativeKernel};
 use parking_lot::Mutex;
 use ptx_abi::{CompileOptions, ErrorKind, KernelInfo};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// A kernel that is launched with more shapes of block than this runs general code for the rest.
 const MAX_SPECIALISED: usize = 4;
@@ -80,9 +80,10 @@ impl Variants {
         valid(self.native.set(loaded).is_ok())
     }
 
+    #[inline]
     pub fn get(
         &self,
-        code: &Code,
+        code: &Arc<Code>,
         index: usize,
         device: &Device,
         shape: Option<CompileOptions>,
@@ -98,6 +99,17 @@ impl Variants {
         if let Some(loaded) = slot.get().filter(|loaded| loaded.shape == wanted) {
             return Ok(loaded);
         }
+        self.compile(code, index, device, shape)
+    }
+
+    #[cold]
+    fn compile(
+        &self,
+        code: &Arc<Code>,
+        index: usize,
+        device: &Device,
+        shape: Option<CompileOptions>,
+    ) -> Result<&Loaded> {
         let mut refusal = self.refusal.lock();
         let (slot, shape) = self.slot(shape);
         if let Some(loaded) = slot.get() {
@@ -109,7 +121,10 @@ impl Variants {
         let compiler = &driver::get()?.compiler;
         let source = code.program()?.kernel_source(index);
         let compiled = source.and_then(|source| {
-            compiler.compile(&source, &device.info().target, &shape.unwrap_or_default())
+            let (target, options) = (&device.info().target, shape.unwrap_or_default());
+            compiler.compile_with_others(&source, target, &options, || {
+                code.guesses(index, device, shape)
+            })
         });
         let compiled = compiled.map_err(|error| {
             let is_final = !matches!(error.kind, ErrorKind::Internal | ErrorKind::CompilerMissing);

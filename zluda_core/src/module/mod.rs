@@ -7,6 +7,7 @@
 mod children;
 mod code;
 mod function;
+mod guesses;
 mod launch;
 mod library;
 mod link;
@@ -27,7 +28,7 @@ use crate::context::Context;
 use crate::handle::object;
 use crate::settings::SETTINGS;
 use crate::texture::References;
-use crate::{Error, Handle, Object, Result, ensure};
+use crate::{Error, Handle, Object, Result, ensure, valid};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_abi::StateSpace;
@@ -95,6 +96,7 @@ impl Module {
     }
 
     pub fn function(self: &Arc<Self>, name: &str) -> Result<Arc<Function>> {
+        valid(!name.is_empty())?;
         let function = self.function_at(self.code.find_kernel(name)?)?;
         function.was_named.store(true, Relaxed);
         Ok(function)

@@ -1,5 +1,6 @@
-use crate::{Site, compile, wait_until};
-use ptx_abi::ErrorKind;
+use crate::{Site, compile, source, wait_until};
+use ptx_abi::{CompileOptions, ErrorKind, Target};
+use ptx_service::Guess;
 use std::{fs, thread};
 use tempfile::tempdir;
 
@@ -30,6 +31,30 @@ fn kernels_compile_in_parallel_up_to_the_limit() {
         (site.lines("started").len(), site.lines("compiled").len()),
         (2, 6)
     );
+}
+
+#[test]
+fn a_miss_compiles_other_kernels_meanwhile_and_a_hit_does_not() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let compiler = site.compiler();
+    let (target, options) = (Target::Amdgpu("gfx1100".into()), CompileOptions::default());
+    let with_others = |others: [&'static str; 3]| {
+        let guess = |name| -> Guess { Box::new(move || Some((source(name), options))) };
+        let others = || others.map(guess).into();
+        compiler
+            .compile_with_others(&source("slow"), &target, &options, others)
+            .unwrap()
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| with_others(["next", "invalid", "slow too"]));
+        wait_until(|| site.lines("compiled").len() == 4);
+        fs::write(site.0.join("go"), "").unwrap();
+    });
+    compile(&compiler, "slow too").unwrap();
+    compile(&compiler, "next").unwrap();
+    with_others(["a", "b", "c"]);
+    assert_eq!(site.lines("compiled").len(), 4);
 }
 
 #[test]

@@ -78,34 +78,42 @@ fn main() {
         }
         .unwrap();
     };
+    // HIP frees a batch's commands on the thread that waits for them, or else on one of its own, which
+    // makes the next batch's allocations slower. The driver has to poll, so both ways are timed.
     // SAFETY: the stream is alive.
-    let wait_directly = || unsafe { hip.hipStreamSynchronize(stream) }.unwrap();
-
-    let pairs: Vec<_> = (0..BATCHES)
-        .map(|_| {
-            let ours = batch(
-                || counter.add(our_stream, 1),
-                || must!(cuStreamSynchronize(our_stream)),
-            );
-            (ours, batch(launch_directly, wait_directly))
-        })
-        .collect();
-    assert_eq!(counter.read(our_stream), 2 * BATCHES as u32 * LAUNCHES);
+    let block_directly = || unsafe { hip.hipStreamSynchronize(stream) }.unwrap();
+    let poll_directly = || {
+        // SAFETY: the stream is alive.
+        while unsafe { hip.hipStreamQuery(stream) }.is_err() {
+            std::thread::yield_now();
+        }
+    };
+    let launch = || counter.add(our_stream, 1);
+    let wait = || must!(cuStreamSynchronize(our_stream));
+    let alternate = |wait_directly: &dyn Fn()| {
+        let pair = |_| (batch(launch, wait), batch(launch_directly, wait_directly));
+        Vec::from_iter((0..BATCHES).map(pair))
+    };
+    let (blocking, polling) = (alternate(&block_directly), alternate(&poll_directly));
+    assert_eq!(counter.read(our_stream), 4 * BATCHES as u32 * LAUNCHES);
 
     println!(
         "Medians of {BATCHES} batches of {LAUNCHES} launches, in microseconds for each launch:"
     );
-    for (index, what) in [
-        (1, "time until all have run"),
-        (0, "processor time of the calling thread"),
-    ] {
-        let ours = median(pairs.iter().map(|(ours, _)| ours[index]));
-        let direct = median(pairs.iter().map(|(_, direct)| direct[index]));
-        let ratio = median(
-            pairs
-                .iter()
-                .map(|(ours, direct)| ours[index] / direct[index]),
-        );
-        println!("{what}: ours {ours:.3}, HIP {direct:.3}, ours over HIP {ratio:.3}");
+    for (pairs, wait) in [(blocking, "blocks"), (polling, "polls, as the driver does")] {
+        println!("If HIP's caller {wait}:");
+        report(&pairs, 1, "time until all have run");
+        report(&pairs, 0, "processor time of the calling thread");
     }
+}
+
+fn report(pairs: &[([f64; 2], [f64; 2])], index: usize, what: &str) {
+    let ours = median(pairs.iter().map(|(ours, _)| ours[index]));
+    let direct = median(pairs.iter().map(|(_, direct)| direct[index]));
+    let ratio = median(
+        pairs
+            .iter()
+            .map(|(ours, direct)| ours[index] / direct[index]),
+    );
+    println!("  {what}: ours {ours:.3}, HIP {direct:.3}, ours over HIP {ratio:.3}");
 }

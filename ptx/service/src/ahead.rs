@@ -1,0 +1,98 @@
+//! Compiles the kernels that a program will probably want next, while it waits for another.
+//!
+//! A guess starts only during such a wait, when the cores are idle, and one worker always stays free
+//! for the program. A warm start makes no guess.
+
+use crate::Service;
+use crate::cache::Key;
+use parking_lot::{Condvar, Mutex};
+use ptx_abi::{CompileOptions, KernelSource, Target};
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+/// Gives a kernel to compile, unless there is no longer a reason to.
+pub type Guess = Box<dyn FnOnce() -> Option<(KernelSource, CompileOptions)> + Send>;
+
+pub(crate) struct Ahead {
+    /// The likeliest last.
+    guesses: Mutex<Vec<(Target, Guess)>>,
+    free_threads: AtomicUsize,
+    in_progress: Mutex<HashSet<Key>>,
+    finished: Condvar,
+}
+
+/// Keeps other threads from compiling the same kernel.
+pub(crate) struct Claim<'a>(&'a Ahead, Key);
+
+/// Dropping it forgets the guesses that have not started.
+pub(crate) struct Guessing<'a>(&'a Ahead);
+
+impl Ahead {
+    pub fn new(workers: usize) -> Self {
+        Self {
+            guesses: Mutex::default(),
+            free_threads: workers.saturating_sub(1).into(),
+            in_progress: Mutex::default(),
+            finished: Condvar::new(),
+        }
+    }
+
+    /// Waits until no other thread is compiling this.
+    pub fn claim(&self, key: Key) -> Claim<'_> {
+        let mut keys = self.in_progress.lock();
+        self.finished
+            .wait_while(&mut keys, |keys| !keys.insert(key));
+        Claim(self, key)
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.in_progress.lock().remove(&self.1);
+        self.0.finished.notify_all();
+    }
+}
+
+impl Drop for Guessing<'_> {
+    fn drop(&mut self) {
+        self.0.guesses.lock().clear();
+    }
+}
+
+impl Service {
+    pub(crate) fn start_guessing(
+        self: &Arc<Self>,
+        target: &Target,
+        guesses: Vec<Guess>,
+    ) -> Guessing<'_> {
+        let (count, free) = (guesses.len(), &self.ahead.free_threads);
+        let jobs = guesses
+            .into_iter()
+            .rev()
+            .map(|guess| (target.clone(), guess));
+        *self.ahead.guesses.lock() = jobs.collect();
+        let take_thread = |_: &usize| {
+            free.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1))
+                .is_ok()
+        };
+        for _ in (0..count).take_while(take_thread) {
+            let service = self.clone();
+            let thread = std::thread::Builder::new().name("zluda-ahead".into());
+            if thread.spawn(move || service.guess()).is_err() {
+                free.fetch_add(1, SeqCst);
+            }
+        }
+        Guessing(&self.ahead)
+    }
+
+    fn guess(&self) {
+        for (target, guess) in std::iter::from_fn(|| self.ahead.guesses.lock().pop()) {
+            if let Some((source, options)) = guess() {
+                // The program hears of a failure if it asks for that kernel.
+                let _ = self.compile(&source, &target, &options, false, || ());
+            }
+        }
+        self.ahead.free_threads.fetch_add(1, SeqCst);
+    }
+}
