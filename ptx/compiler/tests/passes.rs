@@ -23,7 +23,6 @@ fn prepare(body: &str, wave_lanes: u32) -> Kernel {
         is_native: &|_| true,
         wave_lanes,
         tiles: None,
-        division_traps: false,
         atomics_need_own_memory: false,
         fixed_stack: None,
         independent_warps: true,

@@ -41,7 +41,6 @@ pub struct Abilities<'a> {
     pub wave_lanes: u32,
     /// How its matrix instructions lay out their operands, if it has any.
     pub tiles: Option<TileLayout>,
-    pub division_traps: bool,
     /// Whether only atomic operations of system scope work on the host's and other devices' memory.
     pub atomics_need_own_memory: bool,
     pub flush_mode: FlushMode,

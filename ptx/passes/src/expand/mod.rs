@@ -66,7 +66,8 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
                 _ => None,
             },
         );
-        let traps = |op| abilities.division_traps && matches!(op, Op::Div(_) | Op::Rem(_));
+        // A zero divisor traps on a CPU, and elsewhere lets an optimiser assume that there is none.
+        let traps = |op| matches!(op, Op::Div(_) | Op::Rem(_));
         rewrite(
             function,
             |op| is_optional(op) || traps(op) || matches!(op, Op::Collective(_)),
