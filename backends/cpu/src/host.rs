@@ -36,8 +36,8 @@ fn targets() -> Vec<(&'static str, CpuTarget)> {
             })
         };
     }
-    let avx512 =
-        level!("avx512", "x86-64-v4", "avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl");
+    let avx512 = level!("avx512", "x86-64-v4", "avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl" "avx512vnni")
+        .or_else(|| level!("avx512", "x86-64-v4", "avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"));
     let avx2 = level!("avx2", "x86-64-v3", "avx2" "fma" "f16c" "bmi2" "lzcnt" "movbe");
     avx512.into_iter().chain(avx2).collect()
 }

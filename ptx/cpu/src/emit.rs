@@ -9,7 +9,9 @@ mod lanes;
 mod launch;
 mod load;
 mod memory;
+mod pieces;
 mod place;
+pub mod products;
 mod scheduler;
 mod store;
 mod transpose;
@@ -20,7 +22,7 @@ use crate::gang::Gang;
 use crate::isa::Isa;
 use crate::plan::{Holder, Plan};
 use ptx_abi::cpu::{NEEDS_SUFFIX, VERSION};
-use ptx_ir::{Function, FunctionId, Kernel, Table, Value};
+use ptx_ir::{Function, FunctionId, Kernel, MatrixProduct, Table, Value};
 use ptx_llvm::{FunctionWriter, Label, ModuleWriter, Ty, Val, quoted};
 use rustc_hash::FxHashMap;
 use values::Known;
@@ -37,6 +39,7 @@ pub fn kernel(
     plans: &Table<FunctionId, Plan>,
     gang: &Gang,
     isa: Isa,
+    has_byte_products: bool,
 ) {
     for (id, function) in kernel.functions.iter() {
         let mut emitter = Emitter {
@@ -47,12 +50,15 @@ pub fn kernel(
             plan: &plans[id],
             gang,
             isa,
+            has_byte_products,
             mask: Val::bool(true),
             known: Known::default(),
             labels: Vec::new(),
             holders: FxHashMap::default(),
             scratch: FxHashMap::default(),
             results: FxHashMap::default(),
+            products: Vec::new(),
+            product_results: FxHashMap::default(),
             scheduler: None,
         };
         let signature = if emitter.is_main {
@@ -101,6 +107,8 @@ struct Emitter<'a> {
     plan: &'a Plan,
     gang: &'a Gang,
     isa: Isa,
+    /// Whether one instruction multiplies bytes and adds them up by fours.
+    has_byte_products: bool,
     /// A bit for each lane that runs the current block. At least one is set.
     mask: Val,
     known: Known,
@@ -111,6 +119,9 @@ struct Emitter<'a> {
     scratch: FxHashMap<(Ty, usize), Val>,
     /// Where each call leaves its results.
     results: FxHashMap<Value, Val>,
+    /// The matrix products that have their function, and the results of each use.
+    products: Vec<MatrixProduct>,
+    product_results: FxHashMap<Value, Vec<Val>>,
     scheduler: Option<scheduler::Scheduler>,
 }
 

@@ -9,9 +9,13 @@ pub enum Isa {
     Neon,
 }
 
+pub fn has(target: &CpuTarget, feature: &str) -> bool {
+    target.features.split(',').any(|listed| listed == feature)
+}
+
 impl Isa {
     pub fn of(target: &CpuTarget) -> Result<Self, CompileError> {
-        let has = |feature| target.features.split(',').any(|listed| listed == feature);
+        let has = |feature| has(target, feature);
         match target.triple.split('-').next() {
             Some("x86_64") if has("+avx512bw") => Ok(Self::Avx512),
             Some("x86_64") if has("+avx2") => Ok(Self::Avx2),

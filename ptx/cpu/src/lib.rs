@@ -20,20 +20,32 @@ mod shape;
 use gang::Gang;
 use isa::Isa;
 use ptx_abi::{CompileError, CpuTarget};
-use ptx_ir::{Approximation, Inst, Kernel, Op, Type};
+use ptx_ir::{Approximation, Inst, Kernel, Op, Table, Type};
 use ptx_llvm::{LlvmModule, ModuleWriter};
 
 /// The code is vectorised already, so LLVM only has to tidy it.
-const PIPELINE: &str = "function(sroa,early-cse,simplifycfg,instsimplify,early-cse<memssa>,\
-                        loop-mssa(licm),adce,simplifycfg,sink)";
+/// Around accesses in patterns it must not speculate, or it hoists their long fallbacks out of short loops.
+fn pipeline(has_patterns: bool) -> String {
+    let licm = if has_patterns {
+        "licm<no-allowspeculation>"
+    } else {
+        "licm"
+    };
+    format!(
+        "function(sroa,early-cse,simplifycfg,instsimplify,early-cse<memssa>,\
+         loop-mssa({licm}),adce,simplifycfg,sink)"
+    )
+}
 
 pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, CompileError> {
     let isa = Isa::of(target)?;
+    let has_byte_products = isa == Isa::Avx512 && isa::has(target, "+avx512vnni");
     let mut module = ModuleWriter::default();
+    let mut has_patterns = false;
     for mut kernel in kernels {
         ptx_passes::split_generic_accesses(&mut kernel);
         let gang = Gang::choose(&kernel, isa);
-        let plans = kernel
+        let plans: Table<_, plan::Plan> = kernel
             .functions
             .keys()
             .map(|id| {
@@ -42,7 +54,11 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
                 plan::Plan::new(function, shapes, &gang)
             })
             .collect();
-        emit::kernel(&mut module, &kernel, &plans, &gang, isa);
+        has_patterns |= plans
+            .values()
+            .flat_map(|plan| plan.groups.values())
+            .any(|group| group.address.pattern.is_some());
+        emit::kernel(&mut module, &kernel, &plans, &gang, isa, has_byte_products);
     }
     emit::attributes(&mut module);
     Ok(LlvmModule {
@@ -50,16 +66,17 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
         triple: target.triple.clone(),
         cpu: target.cpu.clone(),
         features: isa.features(target),
-        pipeline: PIPELINE.to_owned(),
+        pipeline: pipeline(has_patterns),
     })
 }
 
 /// Whether [`emit`] takes an operation that has a portable expansion.
 pub fn is_native(_target: &CpuTarget, inst: &Inst) -> bool {
     use Approximation::*;
-    inst.ty == Type::F32
-        && matches!(
-            inst.op,
-            Op::Saturate | Op::Approximate(Sqrt | ReciprocalSqrt)
-        )
+    match inst.op {
+        Op::Saturate | Op::Approximate(Sqrt | ReciprocalSqrt) => inst.ty == Type::F32,
+        Op::DotBytes(..) => true,
+        Op::Matrix(product) => emit::products::takes(product),
+        _ => false,
+    }
 }

@@ -2,6 +2,7 @@
 
 mod pointers;
 mod roots;
+mod signs;
 
 use crate::gang::Gang;
 use crate::shape::Shapes;
@@ -14,6 +15,7 @@ pub fn function(function: &mut Function, gang: &Gang) -> Shapes {
     roots::drop_scaling(function);
     end_blocks_at_suspensions(function);
     if gang.lanes > 1 {
+        signs::drop_known_signs(function, gang);
         // The same word of all lanes lies side by side, so an array that they index alike is vectors.
         ptx_passes::access_local_words(function);
         let shapes = Shapes::new(function, gang);

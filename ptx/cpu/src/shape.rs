@@ -1,8 +1,12 @@
 //! How each value differs between the lanes of a gang, and where lanes part ways.
 
+mod pattern;
 mod rules;
 
+pub use pattern::Offsets;
+
 use crate::gang::Gang;
+use pattern::{PatternId, Patterns};
 use ptx_ir::analysis::{Cfg, Dominators, Loops, parting};
 use ptx_ir::{Block, Function, Op, Table, Type, Value};
 use smallvec::SmallVec;
@@ -18,8 +22,17 @@ pub enum Shape {
         stride: i64,
         zeros: u32,
     },
+    /// Each lane is at a fixed distance from lane 0, so a scalar stands for all here too. Lane 0's value is
+    /// `low` above a multiple of 2^`zeros`.
+    Patterned {
+        pattern: PatternId,
+        zeros: u32,
+        low: u64,
+    },
     /// It needs a vector, whose lanes are probably this far apart: worth a test before a gather.
     Likely(i64),
+    /// Likewise for a pattern.
+    LikelyPatterned(PatternId),
     Varying,
 }
 
@@ -41,13 +54,20 @@ impl Shape {
     }
 
     pub fn is_scalar(self) -> bool {
-        matches!(self, Self::Spaced { .. })
+        matches!(self, Self::Spaced { .. } | Self::Patterned { .. })
     }
 
     /// The certain or likely distance between lanes.
     pub fn stride(self) -> Option<i64> {
         match self {
             Self::Spaced { stride, .. } | Self::Likely(stride) => Some(stride),
+            _ => None,
+        }
+    }
+
+    fn pattern(self) -> Option<PatternId> {
+        match self {
+            Self::Patterned { pattern, .. } | Self::LikelyPatterned(pattern) => Some(pattern),
             _ => None,
         }
     }
@@ -68,6 +88,7 @@ impl Shape {
     fn loosened(self) -> Self {
         match self {
             Self::Spaced { stride, .. } => Self::Likely(stride),
+            Self::Patterned { pattern, .. } => Self::LikelyPatterned(pattern),
             other => other,
         }
     }
@@ -86,6 +107,28 @@ impl Shape {
                 stride,
                 zeros: zeros.min(more),
             },
+            (
+                Self::Patterned {
+                    pattern,
+                    zeros,
+                    low,
+                },
+                Self::Patterned {
+                    pattern: same,
+                    zeros: more,
+                    low: other,
+                },
+            ) if pattern == same => {
+                let zeros = zeros.min(more).min((low ^ other).trailing_zeros());
+                Self::Patterned {
+                    pattern,
+                    zeros,
+                    low: low & !u64::MAX.unbounded_shl(zeros),
+                }
+            }
+            // A pattern that held only for a loop's first turn must not cost the guess for the others.
+            (Self::Patterned { .. }, Self::Likely(stride)) => Self::Likely(stride),
+            _ if self.pattern().is_some() && self.pattern() == other.pattern() => self.loosened(),
             _ => match (self.stride(), other.stride()) {
                 (Some(0), Some(stride)) | (Some(stride), Some(0)) => Self::Likely(stride),
                 (Some(stride), Some(same)) if stride == same => Self::Likely(stride),
@@ -100,6 +143,8 @@ pub struct Shapes {
     pub loops: Loops,
     pub homes: Table<Value, Option<Block>>,
     values: Table<Value, Shape>,
+    patterns: Patterns,
+    lanes: u32,
     divergent: Table<Block, bool>,
     joins: Table<Block, bool>,
     divergent_loops: Table<Block, bool>,
@@ -129,6 +174,8 @@ impl Shapes {
             dominators,
             homes: function.homes(),
             values: values.collect(),
+            patterns: Patterns::default(),
+            lanes: gang.lanes,
             divergent: flags.clone(),
             joins: flags.clone(),
             divergent_loops: flags,
@@ -153,10 +200,16 @@ impl Shapes {
                     .iter()
                     .map(|&arg| self.seen_from(arg, block))
                     .collect();
-                changed |= self.lower(
-                    value,
-                    rules::result(function, &function[value], &args, gang),
-                );
+                let mut shape = rules::result(function, &function[value], &args, gang);
+                if !shape.is_scalar() {
+                    let found = self
+                        .patterns
+                        .result(function, &function[value], &args, gang.lanes);
+                    shape = found
+                        .filter(|found| found.is_scalar() || shape == Shape::Varying)
+                        .unwrap_or(shape);
+                }
+                changed |= self.lower(value, shape);
             }
             let varies = |&condition| !self.seen_from(condition, block).is_uniform();
             if data.end.edges.len() > 1
@@ -214,6 +267,11 @@ impl Shapes {
             .enclosing(from)
             .take_while(|&header| !self.loops.contains(header, to))
             .any(|header| self.divergent_loops[header])
+    }
+
+    /// How far each lane is from lane 0, if that is certain or likely.
+    pub fn offsets(&self, value: Value) -> Option<Offsets> {
+        self.patterns.offsets(self.values[value], self.lanes)
     }
 
     /// Whether lanes may take different edges out of the block.

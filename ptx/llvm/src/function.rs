@@ -159,6 +159,13 @@ impl FunctionWriter {
         self.declarations.insert(line);
     }
 
+    /// Adds another function to the module, likewise.
+    pub fn define_once(&mut self, signature: &str, function: Self) {
+        let (body, declarations) = function.finish();
+        self.declare(format!("define {signature} {{\n{body}}}\n"));
+        self.declarations.extend(declarations);
+    }
+
     pub fn phi(&mut self, block: Label, ty: Ty) -> Phi {
         let value = self.fresh(ty);
         let phis = &mut self.blocks[block.0].phis;

@@ -26,6 +26,9 @@ impl Emitter<'_> {
                 let positive = self.bound("fcmp ogt", &args[0], 0.0);
                 self.bound("fcmp olt", &positive, 1.0)
             }
+            Op::DotBytes(first, second) => {
+                self.dot_bytes([first, second], &args[0], &args[1], &args[2])
+            }
             Op::Flush => self.flush(&args[0]),
             Op::Approximate(Approximation::Sqrt) => self.w.overloaded("sqrt", args),
             Op::Approximate(Approximation::ReciprocalSqrt) => {

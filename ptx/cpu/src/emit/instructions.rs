@@ -25,6 +25,7 @@ impl Emitter<'_> {
             // The end of the block suspends the gang.
             Op::Barrier | Op::Yield => {}
             Op::Call(callee) => self.call(value, callee),
+            Op::Matrix(product) => self.matrix_product(value, product),
             Op::RestoreStack => {
                 let tops = self.vector(inst.args[0]);
                 self.set_stack_top(&tops);
@@ -76,6 +77,9 @@ impl Emitter<'_> {
             Op::SlotAddress(slot) => self.slot_address(slot),
             Op::Alloca(align) => self.alloca(inst.args[0], align),
             Op::SaveStack => self.stack_top(),
+            Op::Result(index) if let Some(results) = self.product_results.get(&inst.args[0]) => {
+                results[usize::from(index)].clone()
+            }
             Op::Result(index) => self.result(value, index),
             Op::Get(variable) => self.read(
                 Holder::Variable(variable),
@@ -83,7 +87,7 @@ impl Emitter<'_> {
             ),
             Op::Ballot => self.ballot(inst.args[0]),
             Op::WaveAll => self.wave_all(inst.args[0]),
-            Op::Shuffle => self.warp_shuffle(inst.args[0], inst.args[1]),
+            Op::Shuffle => self.warp_shuffle(value, inst.args[0], inst.args[1]),
             Op::Less(_) if let Some(bits) = self.lanes_below_bound(value) => bits,
             op => {
                 let form = self.working_form(value);

@@ -2,16 +2,25 @@
 
 use super::Emitter;
 use super::lanes::poison;
-use super::place::{Place, Row};
+use super::place::{Place, Row, Scatter};
 use ptx_llvm::{Ty, Val};
 
 impl Emitter<'_> {
     pub(super) fn load_group(&mut self, place: &Place<'_>) -> Vec<Val> {
         let Some(stride) = place.stride else {
-            return self.load_anywhere(place);
+            let Some(cover) = self.cover(place) else {
+                return self.load_anywhere(place, true);
+            };
+            let row = self.row_at(place);
+            let may_read = self.may_read(place, &row, &cover);
+            return self.choose(
+                &may_read,
+                |this| this.load_cover(place, &row, &cover),
+                |this| this.load_anywhere(place, false),
+            );
         };
         let (row, size) = (self.row_at(place), place.group.ty.bytes());
-        let anywhere = |this: &mut Self| this.load_anywhere(place);
+        let anywhere = |this: &mut Self| this.load_anywhere(place, false);
         if place.is_uniform() {
             return self.load_members(place, &row.first);
         }
@@ -133,10 +142,15 @@ impl Emitter<'_> {
         self.pick_members(place, &all, fields)
     }
 
-    fn load_anywhere(&mut self, place: &Place<'_>) -> Vec<Val> {
+    /// Unless it `is_usual`, it is only a fallback and had better be short.
+    fn load_anywhere(&mut self, place: &Place<'_>, is_usual: bool) -> Vec<Val> {
         let (group, scatter) = (place.group, self.scatter_at(place));
         let gathers = self.isa.gathers(group.ty.bytes());
         let general = |this: &mut Self| {
+            let fields = Self::member_fields(place).last().map_or(1, |last| last + 1);
+            if fields > 1 && fields.is_power_of_two() && (!gathers || group.members.len() > 2) {
+                return this.load_in_turn(place, &scatter, fields);
+            }
             if !gathers {
                 return this.each_lane(std::slice::from_ref(&scatter.index), &|this, index| {
                     let pointer = this.pointer_in(&scatter, &index[0], 0);
@@ -154,8 +168,7 @@ impl Emitter<'_> {
             };
             (0..group.members.len()).map(gather).collect()
         };
-        // With a stride, this is only the fallback.
-        if self.gang.compact || place.stride.is_some() || (gathers && group.members.len() == 1) {
+        if self.gang.compact || !is_usual || (gathers && group.members.len() == 1) {
             return general(self);
         }
         let apart = |this: &mut Self| {
@@ -168,6 +181,22 @@ impl Emitter<'_> {
         };
         let full = self.is_full();
         self.choose(&full, apart, general)
+    }
+
+    /// A loop that moves each lane's structure at once: shorter and quicker than a gather for each field.
+    fn load_in_turn(&mut self, place: &Place<'_>, scatter: &Scatter, fields: u32) -> Vec<Val> {
+        let (ty, lanes) = (Ty::from(place.group.ty), self.gang.lanes);
+        let structures = self.scratch(ty.with_lanes(lanes * fields), usize::MAX);
+        let positions = self.spaced(&Val::i32(0), fields.into());
+        self.each_lane(&[scatter.index.clone(), positions], &|this, inputs| {
+            let from = this.pointer_in(scatter, &inputs[0], place.member_offset(0));
+            let structure = this.load(ty.with_lanes(fields), &from, 1);
+            let to = this.element(ty, &structures, &inputs[1]);
+            this.store(&structure, &to, 1);
+            Vec::new()
+        });
+        let all = self.load(ty.with_lanes(lanes * fields), &structures, 32);
+        self.pick_members(place, &all, fields)
     }
 
     pub(super) fn gather(&mut self, ty: Ty, pointers: &Val, lanes: &Val) -> Val {

@@ -8,7 +8,7 @@ use crate::plan::Group;
 use ptx_ir::{Op, Order, Space, Type};
 use ptx_llvm::{Ty, Val};
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 const PREFETCH_BYTES: i64 = 384;
 
 impl<'a> Emitter<'a> {
@@ -139,14 +139,19 @@ impl<'a> Emitter<'a> {
         }
         let bytes = place.stride.unwrap_or(0) * i64::from(self.gang.lanes);
         for offset in (0..bytes).step_by(CACHE_LINE) {
-            let line = self.at(&row.first, PREFETCH_BYTES + offset);
-            // To be read, into all caches, as data.
-            self.w.intrinsic(
-                "prefetch.p0",
-                Ty::VOID,
-                &[line, Val::i32(0), Val::i32(3), Val::i32(1)],
-            );
+            self.prefetch(&row.first, PREFETCH_BYTES + offset);
         }
+    }
+
+    pub(super) fn prefetch(&mut self, pointer: &Val, offset: i64) {
+        // To be read, into all caches, as data.
+        let args = [
+            self.at(pointer, offset),
+            Val::i32(0),
+            Val::i32(3),
+            Val::i32(1),
+        ];
+        self.w.intrinsic("prefetch.p0", Ty::VOID, &args);
     }
 }
 

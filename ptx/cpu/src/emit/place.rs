@@ -2,6 +2,7 @@
 
 use super::{Emitter, POINTER};
 use crate::plan::{Group, Term, as_uniform_step};
+use crate::shape::Offsets;
 use ptx_ir::{Sign, Space, Type, Value};
 use ptx_llvm::{Ty, Val};
 
@@ -27,13 +28,21 @@ impl Place<'_> {
         self.origin.is_some()
     }
 
+    pub fn pattern(&self) -> Option<&Offsets> {
+        self.group
+            .address
+            .pattern
+            .as_deref()
+            .filter(|_| self.spread == 1)
+    }
+
     /// The bytes from the group's address to one member's.
     pub fn member_offset(&self, index: usize) -> i64 {
         self.group.members[index].offset.wrapping_mul(self.spread)
     }
 }
 
-/// Lanes whose addresses are [`Place::stride`] apart.
+/// Lanes whose addresses are [`Place::stride`] apart, or follow its pattern.
 pub struct Row {
     /// Of lane 0, which need not be active.
     pub first: Val,
@@ -93,18 +102,22 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// For a place that has a stride.
+    /// For a place that has a stride or a pattern.
     pub(super) fn row_at(&mut self, place: &Place<'_>) -> Row {
         let (mut offset, mut holds) = (place.offset.clone(), Val::bool(true));
         for term in &place.group.address.varying {
-            let stride = self.shape(term.value).stride().unwrap_or(0);
+            let offsets = self.plan.shapes.offsets(term.value).unwrap_or_default();
             let (first, spaced) = self.first_of_row(term.value);
             holds = self.both(&holds, &spaced);
             // Offsets into private memory are small, so they never wrap.
             if !place.is_private() {
-                let steady =
-                    self.does_not_wrap(&first, self.function[term.value].ty, term.sign, stride);
-                holds = self.both(&holds, &steady);
+                for reach in
+                    [i64::min, i64::max].map(|extreme| offsets.into_iter().fold(0, extreme))
+                {
+                    let steady =
+                        self.does_not_wrap(&first, self.function[term.value].ty, term.sign, reach);
+                    holds = self.both(&holds, &steady);
+                }
             }
             offset = self.add_term(&offset, &first, term, place.spread);
         }
@@ -114,7 +127,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Lane 0 of a value that has a stride, and whether the active lanes keep to that stride.
+    /// Lane 0 of a value that has a stride or a pattern, and whether the active lanes keep to that.
     fn first_of_row(&mut self, value: Value) -> (Val, Val) {
         let (inst, shape) = (&self.function[value], self.shape(value));
         if shape.is_scalar() {
@@ -131,19 +144,18 @@ impl<'a> Emitter<'a> {
         }
         let actual = self.vector(value);
         let first = self.w.extract(&actual, &Val::i32(0));
-        let expected = self.spaced(&first, shape.stride().unwrap_or(0));
+        let expected = self.spread_out(&first, value);
         let agrees = self.w.compare("icmp eq", &actual, &expected);
         let agrees = self.w.cast("bitcast", &agrees, self.mask_type());
         let agrees = self.both(&agrees, &self.mask.clone());
         (first, self.w.compare("icmp eq", &agrees, &self.mask))
     }
 
-    /// Whether numbers that start at `first` are still a stride apart when they are made wider.
-    fn does_not_wrap(&mut self, first: &Val, ty: Type, sign: Sign, stride: i64) -> Val {
-        if ty == Type::I64 || stride == 0 {
+    /// Whether a number this far from `first` is still as far when both are made wider.
+    fn does_not_wrap(&mut self, first: &Val, ty: Type, sign: Sign, reach: i64) -> Val {
+        if ty == Type::I64 || reach == 0 {
             return Val::bool(true);
         }
-        let reach = stride * i64::from(self.gang.lanes - 1);
         let (mask, top) = (ty.mask() as i64, ty.sign_bit() as i64);
         match (sign, reach > 0) {
             _ if reach.abs() >= top => Val::bool(false),

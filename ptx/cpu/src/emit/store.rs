@@ -12,9 +12,18 @@ impl Emitter<'_> {
         let values: Vec<_> = members
             .map(|member| self.narrowest(self.function[member.inst].args[1]))
             .collect();
-        let anywhere = |this: &mut Self| this.store_anywhere(place, &values);
+        let anywhere = |this: &mut Self| this.store_anywhere(place, &values, false);
         let Some(stride) = place.stride else {
-            return anywhere(self);
+            let Some(runs) = self.runs(place) else {
+                return self.store_anywhere(place, &values, true);
+            };
+            let row = self.row_at(place);
+            let whole = self.is_whole_row(&row);
+            return self.choose(
+                &whole,
+                |this| this.store_runs(place, &row, &runs, &values),
+                anywhere,
+            );
         };
         let row = self.row_at(place);
         if stride == 0 {
@@ -120,7 +129,7 @@ impl Emitter<'_> {
         Vec::new()
     }
 
-    fn store_anywhere(&mut self, place: &Place<'_>, values: &[Val]) -> Vec<Val> {
+    fn store_anywhere(&mut self, place: &Place<'_>, values: &[Val], is_usual: bool) -> Vec<Val> {
         let scatter = self.scatter_at(place);
         if self.isa.scatters(place.group.ty.bytes()) {
             for (member, value) in values.iter().enumerate() {
@@ -143,10 +152,10 @@ impl Emitter<'_> {
             let pointer = this.pointer_in(&scatter, &scalars[0], 0);
             this.store_members(place, &pointer, &scalars[1..])
         };
-        if place.stride.is_some() {
-            self.each_lane(&inputs, &store)
-        } else {
+        if is_usual {
             self.each_lane_unrolled(&inputs, &store)
+        } else {
+            self.each_lane(&inputs, &store)
         }
     }
 }

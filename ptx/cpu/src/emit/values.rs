@@ -127,11 +127,30 @@ impl Emitter<'_> {
             }
             _ => {
                 let first = self.scalar(value);
-                self.spaced(&first, self.shape(value).stride().unwrap_or(0))
+                self.spread_out(&first, value)
             }
         };
         self.known.insert(value, form, val.clone());
         val
+    }
+
+    /// The vector that a value's shape promises or suggests, given its lane 0.
+    pub(super) fn spread_out(&mut self, first: &Val, value: Value) -> Val {
+        if let Some(stride) = self.shape(value).stride() {
+            return self.spaced(first, stride);
+        }
+        let (same, offsets) = (self.splat(first), self.offsets(value));
+        self.w.binary("add", &same, &offsets)
+    }
+
+    /// How far each lane of such a value is from lane 0.
+    pub(super) fn offsets(&self, value: Value) -> Val {
+        let offsets = self.plan.shapes.offsets(value).unwrap_or_default();
+        let of_gang = offsets.iter().take(self.gang.lanes as usize);
+        Val::vector(
+            self.function[value].ty.into(),
+            of_gang.map(|&offset| offset as u64),
+        )
     }
 
     /// Records an instruction's result. A varying `I1` may come as a vector or as bits.

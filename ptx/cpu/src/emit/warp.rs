@@ -22,9 +22,15 @@ impl Emitter<'_> {
         self.w.compare("icmp eq", &holds, &self.mask)
     }
 
-    pub(super) fn warp_shuffle(&mut self, value: Value, source: Value) -> Val {
+    pub(super) fn warp_shuffle(&mut self, result: Value, value: Value, source: Value) -> Val {
         if self.shape(value).is_uniform() {
             return self.scalar(value);
+        }
+        if self.shape(value).is_scalar() && self.shape(result).is_scalar() {
+            let (first, lane) = (self.scalar(value), self.scalar(source));
+            let lane = self.with("and", &lane, (WARP - 1).into());
+            let offset = self.w.extract(&self.offsets(value), &lane);
+            return self.w.binary("add", &first, &offset);
         }
         let values = self.vector(value);
         if let Some(pattern) = self.constant_lanes(source, &mut { PATTERN_BUDGET }) {

@@ -1,7 +1,7 @@
 //! Takes addresses apart, so that their scalar parts stay scalar, and combines accesses to the
 //! fields of one structure.
 
-use crate::shape::{Shape, Shapes};
+use crate::shape::{Offsets, Shape, Shapes};
 use ptx_ir::{Access, Function, Op, Order, Sign, Space, Table, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -122,6 +122,8 @@ pub struct Address {
     pub varying: SmallVec<[Term; 2]>,
     /// The certain or likely bytes from one lane's address to the next.
     pub stride: Option<i64>,
+    /// Without a stride, the certain or likely bytes from lane 0's address to each lane's.
+    pub pattern: Option<Box<Offsets>>,
 }
 
 impl Address {
@@ -167,6 +169,15 @@ impl Address {
                     strides.map(|(sum, stride)| sum.wrapping_add(stride.wrapping_mul(term.scale)));
                 address.varying.push(term);
             }
+        }
+        if address.stride.is_none() {
+            let add = |sum: Offsets, term: &Term| {
+                let offsets = shapes.offsets(term.value)?;
+                Some(std::array::from_fn(|lane| {
+                    sum[lane].wrapping_add(offsets[lane].wrapping_mul(term.scale))
+                }))
+            };
+            address.pattern = address.varying.iter().try_fold([0; _], add).map(Box::new);
         }
         address
     }
