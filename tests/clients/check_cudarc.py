@@ -14,7 +14,7 @@ lib = { path = "empty.rs" }
 dependencies = { cudarc = { version = "=0.19.10", default-features = false } }
 workspace = {}
 """
-FEATURES = "std,driver,nvrtc,dynamic-loading,cuda-13000"
+FEATURES = "std,driver,nvrtc,cublas,f16,dynamic-loading,cuda-13000"
 
 
 def cargo(*arguments: str) -> str:

@@ -127,6 +127,11 @@ def main(cases: Sequence[Case] | Mapping[str, Case], small: Sequence[str]) -> No
     supervise(lambda worker: worker.run(named), small)
 
 
+def machine() -> str:
+    """For a figure of speed."""
+    return f"on {len(os.sched_getaffinity(0))} cores at a load average of {os.getloadavg()[0]:.1f}"
+
+
 def site_packages() -> Path:
     return Path(sysconfig.get_path("purelib"))
 

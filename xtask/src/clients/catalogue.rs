@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use std::path::PathBuf;
-use xtask_tools::{CUDA_13, OPENCL_LOADER, POCL, Toolset, Wheels, set_up};
+use std::process::Command;
+use xtask_tools::{
+    CUDA_13, CommandExt, OPENCL_LOADER, POCL, PYTHON, Toolset, Wheels, root, set_up,
+};
 
 #[derive(Clone, Copy)]
 pub struct Client {
@@ -52,6 +55,33 @@ fn nvrtc() -> Result<Environment> {
     wheels("nvrtc", "nvidia-cuda-nvrtc==13.0.88")
 }
 
+fn llama() -> Result<Environment> {
+    let set = Toolset {
+        name: "llama.cpp",
+        packages: &["llama.cpp=7700=cuda130*", "cuda-cuobjdump=13.0.85"],
+    };
+    Ok(Environment::of(PYTHON.prefix()?.join("bin/python")).with("LLAMA", set.prefix()?))
+}
+
+/// A folder with `F16.gguf`.
+fn language_model() -> Result<PathBuf> {
+    set_up("smollm2-135m", |folder, _| {
+        let converter = wheels(
+            "gguf",
+            "gguf==0.19.0 huggingface-hub==2.8.0 safetensors==0.8.0 numpy==2.4.6 anyio==4.16.0
+             click==8.5.1 filelock==4.7.0 fsspec==2026.9.0 h11==0.16.0 hf-xet==1.8.2 httpcore2==2.18.2
+             httpx2==2.18.2 idna==3.22 packaging==26.4 pyyaml==6.0.5 tqdm==4.70.2 truststore==0.10.5
+             typing-extensions==4.16.0",
+        )?;
+        std::fs::create_dir_all(folder)?;
+        Command::new(converter.python)
+            .arg(root().join("tests/clients/to_gguf.py"))
+            .arg("HuggingFaceTB/SmolLM2-135M-Instruct")
+            .arg(folder.join("F16.gguf"))
+            .run()
+    })
+}
+
 pub const CLIENTS: &[Client] = &[
     Client {
         name: "binaries",
@@ -66,9 +96,22 @@ pub const CLIENTS: &[Client] = &[
         },
     },
     Client {
+        name: "cublas",
+        version: "",
+        scope: "The speed of SGEMM on the CPU against OpenBLAS 0.3.34",
+        mark: Mark::Programs,
+        install: || {
+            let set = Toolset {
+                name: "openblas",
+                packages: &["libopenblas=0.3.34=pthreads*"],
+            };
+            Ok(wheels("numpy", "numpy==2.4.6")?.with("OPENBLAS", set.prefix()?))
+        },
+    },
+    Client {
         name: "cudarc",
         version: "0.19.10",
-        scope: "The crate's own driver and NVRTC tests",
+        scope: "The crate's own driver, NVRTC and cuBLAS tests",
         mark: Mark::AllButKnown,
         install: || Ok(nvrtc()?.with("CUDA_HOME", CUDA_13.prefix()?)),
     },
@@ -89,7 +132,7 @@ pub const CLIENTS: &[Client] = &[
     Client {
         name: "cupy",
         version: "14.2.0",
-        scope: "Element-wise work, reductions, sorting, scans, indexing, random numbers and \
+        scope: "Element-wise work, reductions, sorting, scans, indexing, random numbers, `matmul` and \
                 `RawKernel` against NumPy",
         mark: Mark::Programs,
         install: || {
@@ -117,6 +160,20 @@ pub const CLIENTS: &[Client] = &[
                 .with("POCL", POCL.prefix()?)
                 .with("OPENCL_LOADER", OPENCL_LOADER.prefix()?))
         },
+    },
+    Client {
+        name: "llama.cpp",
+        version: "7700",
+        scope: "SmolLM2-135M in three formats, with flash attention on and off, against its own CPU back end",
+        mark: Mark::Programs,
+        install: || Ok(llama()?.with("MODELS", language_model()?)),
+    },
+    Client {
+        name: "llama.cpp-kernels",
+        version: "7700",
+        scope: "Every kernel of its CUDA library passes `zluda check`, and compiles for gfx1100",
+        mark: Mark::Files,
+        install: llama,
     },
     Client {
         name: "numba-cuda",

@@ -45,6 +45,7 @@ fn installer(prefix: &Path) -> Command {
         command.arg(root().join("xtask/installer/Cargo.toml"));
         command.arg("--");
     }
-    command.arg(prefix);
+    // CUDA builds of programs ask for a driver, and they will have ours.
+    command.arg(prefix).env("CONDA_OVERRIDE_CUDA", "13.0");
     command
 }

@@ -1,0 +1,55 @@
+"""cuBLAS's SGEMM on the CPU device against OpenBLAS, on the same matrices and cores."""
+
+import ctypes
+import os
+import time
+from collections.abc import Callable
+from ctypes import byref, c_float, c_void_p
+from functools import partial
+
+import harness
+import numpy as np
+
+MARK = 0.9
+COLUMN_MAJOR, NO_TRANSPOSE = 102, 111
+CUDA, CUBLAS = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libcublas.so.13")
+OPENBLAS = ctypes.CDLL(os.environ["OPENBLAS"] + "/lib/libopenblas.so.0")
+OPENBLAS.openblas_get_corename.restype = ctypes.c_char_p
+
+
+def best_time(work: Callable[[], object]) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    # Each library's threads spin for a while after their work.
+    time.sleep(0.3)
+    return min(once() for _ in range(8))
+
+
+def speed(n: int) -> str:
+    matrices = np.random.default_rng(1).standard_normal((4, n, n), np.float32)
+    a, b, ours, theirs = (c_void_p(matrix.ctypes.data) for matrix in matrices)
+    handle, one, zero = c_void_p(), c_float(1), c_float(0)
+    assert CUBLAS.cublasCreate_v2(byref(handle)) == 0
+
+    def run_ours() -> None:
+        operands = (byref(one), a, n, b, n, byref(zero), ours, n)
+        assert CUBLAS.cublasSgemm_v2(handle, 0, 0, n, n, n, *operands) == 0
+        assert CUDA.cuCtxSynchronize() == 0
+
+    def run_theirs() -> None:
+        operands = (one, a, n, b, n, zero, theirs, n)
+        OPENBLAS.cblas_sgemm(COLUMN_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, n, n, n, *operands)
+
+    times = [(best_time(run_ours), best_time(run_theirs)) for _ in range(3)]
+    np.testing.assert_allclose(matrices[2], matrices[3], atol=1e-3)
+    rate, mark = 2e-9 * n**3 / np.min(times, axis=0)
+    kernels = OPENBLAS.openblas_get_corename().decode()
+    figure = f"{rate:.0f} GFLOP/s, against {mark:.0f} on OpenBLAS ({kernels}), {harness.machine()}"
+    assert rate >= MARK * mark, figure
+    return figure
+
+
+harness.main({f"SGEMM of {n}": partial(speed, n) for n in (1024, 2048)}, small=[])
