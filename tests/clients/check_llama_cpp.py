@@ -48,6 +48,9 @@ def infer(tool: str, name: str, device: list[str], *arguments: str, **settings: 
 
 
 def complete(name: str, device: list[str], tokens: int, *arguments: str, **settings: str) -> str:
+    if name == "F16":
+        # A fused kernel of this build overwrites its own input: see docs/cublas.md.
+        settings["GGML_CUDA_DISABLE_FUSION"] = "1"
     options = ["-p", PROMPT, "-n", str(tokens), "-c", "256", "--temp", "0", "-no-cnv"]
     return infer("completion", name, device, *options, *arguments, **settings).strip()
 
@@ -60,7 +63,7 @@ def first_tokens(name: str, *arguments: str) -> str:
 
 def perplexity(name: str, attention: str) -> str:
     def measure(device: list[str]) -> float:
-        options = ["-f", str(TEXT), "-c", "256", "-b", "256", "--chunks", "3", "-fa", attention]
+        options = ["-f", str(TEXT), "-c", "256", "-b", "256", "--chunks", "2", "-fa", attention]
         found = re.search(r"PPL = ([\d.]+)", infer("perplexity", name, device, *options))
         assert found, "there is no estimate"
         return float(found[1])

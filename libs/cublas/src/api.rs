@@ -108,6 +108,8 @@ implement! {
     level3::geam: cublasSgeam cublasDgeam cublasCgeam cublasZgeam;
     level3::dgmm: cublasSdgmm cublasDdgmm cublasCdgmm cublasZdgmm;
 
+    grouped::gemm: cublasSgemmGroupedBatched cublasDgemmGroupedBatched;
+    grouped::mixed_gemm: cublasGemmGroupedBatchedEx;
     mixed::gemm: cublasGemmEx;
     mixed::gemm_batched: cublasGemmBatchedEx;
     mixed::gemm_strided: cublasGemmStridedBatchedEx;

@@ -34,6 +34,7 @@ conversions! {
     <T: Opaque> *const T => Untyped: |pointer| Ok(Untyped { address: pointer as u64, indirect: T::INDIRECT });
     <T: Opaque> *mut T => Untyped: |pointer| Ok(Untyped { address: pointer as u64, indirect: T::INDIRECT });
     <T> *mut T => Out<T>: |pointer| NonNull::new(pointer).map(Out).ok_or(Error::Invalid("the place for the answer is null"));
+    <T> *const T => List<T>: |pointer| Ok(List(pointer));
     <> cudaDataType => Element: |name| Element::named(name);
     <> cublasOperation_t => Transpose: |value| pick(value.0, [Transpose::No, Transpose::Plain, Transpose::Conjugate], "the operation is invalid");
     <> cublasFillMode_t => Triangle: |value| pick(value.0, [Triangle::Lower, Triangle::Upper], "the fill mode is invalid");
@@ -87,7 +88,12 @@ pub struct Pointer {
 
 impl Pointer {
     pub fn add(self, elements: i64) -> Self {
-        let bytes = elements * self.element.bytes();
+        let bytes = elements
+            * if self.indirect {
+                size_of::<u64>() as i64
+            } else {
+                self.element.bytes()
+            };
         Self {
             address: self.address.wrapping_add_signed(bytes),
             ..self
@@ -112,6 +118,19 @@ impl Untyped {
             element,
             indirect: self.indirect,
         }
+    }
+}
+
+/// An array in the host's memory.
+pub struct List<T>(*const T);
+
+impl<T> List<T> {
+    /// # Safety
+    /// It has this element, unless it is null.
+    pub unsafe fn get(&self, index: i64) -> Result<T> {
+        require(!self.0.is_null(), "a pointer to an array is null")?;
+        // SAFETY: the caller's promise.
+        Ok(unsafe { self.0.offset(index as isize).read_unaligned() })
     }
 }
 

@@ -177,7 +177,8 @@ impl<'a> Writer<'a, '_> {
         for _ in 0..=most / 2 + self.random.below(most / 2) {
             match self.random.below(if depth > 0 { 17 } else { 12 }) {
                 0..4 => self.arithmetic(),
-                4..6 => self.load(),
+                4 => self.load(),
+                5 => self.load_in_pattern(),
                 6 => self.store(),
                 7 => self.local_or_generic(),
                 8 => self.count(),
@@ -238,6 +239,22 @@ impl<'a> Writer<'a, '_> {
         });
     }
 
+    /// As kernels read quantised blocks: a few lanes share each row of a table.
+    fn load_in_pattern(&mut self) {
+        let (ty, bits) = (self.random.pick(&TYPES), self.random.pick(&[1_u32, 2, 3]));
+        let thread = self.b.op(Op::ThreadId(0), Type::I32, &[]);
+        let row = (thread >> bits) + (self.operand() & 7);
+        let column = (thread & ((1_u32 << bits) - 1)) * self.random.pick(&[0_u32, 1, 2]);
+        let index = row * self.random.pick(&[1_u32, 9, 17]) + column;
+        let sign = self.sign();
+        self.when(index.below(INPUT_BYTES / ty.bytes() - 2), |this| {
+            let address = this.memory + index.resize(Type::I64, sign) * ty.bytes();
+            for field in 0..=this.random.below(2) {
+                this.assign(this.b.load(Space::Global, ty, address + field * ty.bytes()));
+            }
+        });
+    }
+
     fn step_pointer(&mut self) {
         let pointer = self.registers[REGISTERS];
         self.when((pointer - self.memory).below(INPUT_BYTES), |this| {
@@ -255,10 +272,10 @@ impl<'a> Writer<'a, '_> {
             TYPES[slot as usize % TYPES.len()],
             [1, 2, 1, 3, 4, 1, 1, 4][slot as usize],
         );
-        let index = if slot == 6 {
-            self.global_thread ^ 5
-        } else {
-            self.global_thread
+        let index = match slot {
+            6 => self.global_thread ^ 5,
+            5 => self.global_thread ^ 8,
+            _ => self.global_thread,
         };
         let address = self.memory + index.resize(Type::I64, self.sign()) * (fields * ty.bytes());
         for field in self.random.below(2).min(fields - 1)..fields {

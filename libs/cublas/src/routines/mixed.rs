@@ -16,7 +16,7 @@ fn supported(holds: bool) -> Result {
 }
 
 /// The type of alpha and beta. A faster or narrower way to compute is a permission, which we don't use.
-fn scale_type(compute: cublasComputeType_t, [a, b, c]: [Element; 3]) -> Result<Element> {
+pub fn scale_type(compute: cublasComputeType_t, [a, b, c]: [Element; 3]) -> Result<Element> {
     use Real::*;
     type Compute = cublasComputeType_t;
     let scale = match compute {

@@ -4,6 +4,7 @@
 
 pub(crate) use crate::handle;
 
+pub mod grouped;
 pub mod level1;
 pub mod level2;
 pub mod level3;

@@ -1,0 +1,85 @@
+//! Batches of several shapes. The arrays that describe the groups are in the host's memory.
+
+use super::mixed::scale_type;
+use crate::Result;
+use crate::arguments::{FromC, List, Pointer, Transpose, Untyped};
+use crate::call::Call;
+use crate::element::Element;
+use crate::matrix::{Matrix, require_sizes};
+use crate::types::{cublasComputeType_t, cublasOperation_t};
+
+type Operations = List<cublasOperation_t>;
+
+pub fn gemm(
+    call: Call,
+    transa: Operations,
+    transb: Operations,
+    m: Pointer,
+    n: Pointer,
+    k: Pointer,
+    alpha: Pointer,
+    a: Pointer,
+    lda: Pointer,
+    b: Pointer,
+    ldb: Pointer,
+    beta: Pointer,
+    c: Pointer,
+    ldc: Pointer,
+    groups: i64,
+    counts: Pointer,
+) -> Result {
+    require_sizes(&[groups])?;
+    let mut first = 0;
+    for group in 0..groups {
+        // SAFETY: each array has an element for each group.
+        let size = |sizes: Pointer| {
+            sizes
+                .non_null()
+                .map(|sizes| unsafe { sizes.element.read(sizes.add(group).address) }[0] as i64)
+        };
+        // SAFETY: likewise.
+        let operation = |list: &Operations| unsafe { Transpose::from_c(list.get(group)?) };
+        let (m, n, k, count) = (size(m)?, size(n)?, size(k)?, size(counts)?);
+        require_sizes(&[count])?;
+        let [a, b, c] = [a, b, c].map(|pointers| pointers.add(first));
+        let operands = [
+            Matrix::operand(a, operation(&transa)?, [m, k], size(lda)?)?,
+            Matrix::operand(b, operation(&transb)?, [k, n], size(ldb)?)?,
+            Matrix::general(c, [m, n], size(ldc)?)?,
+        ];
+        let scalars = call.scalars(alpha.non_null()?.add(group), beta.non_null()?.add(group))?;
+        call.multiply(scalars, operands, count)?;
+        first += count;
+    }
+    Ok(())
+}
+
+pub fn mixed_gemm(
+    call: Call,
+    transa: Operations,
+    transb: Operations,
+    m: Pointer,
+    n: Pointer,
+    k: Pointer,
+    alpha: Untyped,
+    a: Untyped,
+    a_type: Element,
+    lda: Pointer,
+    b: Untyped,
+    b_type: Element,
+    ldb: Pointer,
+    beta: Untyped,
+    c: Untyped,
+    c_type: Element,
+    ldc: Pointer,
+    groups: i64,
+    counts: Pointer,
+    compute: cublasComputeType_t,
+) -> Result {
+    let scale = scale_type(compute, [a_type, b_type, c_type])?;
+    let (alpha, beta) = (alpha.to(scale), beta.to(scale));
+    let (a, b, c) = (a.to(a_type), b.to(b_type), c.to(c_type));
+    gemm(
+        call, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, groups, counts,
+    )
+}
