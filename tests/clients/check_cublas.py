@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from ctypes import byref, c_float, c_void_p
 from functools import partial
+from pathlib import Path
 
 import harness
 import numpy as np
@@ -13,6 +14,9 @@ import numpy as np
 MARK = 0.9
 COLUMN_MAJOR, NO_TRANSPOSE = 102, 111
 CUDA, CUBLAS = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libcublas.so.13")
+if "avx512vl" in Path("/proc/cpuinfo").read_text():
+    # On a processor that it doesn't know, OpenBLAS would settle for AVX2.
+    os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
 OPENBLAS = ctypes.CDLL(os.environ["OPENBLAS"] + "/lib/libopenblas.so.0")
 OPENBLAS.openblas_get_corename.restype = ctypes.c_char_p
 

@@ -44,7 +44,9 @@ EXPRESSIONS: dict[str, Expression] = {
     "matmul": lambda xp, x, n: x / 8 @ x.T,
     "matmul of doubles": lambda xp, x, n: x.astype("f8").T @ x[:, 3:],
     "matmul of complex numbers": lambda xp, x, n: (x + 1j * x[::-1]) / 16 @ (x * 1j).conj().T,
-    "matmul of halves": lambda xp, x, n: (n[:600] % 5).astype("f2").reshape(20, 30) @ xp.eye(30, 9, 2, "f2"),
+    "matmul of halves": lambda xp, x, n: (
+        (n[:600] % 5).astype("f2").reshape(20, 30) @ xp.eye(30, 9, 2, "f2")
+    ),
     "matmul of stacks": lambda xp, x, n: x.reshape(6, 10, 70) / 8 @ x.reshape(6, 70, 10),
     "matmul with broadcasting": lambda xp, x, n: x.reshape(3, 1, 20, 70) / 8 @ x.reshape(2, 70, 30),
     "matmul by a vector": lambda xp, x, n: x / 8 @ x[0],

@@ -5,10 +5,10 @@ use xtask_tools::{CommandExt, cargo};
 
 /// The arguments of `cargo xtask conformance`.
 const KIT_RUNS: &[&str] = &[
-    "--device cpu core api driver isa",
+    "--device cpu core api driver isa libraries",
     #[cfg(target_arch = "x86_64")]
-    "--device cpu --cpu-isa avx2 core",
-    "--device gfx1100 core api driver isa",
+    "--device cpu --cpu-isa avx2 core isa/mma",
+    "--device gfx1100 core api driver isa libraries",
     "--device gfx1100 --codegen comgr core",
     "--device gfx1100 --cuda 12.8 core",
     #[cfg(target_arch = "x86_64")]

@@ -139,7 +139,8 @@ pub const CLIENTS: &[Client] = &[
             wheels(
                 "cupy",
                 "cupy-cuda13x==14.2.0 cuda-pathfinder==1.10.2 numpy==2.4.6 nvidia-curand==10.4.0.35
-                 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85",
+                 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85
+                 nvidia-cublas==13.1.0.3",
             )
         },
     },
