@@ -99,11 +99,11 @@ def assemble_for(seconds: float) -> tuple[float, int, int]:
         return usage.ru_utime + usage.ru_stime
 
     with tempfile.TemporaryDirectory() as folder:
-        extract = [LLAMA / "bin/cuobjdump", "-xptx", "all", LLAMA / "lib/libggml-cuda.so"]
+        extract = [f"{LLAMA}/bin/cuobjdump", "-xptx", "all", f"{LLAMA}/lib/libggml-cuda.so"]
         subprocess.run(extract, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         modules, start, done = sorted(Path(folder).glob("*.sm_80.ptx")), used(), 0
         while done < len(modules) and used() - start < seconds:
-            command = [LLAMA / "bin/ptxas", "-arch=sm_86", modules[done]]
+            command = [f"{LLAMA}/bin/ptxas", "-arch=sm_86", str(modules[done])]
             subprocess.run(command, cwd=folder, check=True)
             done += 1
         return used() - start, done, len(modules)

@@ -167,6 +167,14 @@ impl Call {
         })
     }
 
+    /// Of the host's or the device's memory, as it is at this point of the stream.
+    pub fn device_copy(&self, address: u64, bytes: usize) -> Result<Scratch<'_>> {
+        let (copy, stream) = (self.scratch(bytes)?, self.settings.stream);
+        // SAFETY: the program vouches for the source.
+        unsafe { (self.device.driver.cuMemcpyAsync)(copy.address, address, bytes, stream) }?;
+        Ok(copy)
+    }
+
     /// Lends `work` device memory for short arrays that follow the pointer mode. If they are the host's, it
     /// waits for the work and copies the outputs back.
     pub fn with_results<const N: usize>(

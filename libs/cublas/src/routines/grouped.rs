@@ -31,17 +31,25 @@ pub fn gemm(
     require_sizes(&[groups])?;
     let mut first = 0;
     for group in 0..groups {
-        // SAFETY: each array has an element for each group.
-        let size = |sizes: Pointer| {
-            sizes
-                .non_null()
-                .map(|sizes| unsafe { sizes.element.read(sizes.add(group).address) }[0] as i64)
+        let size = |sizes: Pointer| -> Result<i64> {
+            let address = sizes.non_null()?.add(group).address;
+            // SAFETY: each array has an element for each group.
+            let [size, _] = unsafe { sizes.element.read(address) };
+            Ok(size as i64)
         };
         // SAFETY: likewise.
         let operation = |list: &Operations| unsafe { Transpose::from_c(list.get(group)?) };
         let (m, n, k, count) = (size(m)?, size(n)?, size(k)?, size(counts)?);
         require_sizes(&[count])?;
-        let [a, b, c] = [a, b, c].map(|pointers| pointers.add(first));
+        // Programs also pass these lists in the host's memory, and free them at once.
+        let copy = |list: Pointer| {
+            call.device_copy(list.add(first).address, count as usize * size_of::<u64>())
+        };
+        let copies = [copy(a)?, copy(b)?, copy(c)?];
+        let [a, b, c] = [(a, 0), (b, 1), (c, 2)].map(|(list, at)| Pointer {
+            address: copies[at].address,
+            ..list
+        });
         let operands = [
             Matrix::operand(a, operation(&transa)?, [m, k], size(lda)?)?,
             Matrix::operand(b, operation(&transb)?, [k, n], size(ldb)?)?,
