@@ -62,9 +62,14 @@ fn render() -> Result<String> {
                 &run.version,
                 &run.device,
                 &format!("{} of {}", run.passed, run.ran()),
-                &run.launching.to_string(),
+                &run.launching
+                    .map_or(String::new(), |count| count.to_string()),
                 &run.mark,
-                if run.meets_mark { "Yes" } else { "**No**" },
+                if run.meets_mark {
+                    "Yes"
+                } else {
+                    "**Not shown**"
+                },
             ];
             writeln!(table, "| {} |", cells.join(" | "))?;
             write_details(&mut details, run)?;

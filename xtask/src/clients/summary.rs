@@ -22,8 +22,8 @@ pub struct Summary {
     pub mark: String,
     pub meets_mark: bool,
     pub passed: usize,
-    /// How many of those launched kernels.
-    pub launching: usize,
+    /// How many of those launched kernels, if that was logged.
+    pub launching: Option<usize>,
     pub skipped: usize,
     /// The cases that failed, by reason.
     pub failures: BTreeMap<String, Vec<String>>,
@@ -80,7 +80,7 @@ impl Summary {
                         println!("{name} passes: take it out of {KNOWN_FAILURES}");
                     }
                     summary.passed += 1;
-                    summary.launching += usize::from(case.launches > 0);
+                    *summary.launching.get_or_insert(0) += usize::from(case.launches > 0);
                     let figure =
                         (!case.remark.is_empty()).then(|| format!("{name}: {}", case.remark));
                     summary.figures.extend(figure);
@@ -99,7 +99,7 @@ impl Summary {
             ),
             _ => ("All".into(), failures.is_empty()),
         };
-        let has_proof = summary.launching > 0 || (client.mark == Mark::Files && passed > 0);
+        let has_proof = summary.launching > Some(0) || (client.mark == Mark::Files && passed > 0);
         Self {
             mark,
             meets_mark: is_met && has_proof,
@@ -112,9 +112,7 @@ impl Summary {
     }
 
     pub fn verdict(&self) -> Result<()> {
-        let Self {
-            passed, launching, ..
-        } = self;
+        let (passed, launching) = (self.passed, self.launching.unwrap_or(0));
         let ran = self.ran();
         let result =
             format!("{passed} of {ran} cases passed, and {launching} of them launched kernels");
@@ -124,10 +122,10 @@ impl Summary {
     }
 }
 
-/// A listed name may end in `*`.
+/// A listed name may hold one `*`.
 fn reason<'a>(known: &BTreeMap<&str, &'a str>, name: &str) -> Option<&'a str> {
-    let matches = |listed: &str| match listed.strip_suffix('*') {
-        Some(start) => name.starts_with(start),
+    let matches = |listed: &str| match listed.split_once('*') {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
         None => name == listed,
     };
     let found = known.iter().find(|(listed, _)| matches(listed));
