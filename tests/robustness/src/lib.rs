@@ -66,7 +66,8 @@ macro_rules! get {
     }};
 }
 
-/// `add(word, amount)` adds to a word once for each thread. `spin(word)` waits until it is not zero.
+/// `add(word, amount)` adds to a word, unless it is null, once for each thread.
+/// `spin(word)` waits until it is not zero.
 pub const PTX: &CStr = c"
 .version 7.0
 .target sm_70
@@ -76,11 +77,13 @@ pub const PTX: &CStr = c"
 
 .visible .entry add(.param .u64 word, .param .u32 amount)
 {
+    .reg .pred %given;
     .reg .b32 %amount;
     .reg .b64 %word;
     ld.param.u64 %word, [word];
     ld.param.u32 %amount, [amount];
-    red.global.add.u32 [%word], %amount;
+    setp.ne.u64 %given, %word, 0;
+    @%given red.global.add.u32 [%word], %amount;
     ret;
 }
 
