@@ -15,8 +15,8 @@ MARK = 0.9
 COLUMN_MAJOR, NO_TRANSPOSE = 102, 111
 CUDA, CUBLAS = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libcublas.so.13")
 if "avx512vl" in Path("/proc/cpuinfo").read_text():
-    # On a processor that it doesn't know, OpenBLAS would settle for AVX2.
-    os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
+    # Its best kernels, whatever the environment says and whether or not it knows the processor.
+    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
 OPENBLAS = ctypes.CDLL(os.environ["OPENBLAS"] + "/lib/libopenblas.so.0")
 OPENBLAS.openblas_get_corename.restype = ctypes.c_char_p
 
