@@ -10,6 +10,8 @@ use xtask_tools::{CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, PYTHON, root, target_d
 
 const KNOWN_FAILURES: &str = "tests/known-failures.txt";
 const REAL_DEVICES: [&str; 4] = ["cpu", "hip", "level-zero-gpu", "vulkan-gpu"];
+/// How the simulator's statistics name one of rocBLAS's kernels for a product.
+const ROCBLAS_PRODUCT: &str = "kernel=Cijk_";
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -24,6 +26,9 @@ pub struct Args {
     /// On a simulated device, use HIP 7 and its comgr in place of HIP 6
     #[arg(long)]
     hip7: bool,
+    /// With HIP 7, install rocBLAS too, and fail unless its kernels run
+    #[arg(long, requires = "hip7")]
+    rocblas: bool,
     /// The vector instructions for `cpu`, such as avx2 [default: the processor's best]
     #[arg(long)]
     cpu_isa: Option<String>,
@@ -38,7 +43,13 @@ pub fn run(args: Args) -> Result<()> {
     let list = fs::read_to_string(root().join(KNOWN_FAILURES)).context(KNOWN_FAILURES)?;
     let listed = args.device.clone() + if args.denormals { "+denormals" } else { "" };
     let known = known_failures(&list, &listed).context(KNOWN_FAILURES)?;
-    let mut runner = runner(&args)?.stdout(Stdio::piped()).spawn()?;
+    let mut runner = runner(&args)?;
+    let dispatches = tempfile::NamedTempFile::new()?;
+    if args.rocblas {
+        runner.env("LD_LIBRARY_PATH", crate::hip7::rocblas()?);
+        runner.env("ZLUDA_SIM_STATISTICS", dispatches.path());
+    }
+    let mut runner = runner.stdout(Stdio::piped()).spawn()?;
     let mut results = Vec::new();
     let mut finished = false;
     for line in BufReader::new(runner.stdout.take().context("no pipe")?).lines() {
@@ -60,6 +71,10 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(
         status.code() == Some((!all_pass).into()),
         "the run failed ({status})"
+    );
+    ensure!(
+        !args.rocblas || fs::read_to_string(&dispatches)?.contains(ROCBLAS_PRODUCT),
+        "no product ran on rocBLAS"
     );
     let surprises = surprises(&results, &known);
     ensure!(

@@ -33,6 +33,13 @@ pub fn launcher() -> Result<PathBuf> {
     Ok(script)
 }
 
+/// The folder of the rocBLAS that goes with HIP 7. It takes 900 MB.
+pub fn rocblas() -> Result<PathBuf> {
+    let packages = ["librocblas5/experimental", "libroctx64-4/experimental"];
+    let folder = set_up("rocblas-5", |folder, _| debian::unpack(folder, &packages))?;
+    Ok(folder.join("usr/lib/x86_64-linux-gnu"))
+}
+
 /// A script for `ZLUDA_COMPILER`: a worker needs that loader too, to open HIP 7's comgr.
 pub fn compiler(dist: &Path) -> Result<PathBuf> {
     let zluda = dist.join("bin/zluda");

@@ -30,7 +30,6 @@ functions! {
     rocblas_create_handle(*mut Handle);
     rocblas_destroy_handle(Handle);
     rocblas_set_stream(Handle, usize);
-    rocblas_set_pointer_mode(Handle, u32);
     rocblas_set_atomics_mode(Handle, u32);
     rocblas_gemm_batched_ex(
         Handle, u32, u32, i32, i32, i32, Address, Address, u32, i32, Address, u32, i32,
@@ -155,11 +154,9 @@ fn plan(product: &Product, _multiprocessors: i64) -> Option<[i64; 2]> {
     let Product {
         a, b, c, scalars, ..
     } = *product;
-    let (working, on_device) = (c.element.working(), scalars[0].address != 0);
-    let takes_scalars = scalars.iter().all(|scalar| match scalar.address {
-        0 => !on_device,
-        _ => on_device && scalar.element == working && !scalar.conjugate,
-    });
+    let working = c.element.working();
+    // rocBLAS would wait for the stream, to copy scalars from the device. cuBLAS returns at once.
+    let takes_scalars = scalars.iter().all(|scalar| scalar.address == 0);
     let fits = [a.size, b.size]
         .as_flattened()
         .iter()
@@ -220,18 +217,10 @@ unsafe fn run(job: &Job, stream: usize) -> Status {
                 [real, imaginary]
             }
         });
-        let on_device = product.scalars[0].address != 0;
-        let [alpha, beta] = [0, 1].map(|at| {
-            if on_device {
-                product.scalars[at].address
-            } else {
-                values[at].as_ptr() as Address
-            }
-        });
+        let [alpha, beta] = values.each_ref().map(|value| value.as_ptr() as Address);
         let compute = data_type(working)?;
         // SAFETY: `plan` accepted the product, and the program vouches for its operands.
         Some(unsafe {
-            (api.rocblas_set_pointer_mode)(handle, on_device.into());
             if product.c.indirect {
                 (api.rocblas_gemm_batched_ex)(
                     handle,

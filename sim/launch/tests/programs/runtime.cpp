@@ -75,7 +75,7 @@ void increment(void *values) {
 }
 
 void waves() {
-    for (const char *name : {"lanes", "dot_products", "modes", "calls", "indexed_registers", "atomics", "barrier_after_exit", "reverse_chain", "lock_and_grid_barrier"}) {
+    for (const char *name : {"lanes", "dot_products", "modes", "calls", "indexed_registers", "atomics", "buffers", "barrier_after_exit", "reverse_chain", "lock_and_grid_barrier"}) {
         unsigned *verdict = upload(Words(COUNT));
         launch(name, 40, nullptr, verdict, upload(Words(COUNT)));
         Words found = download(verdict);

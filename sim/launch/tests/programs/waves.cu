@@ -185,6 +185,20 @@ TEST(reverse_chain) {
     EXPECT(LOAD(memory + blocks - 1) == 1);
 }
 
+TEST(buffers) {
+    using Four = u32 __attribute__((ext_vector_type(4)));
+    // Each wave has a buffer of its own, which ends inside its last lane's four words.
+    u32 *words = memory + 4 * __builtin_amdgcn_readfirstlane(GLOBAL_X), last = lane == LANES - 1;
+    auto buffer = __builtin_amdgcn_make_buffer_rsrc(words, 0, 16 * LANES - 8, 0x31004000);
+    __builtin_amdgcn_raw_buffer_store_b128(Four{t, 1, 2, 3}, buffer, 16 * lane, 0, 0);
+    EXPECT(LOAD(words + 4 * lane) == t && LOAD(words + 4 * lane + 3) == (last ? 0 : 3));
+    STORE(words + 4 * lane + 2, 7);
+    Four read = __builtin_amdgcn_raw_buffer_load_b128(buffer, opaque(16 * lane), 0, 0);
+    EXPECT(read.x == t && read.y == 1 && read.z == (last ? 0 : 7));
+    EXPECT(__builtin_amdgcn_raw_buffer_load_b16(buffer, 16 * lane, 4, 0) == 1);
+    EXPECT(__builtin_amdgcn_raw_buffer_load_b32(buffer, opaque(1u << 31), 0, 0) == 0);
+}
+
 TEST(lock_and_grid_barrier) {
     u32 *lock = memory, *count = memory + 1, waves = GLOBAL_SIZE_X / LANES;
     if (lane == 0) {

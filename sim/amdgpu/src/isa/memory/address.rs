@@ -10,7 +10,7 @@ use crate::wave::{PRIVATE_APERTURE, ROW_LANES, SHARED_APERTURE, Wave, active, jo
 use crate::{Access, Fault, PAGE_BYTES, Rights};
 use std::ptr::null_mut;
 
-/// Null stands for an address past the end of LDS, which reads as zero and ignores writes.
+/// Null stands for an address past the end of LDS or of a buffer, which reads as zero and ignores writes.
 pub type Pointers = [*mut u8; ROW_LANES];
 pub const NOWHERE: Pointers = [null_mut(); ROW_LANES];
 
@@ -20,6 +20,8 @@ pub enum Space {
     Flat,
     Scratch,
     Lds,
+    /// With the first scalar register of its descriptor.
+    Buffer(u8),
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +45,18 @@ impl Address {
             base: Input::new(base, true)?,
             offset,
         })
+    }
+
+    pub fn in_buffer(descriptor: u8, vector: Operand, base: Operand, offset: i64) -> Result<Self> {
+        Ok(Self {
+            base: Input::new(base, false)?,
+            ..Self::new(Space::Buffer(descriptor), vector, base, offset)?
+        })
+    }
+
+    pub fn plus(mut self, bytes: i64) -> Self {
+        self.offset += bytes;
+        self
     }
 
     pub fn count(&self, shared: &mut Shared) {
@@ -84,6 +98,20 @@ impl Address {
             }
         }
         let mut global = Global::new(access, shared.gpu);
+        if let Space::Buffer(descriptor) = self.space {
+            let (start, size) = (wave.pair(descriptor), wave.get(descriptor + 2));
+            if start >> 48 != 0 {
+                return Err(Fault::Unsupported("a buffer with a stride".into()).into());
+            }
+            for lane in active(lanes) {
+                let within = addresses[lane] + offset;
+                pointers[lane] = match within + bytes as u64 <= size.into() {
+                    true => global.at(shared, start + within, bytes)?,
+                    false => null_mut(),
+                };
+            }
+            return Ok(());
+        }
         if self.space == Space::Global {
             for (pointer, address) in pointers.iter_mut().zip(&addresses) {
                 *pointer = address.wrapping_add(offset) as *mut u8;

@@ -3,6 +3,7 @@
 
 mod address;
 mod atomic;
+mod buffer;
 mod scalar;
 mod transfer;
 
@@ -18,6 +19,7 @@ pub fn decode(name: &str, asm: &mut Asm, _: Machine) -> Result<Option<Action>> {
     let (space, rest) = match name.split_once('_') {
         Some(("s", rest)) => return scalar::decode(rest, asm),
         Some(("ds", rest)) => return lds(rest, asm),
+        Some(("buffer", rest)) => return buffer::decode(rest, asm),
         Some(("global", rest)) => (Space::Global, rest),
         Some(("flat", rest)) => (Space::Flat, rest),
         Some(("scratch", rest)) => (Space::Scratch, rest),

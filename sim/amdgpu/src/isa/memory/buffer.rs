@@ -1,0 +1,43 @@
+//! Loads and stores through a buffer descriptor, as hand-written library kernels use them.
+
+use super::address::Address;
+use super::{data, load, store, take_cache_policy};
+use crate::asm::{Asm, Place, Result};
+use crate::isa::Action;
+
+pub fn decode(name: &str, asm: &mut Asm) -> Result<Option<Action>> {
+    let Some((verb @ ("load" | "store"), format)) = name.split_once('_') else {
+        return Ok(None);
+    };
+    take_cache_policy(asm);
+    // Without it, the operand for the lanes' offsets is `off`.
+    asm.take("offen");
+    let offset = asm.number("offset")?.unwrap_or(0);
+    let [value, lanes, descriptor, base] = asm.exactly()?;
+    let Place::Scalar { index, count: 4 } = descriptor.place else {
+        return Err("this descriptor".into());
+    };
+    let first = (
+        Address::in_buffer(index, lanes, base, offset)?,
+        data(value)?,
+    );
+    match format {
+        "b64" => parts::<2>(verb, first, "b32"),
+        "b96" => parts::<3>(verb, first, "b32"),
+        "b128" => parts::<4>(verb, first, "b32"),
+        _ => parts::<1>(verb, first, format),
+    }
+}
+
+/// Each word of a wide access is checked against the buffer's end on its own.
+fn parts<const N: usize>(
+    verb: &str,
+    (address, row): (Address, usize),
+    format: &str,
+) -> Result<Option<Action>> {
+    let parts = std::array::from_fn(|word| (address.plus(4 * word as i64), row + word));
+    match verb {
+        "load" => load::<N>(parts, format),
+        _ => store::<N>(parts, format),
+    }
+}
