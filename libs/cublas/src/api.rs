@@ -32,6 +32,9 @@ implement! {
     handle::set_emulation_strategy: cublasSetEmulationStrategy;
     handle::multiprocessor_target: cublasGetSmCountTarget;
     handle::set_multiprocessor_target: cublasSetSmCountTarget;
+    logger::configure: cublasLoggerConfigure;
+    logger::set_callback: cublasSetLoggerCallback;
+    logger::callback: cublasGetLoggerCallback;
 
     transfer::vector: cublasSetVector cublasGetVector;
     transfer::vector_async: cublasSetVectorAsync cublasGetVectorAsync;

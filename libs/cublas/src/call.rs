@@ -5,7 +5,7 @@ use crate::arguments::{Pointer, conversions};
 use crate::device::Device;
 use crate::driver::answer;
 use crate::element::Element;
-use crate::handle::{Handle, Settings};
+use crate::handle::{Handle, Settings, WORKSPACE_ALIGNMENT};
 use crate::types::{cublasHandle_t, cublasPointerMode_t};
 use cuda_types::CUfunction;
 use std::cell::Cell;
@@ -14,12 +14,22 @@ use std::sync::Arc;
 pub struct Call {
     pub device: Arc<Device>,
     settings: Settings,
-    /// The program's workspace, unless some [`Scratch`] has it.
-    workspace: Cell<(u64, usize)>,
+    /// The handle whose workspace this call has, if any.
+    lender: Option<Handle>,
+    /// How many bytes of the workspace are in use, and by how many of [`Scratch`].
+    borrowed: Cell<(usize, usize)>,
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if let Some(handle) = &self.lender {
+            handle.0.lock().workspace_is_taken = false;
+        }
+    }
 }
 
 conversions! {
-    <> cublasHandle_t => Call: |handle| Call::new(*Handle::find(handle)?.0.lock());
+    <> cublasHandle_t => Call: |handle| Call::new(Handle::find(handle)?);
 }
 
 /// A factor such as alpha.
@@ -90,32 +100,37 @@ impl Scalar {
 pub struct Scratch<'a> {
     call: &'a Call,
     pub address: u64,
-    /// The size of the program's workspace, if this is that.
-    borrowed: Option<usize>,
+    is_in_workspace: bool,
 }
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        let Call {
-            device,
-            settings,
-            workspace,
-        } = self.call;
-        match self.borrowed {
-            Some(bytes) => workspace.set((self.address, bytes)),
-            // SAFETY: it takes handles and an address, which the driver checks.
-            None => _ = unsafe { (device.driver.cuMemFreeAsync)(self.address, settings.stream) },
+        let (driver, stream) = (self.call.device.driver, self.call.settings.stream);
+        if self.is_in_workspace {
+            self.call.borrowed.update(|(bytes, users)| match users {
+                1 => (0, 0),
+                _ => (bytes, users - 1),
+            });
+        } else {
+            // SAFETY: it takes a handle and an address, which the driver checks.
+            _ = driver.unobserved(|| Ok(unsafe { (driver.cuMemFreeAsync)(self.address, stream) }?));
         }
     }
 }
 
 impl Call {
-    fn new(settings: Settings) -> Result<Self> {
+    fn new(handle: Handle) -> Result<Self> {
+        let mut shared = handle.0.lock();
+        let settings = *shared;
         let (_, device) = Device::current(Some(settings.context))?;
+        let takes_workspace = settings.workspace.1 > 0 && !settings.workspace_is_taken;
+        shared.workspace_is_taken |= takes_workspace;
+        drop(shared);
         Ok(Self {
             device,
             settings,
-            workspace: settings.workspace.into(),
+            lender: takes_workspace.then_some(handle),
+            borrowed: Cell::default(),
         })
     }
 
@@ -143,27 +158,25 @@ impl Call {
     }
 
     pub fn scratch(&self, bytes: usize) -> Result<Scratch<'_>> {
-        let (address, room) = self.workspace.get();
-        if room >= bytes.max(1) {
-            self.workspace.take();
-            return Ok(Scratch {
-                call: self,
-                address,
-                borrowed: Some(room),
-            });
-        }
-        let (allocate, pool) = (
-            self.device.driver.cuMemAllocFromPoolAsync,
-            self.device.pool()?,
-        );
-        // SAFETY: it writes one address.
-        let address = answer(|address| unsafe {
-            allocate(address, bytes.max(1), pool, self.settings.stream)
-        })?;
+        let bytes = bytes.max(1);
+        let ((start, room), (used, users)) = (self.settings.workspace, self.borrowed.get());
+        let is_in_workspace = self.lender.is_some() && bytes <= room.saturating_sub(used);
+        let address = if is_in_workspace {
+            let end = (used + bytes).next_multiple_of(WORKSPACE_ALIGNMENT as usize);
+            self.borrowed.set((end, users + 1));
+            start + used as u64
+        } else {
+            let (driver, pool) = (self.device.driver, self.device.pool()?);
+            // SAFETY: it writes one address.
+            let allocate = |address| unsafe {
+                (driver.cuMemAllocFromPoolAsync)(address, bytes, pool, self.settings.stream)
+            };
+            driver.unobserved(|| answer(allocate))?
+        };
         Ok(Scratch {
             call: self,
             address,
-            borrowed: None,
+            is_in_workspace,
         })
     }
 

@@ -15,11 +15,11 @@ const KEPT_BYTES: u64 = 32 << 20;
 
 pub struct Device {
     pub driver: &'static Driver,
+    context: CUcontext,
     pub ordinal: CUdevice,
     pub multiprocessors: i64,
     pub native: Option<Native>,
     functions: Mutex<FxHashMap<Kernel, CUfunction>>,
-    pool: Mutex<Option<CUmemoryPool>>,
 }
 
 impl Device {
@@ -32,14 +32,15 @@ impl Device {
         let device = match known.get(&id) {
             Some(device) => device.clone(),
             None => {
-                let device = Arc::new(driver.unobserved(|| Self::new(driver))?);
+                known.retain(|&id, device| driver.id_of(device.context) == Ok(id));
+                let device = Arc::new(driver.unobserved(|| Self::new(driver, context))?);
                 known.entry(id).or_insert(device).clone()
             }
         };
         Ok((context, device))
     }
 
-    fn new(driver: &'static Driver) -> Result<Self> {
+    fn new(driver: &'static Driver, context: CUcontext) -> Result<Self> {
         const COUNT: CUdevice_attribute =
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
         // SAFETY: each call writes one number.
@@ -52,11 +53,11 @@ impl Device {
         };
         Ok(Self {
             driver,
+            context,
             ordinal,
             multiprocessors: multiprocessors.into(),
             native: Native::find(driver)?,
             functions: Mutex::default(),
-            pool: Mutex::default(),
         })
     }
 
@@ -76,10 +77,11 @@ impl Device {
         Ok(function)
     }
 
-    /// Our own, so that the program's pools keep their settings and figures.
+    /// Our own, so that the program's pools keep their settings and figures. It outlives contexts.
     pub fn pool(&self) -> Result<CUmemoryPool> {
-        let mut pool = self.pool.lock();
-        if let Some(pool) = *pool {
+        static POOLS: Mutex<BTreeMap<CUdevice, CUmemoryPool>> = Mutex::new(BTreeMap::new());
+        let mut pools = POOLS.lock();
+        if let Some(&pool) = pools.get(&self.ordinal) {
             return Ok(pool);
         }
         let mut properties = CUmemPoolProps {
@@ -95,7 +97,7 @@ impl Device {
             (self.driver.cuMemPoolSetAttribute)(pool, threshold, &KEPT_BYTES)?;
             Ok(pool)
         })?;
-        Ok(*pool.insert(created))
+        Ok(*pools.entry(self.ordinal).or_insert(created))
     }
 }
 

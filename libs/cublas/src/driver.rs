@@ -39,6 +39,8 @@ functions! {
     cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
     cuCtxGetCurrent(*mut CUcontext);
     cuCtxSetCurrent(CUcontext);
+    cuCtxPushCurrent_v2(CUcontext);
+    cuCtxPopCurrent_v2(*mut CUcontext);
     cuCtxGetDevice(*mut CUdevice);
     cuCtxGetId(CUcontext, *mut u64);
     cuModuleLoadData(*mut CUmodule, *const c_char);
@@ -46,6 +48,8 @@ functions! {
     cuLaunchKernel(CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, *const *const c_void, *const *const c_void);
     cuStreamSynchronize(CUstream);
     cuThreadExchangeStreamCaptureMode(*mut CUstreamCaptureMode);
+    cuMemAlloc_v2(*mut u64, usize);
+    cuMemFree_v2(u64);
     cuMemPoolCreate(*mut CUmemoryPool, *const CUmemPoolProps);
     cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *const u64);
     cuMemAllocFromPoolAsync(*mut u64, usize, CUmemoryPool, CUstream);
@@ -71,7 +75,7 @@ impl Driver {
     pub fn bind_context(&self, usual: Option<CUcontext>) -> Result<(CUcontext, u64)> {
         // SAFETY: each call gets handles, which the driver checks, and a place for its answer.
         unsafe {
-            let identify = |context| Ok((context, answer(|id| (self.cuCtxGetId)(context, id))?));
+            let identify = |context| Ok((context, self.id_of(context)?));
             let current = answer(|context| (self.cuCtxGetCurrent)(context))?;
             identify(current).or_else(|_: Error| {
                 let context = match usual {
@@ -84,6 +88,25 @@ impl Driver {
                 (self.cuCtxSetCurrent)(context)?;
                 identify(context)
             })
+        }
+    }
+
+    /// A context gets a new one when it is reset.
+    pub fn id_of(&self, context: CUcontext) -> Result<u64> {
+        // SAFETY: the driver checks the handle, and writes one number.
+        answer(|id| unsafe { (self.cuCtxGetId)(context, id) })
+    }
+
+    /// Freeing memory waits for a context's streams. Unlike `cuCtxSynchronize`, it spoils no capture.
+    pub fn wait_for(&self, context: CUcontext) -> Result {
+        // SAFETY: each call gets a handle or an address, which the driver checks, or a place for its answer.
+        unsafe {
+            (self.cuCtxPushCurrent_v2)(context)?;
+            let waited = self.unobserved(|| {
+                let address = answer(|address| (self.cuMemAlloc_v2)(address, 1))?;
+                Ok((self.cuMemFree_v2)(address)?)
+            });
+            answer(|context| (self.cuCtxPopCurrent_v2)(context)).and(waited)
         }
     }
 

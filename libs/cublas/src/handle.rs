@@ -2,6 +2,7 @@
 
 use crate::arguments::{Out, Untyped, conversions};
 use crate::device::Device;
+use crate::driver::Driver;
 use crate::error::require;
 use crate::types::*;
 use crate::{Error, Result};
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-const WORKSPACE_ALIGNMENT: u64 = 256;
+pub const WORKSPACE_ALIGNMENT: u64 = 256;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -21,6 +22,8 @@ pub struct Settings {
     pub pointer_mode: cublasPointerMode_t,
     /// The address and size of memory that the program lends.
     pub workspace: (u64, usize),
+    /// Whether a call has the workspace. Threads that share the handle then do without.
+    pub workspace_is_taken: bool,
     // These only permit things that we never do, so they are kept to be read back.
     math_mode: cublasMath_t,
     atomics_mode: cublasAtomicsMode_t,
@@ -57,6 +60,7 @@ pub fn create(handle: Out<cublasHandle_t>) -> Result {
         stream: CUstream::default(),
         pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
         workspace: (0, 0),
+        workspace_is_taken: false,
         math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
         atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,
         emulation_strategy: cublasEmulationStrategy_t::CUBLAS_EMULATION_STRATEGY_DEFAULT,
@@ -70,12 +74,13 @@ pub fn create(handle: Out<cublasHandle_t>) -> Result {
     handle.set(cublasHandle_t(std::ptr::without_provenance_mut(number)))
 }
 
+/// It waits for the device, as cuBLAS documents.
 pub fn destroy(handle: cublasHandle_t) -> Result {
-    HANDLES
-        .write()
-        .remove(&handle.0.addr())
-        .map(drop)
-        .ok_or(UNKNOWN)
+    let handle = HANDLES.write().remove(&handle.0.addr()).ok_or(UNKNOWN)?;
+    let context = handle.0.lock().context;
+    // The context may be gone, and its work with it.
+    _ = Driver::get()?.wait_for(context);
+    Ok(())
 }
 
 /// It also takes the program's workspace away, as cuBLAS documents.

@@ -15,6 +15,8 @@ const DEPTH_BYTES: i64 = 64;
 const PITCH: i64 = TILE + 1;
 
 pub const VECTOR_BLOCK: [u32; 2] = [32, 8];
+/// A long sum is made of parts with this many terms, which keeps its rounding error small.
+const TERMS: i64 = 512;
 
 /// The length of the sums: zero if A and B must not be read.
 fn depth<'w>(a: Operand<'w>, alpha: Number<'w>) -> Value<'w> {
@@ -121,10 +123,14 @@ pub fn with_vector(frame: Frame<'_>) {
             (first, end) = ((row - highest).max(0), (row - lowest + 1).min(end));
         }
         w.when(row.below(a.size[0]), || {
-            w.count(first + share, end, sharers, |at| {
-                w.when(x.has(at, zero), || {
-                    sum.set(a.get(row, at).mul_add(x.get(at, zero), sum))
+            w.count(first + share, end, sharers * TERMS, |start| {
+                let part = frame.zero();
+                w.count(start, (start + sharers * TERMS).min(end), sharers, |at| {
+                    w.when(x.has(at, zero), || {
+                        part.set(a.get(row, at).mul_add(x.get(at, zero), part))
+                    });
                 });
+                sum.set(sum + part);
             });
         });
         sum.store(own, "shared", element);

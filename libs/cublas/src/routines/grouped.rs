@@ -41,7 +41,7 @@ pub fn gemm(
         let operation = |list: &Operations| unsafe { Transpose::from_c(list.get(group)?) };
         let (m, n, k, count) = (size(m)?, size(n)?, size(k)?, size(counts)?);
         require_sizes(&[count])?;
-        // Programs also pass these lists in the host's memory, and free them at once.
+        // Programs also pass these lists in pageable memory, and free them at once.
         let copy = |list: Pointer| {
             call.device_copy(list.add(first).address, count as usize * size_of::<u64>())
         };

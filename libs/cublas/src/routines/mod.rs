@@ -8,5 +8,6 @@ pub mod grouped;
 pub mod level1;
 pub mod level2;
 pub mod level3;
+pub mod logger;
 pub mod mixed;
 pub mod transfer;
