@@ -25,9 +25,7 @@ macro_rules! export {
                     let name = concat!(stringify!($name), "\0").as_ptr().cast();
                     // SAFETY: the name is a string, and the program called the function of that name.
                     unsafe {
-                        let name = CStr::from_ptr(name);
-                        lookup::real(libc::RTLD_DEFAULT, name, caller)
-                            .or_else(|| lookup::in_any_library(name))
+                        lookup::linked(CStr::from_ptr(name), caller)
                             .map_or(FAILURE, |real| hook::call(real, object, count, options))
                     }
                 }

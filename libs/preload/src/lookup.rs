@@ -47,11 +47,23 @@ pub unsafe fn real(handle: *mut c_void, name: &CStr, caller: *const c_void) -> O
     }
 }
 
-/// For a caller that is not known, as after a tail call.
+/// The function that `caller` was linked to. Its own dependencies come first, since the global scope may
+/// hold another version, or an executable's stub that leads back to our export.
 ///
 /// # Safety
 /// `name` is that of a [`Function`].
-pub unsafe fn in_any_library(name: &CStr) -> Option<Function> {
+pub unsafe fn linked(name: &CStr, caller: *const c_void) -> Option<Function> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        library_at(caller)
+            .and_then(|library| find_in(&library, name))
+            .or_else(|| find(libc::RTLD_NEXT, name))
+            .or_else(|| in_any_library(name))
+    }
+}
+
+/// For a caller that is not known, as after a tail call.
+unsafe fn in_any_library(name: &CStr) -> Option<Function> {
     unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
         // SAFETY: the loader passes a description, and the list from below.
         unsafe { (*all.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).into()) };

@@ -23,4 +23,5 @@ int main(void) {
   assert(link_for("-arch=sm_89"));
   dlopen("./libnvrtc12.so", RTLD_NOW | RTLD_GLOBAL);
   compile(RTLD_DEFAULT, "-arch=sm_90");
+  assert(link_for("-arch=sm_100"));
 }

@@ -29,8 +29,13 @@ fn each_way_to_nvrtc_reaches_the_right_version_with_line_information() {
     assert_eq!(
         expect(0, &mut user.zluda("run -- ./user")).stdout,
         "12 -arch=sm_80 -lineinfo\n13 -arch=sm_86 -lineinfo\n12 -arch=compute_80\n\
-         13 -arch=sm_89 -lineinfo\n12 -arch=sm_90 -lineinfo\n"
+         13 -arch=sm_89 -lineinfo\n12 -arch=sm_90 -lineinfo\n13 -arch=sm_100 -lineinfo\n"
     );
+
+    let options = "-fno-pic -no-pie ./libnvrtc13.so -o pointing";
+    cc(&user, "nvrtc_pointer.c", options);
+    let output = expect(0, &mut user.zluda("run -- ./pointing"));
+    assert_eq!(output.stdout, "13 -arch=sm_80 -lineinfo\n");
 }
 
 #[test]
