@@ -136,6 +136,11 @@ impl Engine {
         };
         let entry = code.entry.lock();
         code.set_up(&entry, launch, in_memory)?;
+        // Occupancy counts whole blocks for each multiprocessor, and never none, so it may promise more.
+        let blocks: u64 = launch.grid.into_iter().map(u64::from).product();
+        if launch.cooperative && blocks > entry.max_cooperative_groups()?.into() {
+            return Err(Error::Invalid("the cooperative grid can't run all at once"));
+        }
         self.submit(Command::Launch {
             kernel: entry.as_ffi(),
             groups: launch.grid,

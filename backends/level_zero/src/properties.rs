@@ -33,6 +33,10 @@ pub fn lack(device: Device) -> Result<Option<&'static str>> {
             "16-bit floats",
         ),
         (
+            module.flags & Module::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS.0 != 0,
+            "64-bit atomics",
+        ),
+        (
             module.fp32flags & Float::ZE_DEVICE_FP_FLAG_DENORM.0 != 0,
             "subnormal floats",
         ),

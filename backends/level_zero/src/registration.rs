@@ -63,6 +63,7 @@ impl Registration {
                 }
             }
             platform.seams.add(piece.start);
+            platform.seams.add(piece.end);
             registration.pieces.push(piece);
         }
         Ok(registration)
@@ -76,6 +77,7 @@ impl Drop for Registration {
         };
         for piece in &self.pieces {
             self.platform.seams.remove(piece.start);
+            self.platform.seams.remove(piece.end);
             if let Entry::Occupied(mut known) = imports.0.lock().entry(piece.start) {
                 known.get_mut().1 -= 1;
                 if known.get().1 == 0 {

@@ -1,6 +1,6 @@
 use crate::handle::{call, output, owns, tagged};
 use crate::sys::*;
-use crate::{Buffer, Pod, Result};
+use crate::{Buffer, Error, Pod, Result};
 use std::cell::Cell;
 use std::marker::PhantomData;
 
@@ -24,6 +24,9 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn set_bytes(&self, index: u32, value: &[u8]) -> Result<()> {
+        if value.is_empty() {
+            return Err(Error::Invalid("an argument has no bytes"));
+        }
         let (bytes, start) = (value.len(), value.as_ptr().cast());
         // SAFETY: the driver copies the bytes before it returns.
         unsafe { call!(zeKernelSetArgumentValue(self.raw, index, bytes, start)) }
