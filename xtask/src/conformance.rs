@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::{env, fs};
-use xtask_tools::{CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, PYTHON, root, target_dir, xtask};
+use xtask_tools::{
+    CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, PYTHON, Toolset, root, target_dir, xtask,
+};
 
 const KNOWN_FAILURES: &str = "tests/known-failures.txt";
 const REAL_DEVICES: [&str; 4] = ["cpu", "hip", "level-zero-gpu", "vulkan-gpu"];
@@ -111,9 +113,7 @@ fn runner(args: &Args) -> Result<Command> {
         }
     }
     if may_need_cublas(&args.programs) {
-        let folder = cublas.prefix()?.join("targets/x86_64-linux");
-        command.env("CPATH", folder.join("include"));
-        command.env("LIBRARY_PATH", folder.join("lib"));
+        build_with(&mut command, &cublas)?;
     }
     command.arg("--cuda").arg(toolkit.prefix()?);
     command
@@ -125,6 +125,14 @@ fn runner(args: &Args) -> Result<Command> {
         command.env("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache"));
     }
     Ok(command)
+}
+
+/// Lets the runner's compiler find one of NVIDIA's libraries.
+pub fn build_with(runner: &mut Command, library: &Toolset) -> Result<()> {
+    let folder = library.prefix()?.join("targets/x86_64-linux");
+    runner.env("CPATH", folder.join("include"));
+    runner.env("LIBRARY_PATH", folder.join("lib"));
+    Ok(())
 }
 
 /// It is a large download, so a run of other folders does without.

@@ -5,10 +5,16 @@ use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use xtask_tools::{CUDA_13, CommandExt, PYTHON, VULKAN_LOADER, root, target_dir};
+use xtask_tools::{CUBLAS_13, CUDA_13, CommandExt, PYTHON, VULKAN_LOADER, root, target_dir};
 
 const NAME: &str = "zluda-vulkan-check";
 const MOST_BYTES: u64 = 60 << 20;
+const OUR_LIBRARIES: [&str; 4] = [
+    "libcuda.so.1",
+    "libcublas.so.13",
+    "libnvidia-ml.so.1",
+    "libzluda_preload.so",
+];
 /// NVIDIA's Vulkan driver needs the others, even with no display.
 const LOADERS: [&str; 8] = [
     "libvulkan.so.1",
@@ -24,7 +30,7 @@ const LOADERS: [&str; 8] = [
 #[derive(clap::Args)]
 pub struct Args {
     /// The conformance programs, as the kit's runner takes them
-    #[arg(default_values = ["core", "isa", "api", "driver"])]
+    #[arg(default_values = ["core", "isa", "api", "driver", "libraries"])]
     programs: Vec<PathBuf>,
 }
 
@@ -54,7 +60,7 @@ pub fn assemble(kernels: &Path) -> Result<PathBuf> {
         fs::remove_dir_all(&folder)?;
     }
     install(&dist.join("bin/zluda"), &folder.join("bin/zluda"))?;
-    for name in ["libcuda.so.1", "libnvidia-ml.so.1", "libzluda_preload.so"] {
+    for name in OUR_LIBRARIES {
         install(&dist.join("lib").join(name), &folder.join("lib").join(name))?;
     }
     std::os::unix::fs::symlink("libcuda.so.1", folder.join("lib/libcuda.so"))?;
@@ -92,7 +98,9 @@ pub fn runner(script: &str) -> Result<Command> {
 fn add_kit(kit: &Path, programs: &[PathBuf]) -> Result<()> {
     const RUN: &str = "tests/conformance/run";
     install(&root().join(RUN), &kit.join("run"))?;
-    let binaries = runner(RUN)?.args(programs).read()?;
+    let mut builder = runner(RUN)?;
+    crate::conformance::build_with(&mut builder, &CUBLAS_13)?;
+    let binaries = builder.args(programs).read()?;
     let sources = runner(RUN)?.arg("--list").args(programs).read()?;
     for (binary, source) in binaries.lines().zip(sources.lines().map(Path::new)) {
         let group = source.parent().and_then(Path::file_name);

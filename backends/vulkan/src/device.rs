@@ -13,6 +13,10 @@ use ptx_abi::CompiledKernel;
 use ptx_abi::vulkan::VulkanTarget;
 use std::time::Instant;
 
+/// Programs that find virtual memory reserve this much and more, and stop if they can't. Without it they
+/// use plain allocations.
+const USUAL_RESERVATION: u64 = 32 << 30;
+
 /// What all streams of the device use. It lasts until the process ends.
 pub struct Shared {
     pub gpu: &'static Gpu,
@@ -56,11 +60,14 @@ impl VulkanDevice {
             start.elapsed(),
             space.bias,
         );
+        // A software device is for tests, which reserve little.
+        let can_reserve = support.has_sparse_buffers()
+            && (support.v13.max_buffer_size > USUAL_RESERVATION || support.is_software());
         Ok(Self {
             shared,
             info: describe::info(support, target.clone()),
             target: Box::leak(Box::new(target)),
-            reservations: (support.has_sparse_buffers()).then(|| Reservations::new(shared)),
+            reservations: can_reserve.then(|| Reservations::new(shared)),
         })
     }
 }

@@ -4,6 +4,7 @@ use crate::describe::{self, BLOCKS_PER_MULTIPROCESSOR, THREADS_PER_MULTIPROCESSO
 use crate::gpu::Gpu;
 use crate::pipeline::{Pipeline, Recipe};
 use crate::probe::Findings;
+use crate::stream::Pace;
 use ash::vk;
 use backend_api::{Error, Kernel, KernelResources, Launch, Result};
 use parking_lot::Mutex;
@@ -12,11 +13,14 @@ use ptx_abi::{CompiledKernel, Hidden};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::CString;
+use std::sync::Arc;
 
 /// The driver's compiler fits registers to the block, so this is what the largest block leaves.
 const REGISTERS: u32 = 64;
 /// So many threads fit a multiprocessor of NVIDIA's or AMD's, even with the most registers each.
 const SURELY_RESIDENT_THREADS: u32 = 256;
+/// Lavapipe accepts a larger stack, but never ends compiling for it.
+const SOFTWARE_STACK_BYTES: u32 = 120 << 10;
 
 pub struct VulkanKernel {
     gpu: &'static Gpu,
@@ -27,6 +31,7 @@ pub struct VulkanKernel {
     local_bytes: u32,
     /// Whether its blocks may wait for each other.
     waits: bool,
+    pub pace: Arc<Pace>,
     pipelines: Mutex<FxHashMap<vulkan::Pipeline, Pipeline>>,
 }
 
@@ -45,6 +50,7 @@ impl VulkanKernel {
             launch: info.vulkan.clone().ok_or(Error::InvalidValue)?,
             local_bytes: info.local_bytes,
             waits: info.may_wait || info.hidden.contains(&Hidden::GridWorkspace),
+            pace: Arc::default(),
             pipelines: Mutex::default(),
         })
     }
@@ -64,6 +70,10 @@ impl VulkanKernel {
     /// A driver may refuse a large stack, of which a kernel seldom needs all. With less, one that
     /// does need it still reports its overflow.
     fn create(&self, mut key: vulkan::Pipeline) -> Result<Pipeline> {
+        if self.gpu.support.is_software() {
+            let extra = &mut key.constants[vulkan::constant::EXTRA_STACK_BYTES as usize];
+            *extra = SOFTWARE_STACK_BYTES.min(*extra);
+        }
         loop {
             let made = Pipeline::new(self.gpu, self.recipe(&key));
             let extra = &mut key.constants[vulkan::constant::EXTRA_STACK_BYTES as usize];

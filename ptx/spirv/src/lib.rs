@@ -78,7 +78,7 @@ fn add_entry_point(
     plan: &Plan<'_>,
     spills: bool,
 ) -> Result<(), CompileError> {
-    prepare::finish(&mut function, plan);
+    prepare::finish(&mut function, plan, spills);
     let structure = flow::structure(&mut function, plan)?;
     let ordering = ordering::Ordering::new(&function, structure.meets_in_one_place);
     write::entry_point(module, &function, &structure, &ordering, plan, spills);

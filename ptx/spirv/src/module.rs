@@ -122,7 +122,8 @@ impl Module {
             .map(|&each| each as u32)
             .chain([member])
             .collect();
-        self.once(Op::TypeStruct, &key, |module| {
+        // Among plain structures, a decoration's number could pass for a member's id.
+        self.once(Op::MemberDecorate, &key, |module| {
             let id = module.new_type(Op::TypeStruct, &[member]);
             module.decorate(id, Decoration::Block, &[]);
             let section = &mut module.decorations;

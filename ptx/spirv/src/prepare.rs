@@ -13,8 +13,7 @@ use exchange::Scratch;
 use ptx_abi::vulkan::{Arguments, Warps, push};
 use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{
-    Builder, End, EndKind, Expr, Function, Kernel, Op, Order, Scope, Slot, Space, Table, Type,
-    Value,
+    Builder, End, EndKind, Expr, Function, Kernel, Op, Scope, Slot, Space, Table, Type, Value,
 };
 use ptx_passes::{rewrite, simplify};
 
@@ -96,8 +95,8 @@ pub fn kernel(
 }
 
 /// The last rewrites, which add accesses to the workgroup memory that is never spilled.
-pub fn finish(function: &mut Function, plan: &Plan<'_>) {
-    exchange::run(function, plan);
+pub fn finish(function: &mut Function, plan: &Plan<'_>, spills: bool) {
+    exchange::run(function, plan, spills);
     number_threads(function, plan);
     simplify(function);
     // A driver may take all that is computed from an undefined value to be undefined too.
@@ -116,12 +115,7 @@ pub fn accesses(op: Op, space: Space) -> bool {
 
 /// Whether the kernel can tell which threads run in lock step.
 fn needs_warps(function: &mut Function, device: Device<'_>) -> bool {
-    let shows_warps = |op: Op| {
-        op.is_convergent() && op != Op::Barrier
-            || op
-                .access()
-                .is_some_and(|access| access.order == Order::Volatile)
-    };
+    let shows_warps = |op: Op| op.is_convergent() && op != Op::Barrier || exchange::is_volatile(op);
     function.contains(shows_warps)
         || !device.is_block_in_step() && {
             flow::normalize(function);

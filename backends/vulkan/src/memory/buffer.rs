@@ -25,7 +25,9 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(gpu: &'static Gpu, kind: Kind, bytes: u64) -> Result<Self> {
         use vk::{BufferCreateFlags as Flags, BufferUsageFlags as Usage};
-        if bytes > gpu.support.v13.max_buffer_size {
+        let largest = gpu.support.v13.max_buffer_size;
+        if bytes > largest {
+            log::info!("the graphics driver's buffers hold at most {largest} bytes, not {bytes}");
             return Err(Error::OutOfMemory);
         }
         let transfers = Usage::TRANSFER_SRC | Usage::TRANSFER_DST;

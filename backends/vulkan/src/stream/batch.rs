@@ -7,11 +7,20 @@ use crate::timeline::Point;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
 use std::any::Any;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 const MOST_COMMANDS: u32 = 64;
 /// Systems reset a GPU whose submission takes seconds, so large launches are not put together.
 const MOST_THREADS: u64 = 1 << 24;
+/// Nor are those of a kernel, until one has been seen to end this soon.
+const QUICK: Duration = Duration::from_millis(20);
+
+/// What is known of the time that a kernel takes.
+#[derive(Default)]
+pub struct Pace {
+    is_quick: AtomicBool,
+}
 
 pub struct Batch {
     gpu: &'static Gpu,
@@ -25,6 +34,8 @@ pub struct Batch {
     count: u32,
     threads: u64,
     bound: vk::Pipeline,
+    /// Of its last launch, if that may be a long one.
+    untried: Option<Arc<Pace>>,
 }
 
 impl Batch {
@@ -40,6 +51,7 @@ impl Batch {
             count: 0,
             threads: 0,
             bound: vk::Pipeline::null(),
+            untried: None,
         }
     }
 
@@ -48,7 +60,7 @@ impl Batch {
     }
 
     pub fn is_full(&self) -> bool {
-        self.count >= MOST_COMMANDS || self.threads >= MOST_THREADS
+        self.count >= MOST_COMMANDS || self.threads >= MOST_THREADS || self.untried.is_some()
     }
 
     pub fn keep(&mut self, object: Arc<dyn Any + Send + Sync>) {
@@ -58,6 +70,21 @@ impl Batch {
     /// Counts work towards the batch's limit.
     pub fn weigh(&mut self, threads: u64) {
         self.threads = self.threads.saturating_add(threads);
+    }
+
+    /// Makes a launch the batch's last, unless its kernel is known to be quick.
+    pub fn heed(&mut self, pace: &Arc<Pace>) {
+        if !pace.is_quick.load(Relaxed) {
+            self.untried = Some(pace.clone());
+        }
+    }
+
+    /// For a batch that has ended. Gives its buffer.
+    pub fn retire(self) -> vk::CommandBuffer {
+        if let Some(pace) = self.untried.filter(|_| self.opened.elapsed() < QUICK) {
+            pace.is_quick.store(true, Relaxed);
+        }
+        self.commands
     }
 
     fn barrier(&self, more_stages: Stages, more_access: Access) {

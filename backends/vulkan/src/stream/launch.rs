@@ -73,6 +73,7 @@ impl VulkanQueue {
                 }
                 batch.dispatch(pipeline, &constants.bytes[..constants.used], size);
                 batch.weigh(tile.volume().saturating_mul(threads));
+                batch.heed(&kernel.pace);
                 if let Some(workspace) = &workspace {
                     batch.keep(workspace.clone());
                 }

@@ -172,7 +172,7 @@ impl Line {
     fn retire(&self, state: &mut State) {
         let has_ended = |batch: &mut Batch| self.timeline.is_known_past(batch.ticket);
         while let Some(batch) = state.in_flight.pop_front_if(has_ended) {
-            state.spare.push(batch.commands);
+            state.spare.push(batch.retire());
         }
     }
 

@@ -6,6 +6,7 @@ mod line;
 mod movers;
 mod transfer;
 
+pub use batch::Pace;
 pub use movers::Movers;
 
 use crate::device::Shared;

@@ -121,7 +121,7 @@ impl VulkanQueue {
     }
 
     fn download(&self, Transfer { from, to, extent }: &Transfer) -> Result<()> {
-        let deliver = |(tile, piece, end): (Tile, Allocation, Point)| {
+        let deliver = |(tile, piece, end): (Tile, Arc<Allocation>, Point)| {
             end.wait()?;
             let staged = dense(piece.address(), tile.extent);
             // SAFETY: the program vouches for its memory, and the piece holds the tile.
@@ -131,9 +131,10 @@ impl VulkanQueue {
         // The device fills one piece while the host empties the one before.
         let mut previous = None;
         for tile in tiles(*extent, PIECE, PIECE) {
-            let piece = self.shared.allocate(MemoryKind::Pinned, tile.volume())?;
+            let piece = Arc::new(self.shared.allocate(MemoryKind::Pinned, tile.volume())?);
             let staged = dense(piece.address(), tile.extent);
             self.copy(part(from, &tile), staged, tile.extent)?;
+            self.line.keep(piece.clone());
             let started = (tile, piece, self.line.end()?);
             previous.replace(started).map_or(Ok(()), deliver)?;
         }

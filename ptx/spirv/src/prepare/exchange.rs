@@ -76,7 +76,7 @@ fn relaxed() -> Access {
     Access::ordered(Space::Shared, Type::I32, Order::Relaxed, Scope::Block)
 }
 
-fn is_volatile(op: Op) -> bool {
+pub fn is_volatile(op: Op) -> bool {
     op.access()
         .is_some_and(|access| access.order == Order::Volatile)
 }
@@ -98,10 +98,11 @@ pub fn any(holds: Expr<'_>) -> Expr<'_> {
     sum(counter, holds.to(Type::I32)).differs(0)
 }
 
-pub fn run(function: &mut Function, plan: &Plan<'_>) {
+/// If it `spills`, the kernel's shared accesses have become global ones.
+pub fn run(function: &mut Function, plan: &Plan<'_>, spills: bool) {
     let is_emulated = plan.device.0.warps == Warps::Emulated;
     keep_in_step(function, |op| {
-        is_volatile(op) && (is_emulated || accesses(op, Space::Shared))
+        is_volatile(op) && (is_emulated || spills || accesses(op, Space::Shared))
     });
     if !plan.device.is_block_in_step() {
         return;

@@ -127,7 +127,8 @@ impl Writer<'_> {
                 self.shared_element(unit, bytes, index)
             }
             Space::Local => {
-                let index = self.index(address, 2);
+                let address = self.get(address);
+                let index = self.with_word(Spv::ShiftRightLogical, address, 2);
                 self.local_word(index)
             }
             _ => self.device_pointer(address, unit, bytes, space == Space::Constant),
@@ -237,7 +238,8 @@ impl Writer<'_> {
     }
 
     /// An aligned address over two to the power of `shift`. Undoing the program's own scaling, where
-    /// that shows, spares the driver a mask for each address.
+    /// that shows, spares the driver a mask for each address. Bits that the scaling had shifted out
+    /// come back, until the driver scales the index to a 32-bit address again.
     fn index(&mut self, address: Value, shift: u32) -> Id {
         self.scaled(address, shift, TRACED_DEPTH)
     }
