@@ -14,7 +14,8 @@ lib = { path = "empty.rs" }
 dependencies = { cudarc = { version = "=0.19.10", default-features = false } }
 workspace = {}
 """
-FEATURES = "std,driver,nvrtc,cublas,f16,dynamic-loading,cuda-13000"
+# One test compiles for a GPU that NVRTC 13 has dropped.
+FEATURES = "std,driver,nvrtc,cublas,f16,dynamic-loading,cuda-12080"
 
 
 def cargo(*arguments: str) -> str:
@@ -30,6 +31,9 @@ def build() -> str:
         source = next(it["manifest_path"] for it in packages if it["name"] == "cudarc")
         shutil.copytree(Path(source).parent, manifest.parent)
         manifest.write_text(manifest.read_text() + "\n[workspace]\n")
+        # A test expects CUDA's headers in /usr/include. NVRTC also looks in the current folder.
+        for header in Path(os.environ["CUDA_HOME"], "targets/x86_64-linux/include").iterdir():
+            (manifest.parent / header.name).symlink_to(header)
     options = ["--no-default-features", f"--features={FEATURES}", f"--manifest-path={manifest}"]
     messages = cargo("test", "--lib", "--no-run", "--message-format=json", *options)
     programs = [json.loads(line).get("executable") for line in messages.splitlines()]

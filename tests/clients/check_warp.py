@@ -49,4 +49,6 @@ def work(worker: harness.Worker) -> None:
 
 # Some tests spawn processes, which import this file.
 if __name__ == "__main__":
+    # Warp's own compiler takes minutes for some tiled products.
+    harness.CPU_SECONDS = 800
     harness.supervise(work, small=["test_atomic_cas.*"])

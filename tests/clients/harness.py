@@ -144,9 +144,9 @@ def with_libraries(*folders: Path) -> dict[str, str]:
 
 def nvrtc_folders() -> list[Path]:
     """Where a program finds the wheel's NVRTC, also by the name without a version."""
-    wheel = site_packages() / "nvidia/cu13/lib"
+    library = next(site_packages().glob("nvidia/*/lib/libnvrtc.so.*"))
     link = Path("nvrtc/libnvrtc.so").absolute()
     link.parent.mkdir(exist_ok=True)
     link.unlink(missing_ok=True)
-    link.symlink_to(wheel / "libnvrtc.so.13")
-    return [link.parent, wheel]
+    link.symlink_to(library)
+    return [link.parent, library.parent]

@@ -4,7 +4,7 @@ use anyhow::Result;
 use std::path::PathBuf;
 use std::process::Command;
 use xtask_tools::{
-    CUDA_13, CommandExt, OPENCL_LOADER, POCL, PYTHON, Toolset, Wheels, root, set_up,
+    CUDA_12, CUDA_13, CommandExt, OPENCL_LOADER, POCL, PYTHON, Toolset, Wheels, root, set_up,
 };
 
 #[derive(Clone, Copy)]
@@ -49,10 +49,6 @@ impl Environment {
 
 fn wheels(name: &'static str, packages: &'static str) -> Result<Environment> {
     Wheels { name, packages }.python().map(Environment::of)
-}
-
-fn nvrtc() -> Result<Environment> {
-    wheels("nvrtc", "nvidia-cuda-nvrtc==13.0.88")
 }
 
 fn llama() -> Result<Environment> {
@@ -111,9 +107,12 @@ pub const CLIENTS: &[Client] = &[
     Client {
         name: "cudarc",
         version: "0.19.10",
-        scope: "The crate's own driver, NVRTC and cuBLAS tests",
+        scope: "The crate's own driver, NVRTC and cuBLAS tests, built for CUDA 12.8",
         mark: Mark::AllButKnown,
-        install: || Ok(nvrtc()?.with("CUDA_HOME", CUDA_13.prefix()?)),
+        install: || {
+            let nvrtc = wheels("nvrtc-12", "nvidia-cuda-nvrtc-cu12==12.8.93")?;
+            Ok(nvrtc.with("CUDA_HOME", CUDA_12.prefix()?))
+        },
     },
     Client {
         name: "cuda.core",
@@ -156,7 +155,7 @@ pub const CLIENTS: &[Client] = &[
             let hashcat = set_up("hashcat-6.2.6", |folder, _| {
                 crate::debian::unpack(folder, &packages.each_ref().map(String::as_str))
             })?;
-            Ok(nvrtc()?
+            Ok(wheels("nvrtc", "nvidia-cuda-nvrtc==13.0.88")?
                 .with("HASHCAT", hashcat)
                 .with("POCL", POCL.prefix()?)
                 .with("OPENCL_LOADER", OPENCL_LOADER.prefix()?))
