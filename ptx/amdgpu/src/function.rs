@@ -22,6 +22,8 @@ pub struct Emitter<'a> {
     pub arguments: Val,
     /// Whether any barrier has to order global memory.
     pub barriers_publish: bool,
+    /// How many shuffles the scheduler may now move past each other.
+    pub open_permutes: u32,
     /// The kernel's place in the module, which keeps its functions' names apart from others'.
     number: usize,
     flow: Flow<'a>,
@@ -46,6 +48,7 @@ pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize
     let (flow, order) = Flow::new(function, &mut w, Ty::from);
     let mut emitter = Emitter {
         barriers_publish: id != Kernel::MAIN || barriers_publish(function),
+        open_permutes: 0,
         gpu,
         kernel,
         function,

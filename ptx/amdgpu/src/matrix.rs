@@ -4,10 +4,21 @@ use crate::function::Emitter;
 use ptx_ir::{Element, Inst, Op, Sign, TileLayout, TileProduct};
 use ptx_llvm::{Ty, Val};
 
+/// Those of about two `mma`. Given a long row of products, LLVM's scheduler starts all their shuffles at once.
+/// The spills that follow make the code slow, and take minutes to allocate.
+const MOST_OPEN_PERMUTES: u32 = 40;
+
 impl Emitter<'_> {
     pub fn matrix(&mut self, inst: &Inst, args: &[Val]) -> Option<Val> {
         Some(match inst.op {
-            Op::Tile(product) => self.tile(product, args),
+            Op::Tile(product) => {
+                let sums = self.tile(product, args);
+                if self.open_permutes >= MOST_OPEN_PERMUTES {
+                    self.open_permutes = 0;
+                    self.amdgcn("sched.barrier", Ty::VOID, &[Val::i32(0)]);
+                }
+                sums
+            }
             Op::Result(index) => {
                 let sum = self.w.extract(&args[0], &Val::i32(index.into()));
                 self.w.cast("bitcast", &sum, Ty::I32)

@@ -52,6 +52,24 @@ pub fn native_layout(product: MatrixProduct, abilities: &Abilities<'_>) -> Optio
     (is_known && product.rows == 16 && (abilities.is_native)(&tile)).then_some(layout)
 }
 
+/// From the lanes `first` and `first | step`, the second of `values` for a lane whose number has the bit
+/// `chooser`, and else the first. Each giver serves one kind of lane at a time, which halves the shuffles.
+fn choose_from_two<'a>(
+    values: [Expr<'a>; 2],
+    chooser: u32,
+    first: Expr<'a>,
+    step: u32,
+) -> [Expr<'a>; 2] {
+    let lane = first.builder.lane();
+    let swapped = |bit: u32, [a, b]: [Expr<'a>; 2]| {
+        let swaps = lane.has_bits(bit);
+        [swaps.select(b, a), swaps.select(a, b)]
+    };
+    let [a, b] = swapped(step, values);
+    let from = first.unless(lane.has_bits(chooser), first | step);
+    swapped(chooser, [a.shuffle(from), b.shuffle(from ^ step)])
+}
+
 /// A × B by the target's instruction, which has 16 columns where only 8 are needed.
 fn on_tiles<'a>(
     product: MatrixProduct,
@@ -79,19 +97,16 @@ fn on_tiles<'a>(
     let steps = native.factor_registers() / holders;
     let mut sums = vec![lane.like(0); layout.sums() as usize];
     for (a, b) in a.chunks(2 * steps).zip(b.chunks(steps)) {
-        let gather = |fetch: &dyn Fn(usize, Expr<'a>) -> Expr<'a>| {
-            let register = |index: usize| match index / holders {
-                step if step < b.len() => fetch(step, first | (index % holders) as u32),
-                _ => lane.like(0),
-            };
-            Vec::from_iter((0..native.factor_registers()).map(register))
-        };
-        let rows = gather(&|step, holder| {
-            let [upper, lower] =
-                [0, 1].map(|half| a[2 * step + half].shuffle((lane & 7) << 2 | holder));
-            lane.has_bits(8).select(lower, upper)
-        });
-        let columns = gather(&|step, holder| b[step].shuffle(column << 2 | holder));
+        let (mut rows, mut columns) = (Vec::new(), Vec::new());
+        for (halves, &of_b) in a.chunks(2).zip(b) {
+            for holder in (0..holders as u32).step_by(2).map(|pair| first | pair) {
+                let of_row = (lane & 7) << 2 | holder;
+                rows.extend(choose_from_two([halves[0], halves[1]], 8, of_row, 1));
+                columns.extend([0, 1].map(|next| of_b.shuffle(column << 2 | holder | next)));
+            }
+        }
+        rows.resize(native.factor_registers(), lane.like(0));
+        columns.resize(native.factor_registers(), lane.like(0));
         sums = native.compute([&rows, &columns, &sums]);
     }
     own_sums(&sums)
@@ -128,12 +143,9 @@ fn on_wide_tiles<'a>(product: MatrixProduct, a: &[Expr<'a>], b: &[Expr<'a>]) -> 
 /// From a tile in which sum `i` of group `h` is in column `4h + i`, to the layout of `mma`.
 fn own_sums<'a>(sums: &[Expr<'a>]) -> Vec<Expr<'a>> {
     let lane = sums[0].builder.lane();
-    let own = |index: usize| {
-        let holder = (lane & 2) << 3 | lane >> 2 | (index as u32 / 2 * 8);
-        let [even, odd] = [0, 2].map(|pair| sums[pair + index % 2].shuffle(holder));
-        lane.has_bits(1).select(odd, even)
-    };
-    (0..4).map(own).collect()
+    let holder = (lane & 2) << 3 | lane >> 2;
+    let [left, right] = [0, 1].map(|at| choose_from_two([sums[at], sums[at + 2]], 1, holder, 8));
+    vec![left[0], right[0], left[1], right[1]]
 }
 
 /// Adds A × B to the sums.

@@ -121,3 +121,24 @@ fn a_dump_keeps_each_stage() {
         .collect();
     assert_mentions(&names.join(" "), &["_Z3addPiii", ".ptx", ".ll", ".so"]);
 }
+
+#[test]
+fn a_row_of_matrix_products_never_leaves_many_shuffles_to_the_scheduler() {
+    const PRODUCTS: usize = 16;
+    let product = "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 \
+                   {r0, r1}, {r0, r1, r1, r0}, {r1, r0}, {r0, r1};";
+    let body = format!(
+        ".reg .b32 r<2>; mov.u32 r0, %laneid; mov.u32 r1, %tid.y; {} st.global.v2.b32 [8], {{r0, r1}};",
+        product.repeat(PRODUCTS)
+    );
+    let user = User::default();
+    user.write("k.ptx", format!("{PTX_HEADER}.entry k() {{ {body} }}"));
+    let mut compile = user.zluda("compile --target gfx1100 k.ptx -o out");
+    expect(0, compile.env("ZLUDA_DUMP_DIR", "dump"));
+    let mut files = fs::read_dir(user.home().join("dump")).unwrap().flatten();
+    let dump = files.find(|file| file.path().extension() == Some("ll".as_ref()));
+    let text = fs::read_to_string(dump.unwrap().path()).unwrap();
+    let shuffles = |text: &str| text.matches("call i32 @llvm.amdgcn.ds.bpermute").count();
+    assert!((PRODUCTS..=20 * PRODUCTS).contains(&shuffles(&text)));
+    assert!(text.split("sched.barrier").all(|part| shuffles(part) <= 60));
+}
