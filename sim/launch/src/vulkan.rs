@@ -24,7 +24,11 @@ pub fn environment() -> Result<Vec<(&'static str, OsString)>> {
     let preload = preloadable(lib.join("libstdc++.so.6"), &mut search);
     let share = prefix.join("share/vulkan");
     let driver = format!("icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
+    // Without one, Mesa makes a folder, and of two processes that do so at once one fails.
+    let runtime = std::env::var_os("XDG_RUNTIME_DIR").filter(|folder| !folder.is_empty());
+    let runtime = runtime.unwrap_or_else(|| std::env::temp_dir().into());
     Ok(vec![
+        ("XDG_RUNTIME_DIR", runtime),
         ("LD_PRELOAD", prepend("LD_PRELOAD", [preload])?),
         ("LD_LIBRARY_PATH", prepend("LD_LIBRARY_PATH", search)?),
         ("VK_DRIVER_FILES", share.join(driver).into()),
