@@ -15,7 +15,7 @@ cuda_base::with_functions!(names);
 
 /// Calls that CUDA lets a driver check and then act on no further, as this one does.
 const HINTS: &str = "cuCtxResetPersistingL2Cache cuCtxSetCacheConfig cuCtxSetSharedMemConfig \
-    cuDeviceGraphMemTrim cuDeviceRegisterAsyncNotification cuFuncSetCacheConfig \
+    cuDeviceRegisterAsyncNotification cuFuncSetCacheConfig \
     cuFuncSetSharedMemConfig cuGraphUpload cuKernelSetCacheConfig cuMemAdvise \
     cuMemDiscardBatchAsync cuParamSetTexRef cuProfilerStart cuProfilerStop cuStreamAttachMemAsync \
     cuStreamSetAttribute cuTexRefSetMaxAnisotropy";

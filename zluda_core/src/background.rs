@@ -5,6 +5,8 @@ use crate::error::OrCuda;
 use crate::stream::Stream;
 use backend_api::Event;
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 
@@ -39,19 +41,51 @@ impl Worker {
     }
 }
 
+/// Something that the work before an event uses.
+struct Kept {
+    event: Arc<dyn Event>,
+    thing: Mutex<Option<Box<dyn Send>>>,
+}
+
+/// Oldest first. Only the releasing thread takes entries off.
+static KEPT: Mutex<VecDeque<Arc<Kept>>> = Mutex::new(VecDeque::new());
+
+impl Kept {
+    /// It drops under the lock, so a second caller returns only once the thing is gone.
+    fn release(&self) {
+        *self.thing.lock() = None;
+    }
+}
+
 /// Drops something that queued work uses, once an event is complete.
-pub(crate) fn keep_until(event: Arc<dyn Event>, kept: impl Send + 'static) -> Result {
+pub(crate) fn keep_until(event: Arc<dyn Event>, thing: impl Send + 'static) -> Result {
     static RELEASER: Worker = Worker::new("zluda-release");
     if event.is_complete() != Ok(false) {
         return Ok(());
     }
-    RELEASER.run(move || {
-        // A fault has ended the work too.
-        let _ = event.synchronize();
-        if crate::driver::get().is_err() {
-            std::mem::forget((event, kept));
-        }
-    })
+    let thing = Mutex::new(Some(Box::new(thing) as _));
+    KEPT.lock().push_back(Arc::new(Kept { event, thing }));
+    RELEASER.run(release_oldest)
+}
+
+fn release_oldest() {
+    let Some(oldest) = KEPT.lock().front().cloned() else {
+        return;
+    };
+    // A fault has ended the work too.
+    let _ = oldest.event.synchronize();
+    if crate::driver::get().is_ok() {
+        oldest.release();
+        KEPT.lock().pop_front();
+    }
+}
+
+/// Drops now all whose work has ended. The releasing thread may be late, or waiting for another stream.
+pub(crate) fn release_finished() {
+    let all = KEPT.lock().clone();
+    all.iter()
+        .filter(|kept| kept.event.is_complete() != Ok(false))
+        .for_each(|kept| kept.release());
 }
 
 impl Stream {

@@ -204,8 +204,8 @@ pub fn set_graph_mem_attribute(
     device.set_graph_memory(attribute, value.cast().get(0)?)
 }
 
-/// Memory that no graph refers to has been given back already.
-pub fn graph_mem_trim(_: &Device) -> Result {
+pub fn graph_mem_trim(device: &Device) -> Result {
+    device.trim_graph_memory();
     Ok(())
 }
 

@@ -133,6 +133,7 @@ impl Device {
         ensure(bytes < 1 << 62, Error::OUT_OF_MEMORY)?;
         match self.backend.allocate(kind, bytes) {
             Err(backend_api::Error::OutOfMemory) if bytes <= self.info().total_memory => {
+                crate::background::release_finished();
                 crate::pool::release_unused();
                 self.backend.allocate(kind, bytes).or_cuda()
             }

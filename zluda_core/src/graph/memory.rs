@@ -202,6 +202,11 @@ impl Device {
         Ok(self.graph_memory_counter(attribute)?.load(Relaxed))
     }
 
+    /// Gives back what no graph refers to and no work uses.
+    pub fn trim_graph_memory(&self) {
+        crate::background::release_finished();
+    }
+
     /// Only a high-water mark can be set, and only to 0.
     pub fn set_graph_memory(&self, attribute: A, value: u64) -> Result {
         let (counter, held) = (

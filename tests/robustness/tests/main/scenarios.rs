@@ -58,6 +58,12 @@ on_each_device! {
     exit_with_work_in_flight,
 }
 
+/// HIP's own frees wait for every stream, so only the CPU can show this.
+#[test]
+fn freed_memory_is_back_while_another_stream_is_held() {
+    Device::Cpu.scenario(&["free-beside-held-stream"]);
+}
+
 #[test]
 fn a_missing_hip_or_gpu_is_named() {
     let complaint = |setting, value: &str| {

@@ -24,6 +24,7 @@ fn main() {
         ["launches", count] => endurance::launches(number(count)),
         ["cycles", count] => endurance::cycles(number(count)),
         ["held-stream"] => streams::held_stream(),
+        ["free-beside-held-stream"] => streams::free_beside_held_stream(),
         ["wait-value"] => streams::wait_value(),
         ["transfers"] => transfers::run(),
         ["fork"] => process::fork(),

@@ -8,13 +8,23 @@ use std::time::Duration;
 
 const NON_BLOCKING: u32 = 1;
 
+/// Holds a stream until the result is called.
+fn hold(stream: CUstream) -> impl FnOnce() {
+    extern "system" fn wait_twice(gate: *mut c_void) {
+        // SAFETY: it is the barrier below, which is never freed.
+        let gate = unsafe { &*gate.cast::<Barrier>() };
+        gate.wait();
+        gate.wait();
+    }
+    let gate: &Barrier = Box::leak(Box::new(Barrier::new(2)));
+    let data = std::ptr::from_ref(gate).cast_mut().cast();
+    must!(cuLaunchHostFunc(stream, Some(wait_twice), data));
+    gate.wait();
+    move || _ = gate.wait()
+}
+
 /// While a host function holds one stream, another runs, and small pageable copies still return.
 pub fn held_stream() {
-    static GATE: Barrier = Barrier::new(2);
-    extern "system" fn hold(_: *mut c_void) {
-        GATE.wait();
-        GATE.wait();
-    }
     new_context();
     let (held, free) = (
         get!(cuStreamCreate(NON_BLOCKING)),
@@ -24,8 +34,7 @@ pub fn held_stream() {
     first.add(held, 0);
     second.add(free, 0);
     crate::allow_seconds(30);
-    must!(cuLaunchHostFunc(held, Some(hold), std::ptr::null_mut()));
-    GATE.wait();
+    let resume = hold(held);
 
     let mut source = 40_u32;
     must!(cuMemcpyHtoDAsync_v2(
@@ -39,8 +48,46 @@ pub fn held_stream() {
     second.add(free, 7);
     must!(cuStreamSynchronize(free));
     assert_eq!(call!(cuStreamQuery(held)), Err(CUerror::NOT_READY));
-    GATE.wait();
+    resume();
     assert_eq!((first.read(held), second.read(free)), (42, 7));
+}
+
+/// Memory is back once its stream has freed it, though an earlier free still waits on another stream.
+pub fn free_beside_held_stream() {
+    new_context();
+    crate::allow_seconds(30);
+    let [held, stream] = [(); 2].map(|()| get!(cuStreamCreate(NON_BLOCKING)));
+    let small = get!(cuMemAlloc_v2(4));
+    let resume_held = hold(held);
+    must!(cuMemFreeAsync(small, held));
+    let free_late = |address| {
+        let resume = hold(stream);
+        must!(cuMemFreeAsync(address, stream));
+        resume();
+        must!(cuStreamSynchronize(stream));
+    };
+
+    let most = get!(cuDeviceTotalMem_v2(0)) / 4 * 3;
+    free_late(get!(cuMemAlloc_v2(most)));
+    free_late(get!(cuMemAlloc_v2(most)));
+
+    let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    must!(cuStreamBeginCapture_v2(stream, mode));
+    let of_graph = get!(cuMemAllocAsync(1000, stream));
+    let mut graph = CUgraph(std::ptr::null_mut());
+    must!(cuStreamEndCapture(stream, &mut graph));
+    let executable = get!(cuGraphInstantiateWithFlags(graph, 0));
+    must!(cuGraphLaunch(executable, stream));
+    must!(cuGraphExecDestroy(executable));
+    must!(cuGraphDestroy(graph));
+    free_late(of_graph);
+    must!(cuDeviceGraphMemTrim(0));
+    let mut reserved = u64::MAX;
+    let attribute = CUgraphMem_attribute::CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT;
+    let place = (&raw mut reserved).cast();
+    must!(cuDeviceGetGraphMemAttribute(0, attribute, place));
+    assert_eq!(reserved, 0);
+    resume_held();
 }
 
 /// Each comparison with a word that does not pass it, and then one that does.
