@@ -19,6 +19,6 @@ CASES: dict[str, harness.Case] = {
     "check for the CPU": lambda: zluda("check", "--target", "cpu"),
     "compile for gfx1100": lambda: zluda("precompile", "--target", "gfx1100"),
 }
-# Two cores compile them in about 20 minutes.
+# Two cores compile them in a quarter of an hour.
 harness.WALL_SECONDS = 3 * 3600
 harness.main(CASES, small=["*"])
