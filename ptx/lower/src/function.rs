@@ -279,20 +279,24 @@ impl<'a> Lowering<'a> {
             Storage::Shared => {
                 places(&|| Place::Shared(self.context.add_shared(layout(bytes, align))))
             }
+            _ if range.is_none() => return self.bind_allocated(name, at),
             _ => {
-                let symbol = self.context.symbols[self.unit as usize]
-                    .get(&*own_variable_name(&self.builder.function().name, at));
-                let Some(&Symbol::Variable(index)) = symbol else {
-                    return Err(Error::new(
-                        ErrorKind::Unsupported,
-                        at,
-                        format!("`{name}` must be declared outside functions"),
-                    ));
-                };
-                return self.bind(name, at, None, Binding::Allocated(index));
+                return (0..count).try_for_each(|n| self.bind_allocated(&format!("{name}{n}"), at));
             }
         };
         self.bind_memory(declaration, place)
+    }
+
+    /// For a variable that the index has found in this function's body.
+    fn bind_allocated(&self, name: &str, at: usize) -> Result<()> {
+        let symbol = own_variable_name(&self.builder.function().name, at, name);
+        let found = self.context.symbols[self.unit as usize].get_key_value(&*symbol);
+        let Some((&symbol, &Symbol::Variable(index))) = found else {
+            let message = format!("`{name}` must be declared outside functions");
+            return Err(Error::new(ErrorKind::Unsupported, at, message));
+        };
+        let lasting_name = &symbol[symbol.len() - name.len()..];
+        self.bind(lasting_name, at, None, Binding::Allocated(index))
     }
 
     fn body(&self, body: &'a [ast::Statement<'a>]) -> Result<()> {

@@ -29,6 +29,8 @@ pub mod limits {
     pub const UNIT_BYTES: usize = 1 << 30;
     /// Of a function's blocks, and of parentheses, operators and braces in an operand or initialiser.
     pub const NESTING: u32 = 100;
+    /// Of all the names that a unit's ranges of variables, such as `.global .b32 g<4>`, stand for.
+    pub const RANGE_NAME_BYTES: usize = 1 << 20;
     pub const PARAMETER_BYTES: u64 = 32764;
     pub const VARIABLE_BYTES: u64 = 1 << 40;
     /// Of a variable that has an initialiser.

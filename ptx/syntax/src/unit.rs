@@ -24,6 +24,8 @@ pub struct Unit {
     pub(crate) variables: Vec<VariableEntry>,
     /// Each alias, and what it stands for.
     pub(crate) aliases: Vec<(String, String)>,
+    /// Of the names that ranges of variables have stood for so far.
+    range_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -79,6 +81,7 @@ impl Unit {
             functions,
             variables,
             aliases,
+            range_bytes: 0,
         };
         unit.read(&text).map_err(|error| error.locate(&text, 1))?;
         unit.text = text;
@@ -132,7 +135,7 @@ impl Unit {
                     parser.expect(",")?;
                     self.aliases.push((alias, parser.name()?.to_owned()));
                 }
-                Token::Dotted(_) => self.read_variables(parser, linkage)?,
+                Token::Dotted(_) => self.read_variables(parser, linkage, |name, _| name.into())?,
                 _ => return Err(parser.expected("a directive")),
             }
         }
@@ -244,18 +247,22 @@ impl Unit {
                 Token::Punctuation(";" | "{" | "}" | ":") | Token::Number(_)
             ) {
                 while matches!(parser.token, Token::Dotted("global" | "const")) {
-                    let first = self.variables.len();
-                    self.read_variables(parser, Linkage::Private)?;
-                    self.variables[first..].iter_mut().for_each(|variable| {
-                        variable.name = own_variable_name(function, variable.at - start)
-                    });
+                    self.read_variables(parser, Linkage::Private, |name, at| {
+                        own_variable_name(function, at - start, name)
+                    })?;
                 }
             }
         }
         Ok(())
     }
 
-    fn read_variables<'a>(&mut self, parser: &mut Parser<'a>, linkage: Linkage) -> Result<()> {
+    /// `symbol` is given a variable's name and offset.
+    fn read_variables<'a>(
+        &mut self,
+        parser: &mut Parser<'a>,
+        linkage: Linkage,
+        symbol: impl Fn(&str, usize) -> String,
+    ) -> Result<()> {
         let start = parser.at;
         let specifiers = parser.specifiers()?;
         let space = match specifiers.storage {
@@ -271,11 +278,11 @@ impl Unit {
         };
         let read = |parser: &mut Parser<'a>| {
             let mut declaration = parser.declarator(&specifiers)?;
-            if declaration.range.is_some() {
-                let message = "a range of variables outside a function is not supported";
-                return Err(Error::new(ErrorKind::Unsupported, declaration.at, message));
-            }
             let assigned = parser.accept("=")?;
+            if assigned && declaration.range.is_some() {
+                let message = "a range of variables has no initialiser";
+                return Err(Error::invalid(declaration.at, message));
+            }
             let initialized = assigned && matches!(space, StateSpace::Global | StateSpace::Const);
             if initialized && declaration.dimensions.first() == Some(&0) {
                 size_from_initializer(parser, &mut declaration)?;
@@ -295,8 +302,8 @@ impl Unit {
                 ..
             } = declaration;
             let (size, initialized) = (declaration.bytes(), initialized.then_some(start));
-            Ok(VariableEntry {
-                name: name.to_owned(),
+            let entry = VariableEntry {
+                name: symbol(name, at),
                 linkage,
                 space,
                 size,
@@ -305,9 +312,27 @@ impl Unit {
                 managed,
                 at,
                 initialized,
-            })
+            };
+            self.add_variables(entry, declaration.range)
         };
-        self.variables.extend(parser.until(";", read)?);
+        parser.until(";", read).map(drop)
+    }
+
+    fn add_variables(&mut self, entry: VariableEntry, range: Option<u32>) -> Result<()> {
+        let Some(count) = range else {
+            self.variables.push(entry);
+            return Ok(());
+        };
+        for number in 0..count {
+            let name = format!("{}{number}", entry.name);
+            self.range_bytes += name.len();
+            if self.range_bytes > limits::RANGE_NAME_BYTES {
+                let most = limits::RANGE_NAME_BYTES;
+                let message = format!("a module's ranges stand for at most {most} bytes of names");
+                return Err(Error::new(ErrorKind::Limit, entry.at, message));
+            }
+            self.variables.push(VariableEntry { name, ..entry });
+        }
         Ok(())
     }
 
@@ -343,8 +368,9 @@ impl Unit {
 }
 
 /// The symbol of a `.global` or `.const` variable that is declared at this offset of a function's text.
-pub fn own_variable_name(function: &str, at: usize) -> String {
-    format!("{function}:{at}")
+/// It ends with the name.
+pub fn own_variable_name(function: &str, at: usize, name: &str) -> String {
+    format!("{function}:{at}:{name}")
 }
 
 fn size_from_initializer<'a>(

@@ -142,6 +142,13 @@ fn bad_modules_are_refused_with_their_cause() {
         ),
         (&[".global .u32 v = 1 / 0;"], ErrorKind::Invalid, "`/`"),
         (&[".global .u64 v[1 << 62];"], ErrorKind::Limit, "2^40"),
+        (&[".global .u8 v<4000000000>;"], ErrorKind::Limit, "ranges"),
+        (
+            &[".global .u8 v<2> = 1;"],
+            ErrorKind::Invalid,
+            "initialiser",
+        ),
+        (&[".global .u8 v<2>, v1;"], ErrorKind::Link, "`v1`"),
         (&[&deep], ErrorKind::Limit, "nested"),
         (
             &[".extern .func f(); .entry k() { call f; }"],

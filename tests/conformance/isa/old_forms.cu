@@ -87,6 +87,14 @@ int main(int argc, char** argv) {
   words("range.param", "{ .param .b32 e<3>; st.param.b32 [e0], a; st.param.b32 [e1], b; call (e2), less, (e0, e1); ld.param.b32 d, [e2]; }",
         ".func (.param .b32 r) less(.param .b32 i, .param .b32 j) { .reg .b32 m, n; ld.param.b32 m, [i]; ld.param.b32 n, [j];"
         "sub.u32 m, m, n; st.param.b32 [r], m; }");
+  words("range.constant", "ld.const.b32 x, [k0]; ld.const.b32 y, [k11]; add.u32 d, x, y; add.u32 d, d, a;", ".const .b32 k<12>;");
+  for (S space : {"global", "shared"}) {
+    const S range = "." + space + " .b32 g<3>;", store = "@p st." + space + ".b32 ", load = "ld." + space + ".b32 ";
+    const S code = "setp.eq.u32 p, t, 0;" + store + "[g0], 5;" + store + "[g2], 9; bar.sync 0;" + load + "x, [g0];" + load +
+                   "y, [g2]; mad.lo.u32 d, x, a, y;";
+    words("range." + space + ".outside", code, range);
+    words("range." + space + ".inside", range + code);
+  }
   const S tables = ".const .u32 first[4] = {2, 3, 5, 7}; .const .u32 second[4] = {11, 13, 17, 19};";
   const S pick = "and.b32 x, a, 12; mov.u32 y, second; add.u32 x, x, y;";
   words("const.short", pick + "ld.const.u32 d, [x]; ld.const.u32 y, [first+4]; add.u32 d, d, y;", tables);
