@@ -4,10 +4,9 @@ use crate::function::lower_function;
 use crate::{limits, system};
 use ptx_abi::{CompileError, ErrorKind, KernelSource, StateSpace, Symbol};
 use ptx_ir::{Function, FunctionId, Kernel, Layout, SharedId, TileLayout};
-use ptx_syntax::{Program, Unit, ast, parse_function, parse_header};
+use ptx_syntax::{ast, parse_function, parse_header};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
-use std::sync::Arc;
 
 const MAX_BLOCK_THREADS: u32 = 1024;
 const MAX_GRID_BLOCKS: u32 = i32::MAX as u32;
@@ -41,7 +40,7 @@ pub struct State {
 }
 
 impl<'a> Context<'a> {
-    fn new(source: &'a KernelSource) -> Self {
+    pub fn new(source: &'a KernelSource) -> Self {
         let symbols = source.units.iter().map(|unit| {
             unit.symbols
                 .iter()
@@ -114,6 +113,13 @@ impl<'a> Context<'a> {
         parse_function(&function.text)
             .and_then(|syntax| lower_function(self, function.unit, &syntax))
             .map_err(|error| error.locate(&function.text, function.line))
+    }
+
+    /// Lowers one function for its errors alone.
+    pub fn check_source(&self, index: u32) -> Result<(), CompileError> {
+        self.state.take();
+        self.lower_source(index)?;
+        self.static_shared().map(drop)
     }
 
     fn lower_reachable(&self) -> Result<Vec<Function>, CompileError> {
@@ -196,26 +202,4 @@ fn lower_all(source: &KernelSource, tiles: Option<TileLayout>) -> Result<Kernel,
         .unwrap_or(MAX_BLOCK_THREADS)
         .min(MAX_BLOCK_THREADS);
     Ok(kernel)
-}
-
-/// Checks that a whole unit is valid PTX. It gives what is valid but not supported: such a kernel
-/// fails alone, when it is compiled. Names that other units must define are the linker's business.
-pub fn check(unit: Arc<Unit>) -> Result<Vec<CompileError>, CompileError> {
-    let program = Program::link_partly(vec![unit])?;
-    (0..program.variables().len() as u32)
-        .try_for_each(|variable| program.initializer(variable).map(drop))?;
-    let source = program.whole_source()?;
-    let context = Context::new(&source);
-    let mut unsupported = Vec::new();
-    for (index, function) in source.functions.iter().enumerate() {
-        context.state.take();
-        let lowered = context
-            .lower_source(index as u32)
-            .and_then(|_| context.static_shared());
-        match lowered.map_err(|error| error.in_kernel(&function.name)) {
-            Err(error) if error.kind == ErrorKind::Unsupported => unsupported.push(error),
-            result => _ = result?,
-        }
-    }
-    Ok(unsupported)
 }

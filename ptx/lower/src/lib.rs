@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod check;
 mod function;
 mod instructions;
 mod kernel;
@@ -14,8 +15,9 @@ mod special;
 mod statement;
 mod system;
 
+pub use check::check;
 pub use instructions::{opcodes, refused_opcodes};
-pub use kernel::{check, lower};
+pub use kernel::lower;
 
 /// What the compiler accepts. `docs/limits.md` gives the reasons.
 pub mod limits {

@@ -65,3 +65,23 @@ fn an_unsupported_kernel_fails_alone_and_by_name() {
         assert_eq!(lower(unit, 1), Ok(()));
     }
 }
+
+#[test]
+fn a_large_module_gives_its_errors_in_order() {
+    let module = |bodies: &[(usize, &str)]| {
+        let filler = "add.u32 r, r, 1;\n".repeat(100);
+        let kernel = |n| {
+            let body = bodies.iter().find(|it| it.0 == n).map_or("", |it| it.1);
+            format!(".entry k{n}() {{ .reg .b32 r; {filler} {body} }}")
+        };
+        let kernels = String::from_iter((0..1000).map(kernel));
+        Arc::new(Unit::index(format!(".version 8.0 .target sm_90 {kernels}")).unwrap())
+    };
+    let (refused, wrong) = ("wgmma.fence.sync.aligned;", "mov.b32 stranger, 0;");
+    let found = ptx_lower::check(module(&[(3, refused), (500, refused), (999, refused)]));
+    let texts = Vec::from_iter(found.unwrap().iter().map(ToString::to_string));
+    let names = Vec::from_iter(texts.iter().map(|text| text.split('`').nth(1).unwrap()));
+    assert_eq!(names, ["k3", "k500", "k999"]);
+    let error = ptx_lower::check(module(&[(3, refused), (499, wrong), (500, wrong)])).unwrap_err();
+    assert!(error.to_string().starts_with("kernel `k499`"), "{error}");
+}
