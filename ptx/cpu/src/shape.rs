@@ -7,7 +7,7 @@ pub use pattern::Offsets;
 
 use crate::gang::Gang;
 use pattern::{PatternId, Patterns};
-use ptx_ir::analysis::{Cfg, Dominators, Loops, parting};
+use ptx_ir::analysis::{Cfg, Dominators, Loops, Partings};
 use ptx_ir::{Block, Function, Op, Table, Type, Value};
 use smallvec::SmallVec;
 use std::ops::Index;
@@ -144,6 +144,7 @@ pub struct Shapes {
     pub homes: Table<Value, Option<Block>>,
     values: Table<Value, Shape>,
     patterns: Patterns,
+    partings: Partings,
     lanes: u32,
     divergent: Table<Block, bool>,
     joins: Table<Block, bool>,
@@ -169,8 +170,10 @@ impl Shapes {
             _ if gang.lanes == 1 => Shape::UNIFORM,
             _ => Shape::Unknown,
         });
+        let loops = Loops::new(&cfg, &dominators);
         let mut shapes = Self {
-            loops: Loops::new(&cfg, &dominators),
+            partings: Partings::new(function, &loops),
+            loops,
             dominators,
             homes: function.homes(),
             values: values.collect(),
@@ -240,7 +243,7 @@ impl Shapes {
 
     fn part(&mut self, function: &Function, block: Block) {
         self.divergent[block] = true;
-        let parted = parting(function, &self.loops, block);
+        let parted = self.partings.news(function, &self.loops, block);
         for join in parted.joins {
             self.joins[join] = true;
         }

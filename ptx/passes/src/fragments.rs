@@ -8,8 +8,8 @@ use crate::rewrite::reachable;
 use crate::schedule::uniformity;
 use crate::{Abilities, dead_code, reducible, rewrite, simplify};
 use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::analysis::{Dominators, Loops, Uniformity, parting};
-use ptx_ir::{Block, Expr, FragmentRole, Function, Kernel, Op, Table, Value};
+use ptx_ir::analysis::{Dominators, Loops, Partings, Uniformity};
+use ptx_ir::{Block, Expr, FragmentRole, Function, Kernel, Op, Value};
 use rustc_hash::FxHashSet;
 
 fn is_mark(op: Op) -> bool {
@@ -142,25 +142,20 @@ impl<'a> Flow<'a> {
                 is_mark(function[value].op) || matches!(function[value].op, Op::OfWarp(_))
             })
         };
-        let marked: Table<Block, bool> = function.blocks.values().map(has_mark).collect();
+        let marked = loops.select(|block| has_mark(&function[block]).then_some(()));
         let merges = |&block: &Block| {
             function[block]
                 .params
                 .iter()
                 .any(|param| self.members.contains(param))
         };
-        let mut branches = loops
-            .order()
-            .iter()
-            .filter(|&&block| self.uniformity.is_divergent(block));
-        branches.all(|&branch| {
-            let parted = parting(function, loops, branch);
-            let in_loops = parted
-                .loops
-                .iter()
-                .flat_map(|&header| loops.blocks(header).iter().copied());
-            let mut apart = parted.apart.iter().map(|&(block, _)| block).chain(in_loops);
-            match apart.any(|block| marked[block]) {
+        let mut partings = Partings::new(function, loops);
+        self.uniformity.divergent_branches().all(|branch| {
+            let parted = partings.of(function, loops, branch);
+            match parted
+                .spans(loops)
+                .any(|span| !marked.within(span).is_empty())
+            {
                 // A whole warp must come to a `wmma`, so a branch around one never parts its lanes.
                 true => lanes == 32,
                 false => !parted.joins.iter().chain(&parted.loops).any(merges),

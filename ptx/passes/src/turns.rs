@@ -9,7 +9,7 @@
 use crate::rewrite::reachable;
 use crate::{Abilities, reducible, rewrite, simplify, ssa};
 use ptx_abi::CompileError;
-use ptx_ir::analysis::{Dominators, Loops, Uniformity, parting};
+use ptx_ir::analysis::{Dominators, Loops, Uniformity, parted_blocks};
 use ptx_ir::{
     Access, Block, Builder, End, EndKind, Function, Inst, Kernel, Layout, Op, Order, Scope,
     SharedId, Space, Type, Value, Variable,
@@ -94,17 +94,10 @@ fn has_partial_barrier(function: &mut Function) -> bool {
             .iter()
             .any(|&value| function[value].op == Op::Barrier)
     };
-    let mut divergent = loops
-        .order()
-        .iter()
-        .filter(|&&block| in_block.is_divergent(block));
-    divergent.any(|&branch| {
-        let found = parting(function, &loops, branch);
-        let in_loops = found.loops.iter().flat_map(|&header| loops.blocks(header));
-        in_loops
-            .chain(found.apart.iter().map(|(block, _)| block))
-            .any(|&block| has_barrier(block))
-    })
+    let parted = parted_blocks(function, &loops, in_block.divergent_branches());
+    parted
+        .keys()
+        .any(|block| parted[block] && has_barrier(block))
 }
 
 fn run_in_rounds(function: &mut Function, exit: Block, votes: SharedId) {

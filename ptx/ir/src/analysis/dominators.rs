@@ -55,23 +55,22 @@ fn find_parents(cfg: &Cfg) -> Table<Block, Block> {
     let mut parents = Table::filled(cfg.block_count(), Function::ENTRY);
     let mut known = Table::filled(cfg.block_count(), false);
     known[Function::ENTRY] = true;
+    // What was climbed in this visit is below the ancestor so far, and need not be climbed again.
+    let (mut climbed, mut visit) = (Table::filled(cfg.block_count(), 0), 0_u64);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &block in &cfg.order()[1..] {
-            // Latest first, so that a long chain of early exits is climbed once.
-            let candidates = cfg
-                .predecessors(block)
-                .iter()
-                .rev()
-                .copied()
-                .filter(|&from| known[from]);
-            let common = candidates.reduce(|mut a, mut b| {
-                while a != b {
-                    if cfg.position(a) > cfg.position(b) {
-                        a = parents[a]
+            visit += 1;
+            let sources = cfg.predecessors(block).iter().copied();
+            let common = sources.filter(|&from| known[from]).reduce(|mut a, mut b| {
+                while a != b && climbed[b] != visit {
+                    let lower = if cfg.position(a) > cfg.position(b) {
+                        &mut a
                     } else {
-                        b = parents[b]
-                    }
+                        &mut b
+                    };
+                    climbed[*lower] = visit;
+                    *lower = parents[*lower];
                 }
                 a
             });

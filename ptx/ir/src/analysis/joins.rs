@@ -1,8 +1,11 @@
 //! Where lanes that part at a branch meet again.
 
 use super::Loops;
-use crate::{Block, EndKind, Function};
+use super::stretches::{self, Stretch};
+use crate::{Block, EndKind, Function, Table};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// What follows when the lanes of a warp take different edges of one block.
 #[derive(Default)]
@@ -11,9 +14,17 @@ pub struct Parting {
     pub joins: Vec<Block>,
     /// The loops that lanes leave in different turns.
     pub loops: Vec<Block>,
-    /// The blocks that some lanes run while others wait elsewhere, each with a number for its path.
-    /// The blocks of [`loops`](Self::loops) are not all listed.
-    pub apart: Vec<(Block, u32)>,
+    /// The positions in [`Loops::order`] that some lanes run while others wait elsewhere, with a
+    /// number for each path. They rise. The blocks of [`loops`](Self::loops) are not all among them.
+    pub apart: Vec<(Range<u32>, u32)>,
+}
+
+impl Parting {
+    /// The positions of all the blocks that only some lanes may run.
+    pub fn spans(&self, loops: &Loops) -> impl Iterator<Item = Range<u32>> {
+        let apart = self.apart.iter().map(|(span, _)| span.clone());
+        apart.chain(self.loops.iter().map(|&header| loops.span(header)))
+    }
 }
 
 /// Whether all edges of a branch outside loops, but for one, lead to nothing but the kernel's end.
@@ -27,41 +38,109 @@ pub fn only_ends_lanes(function: &Function, loops: &Loops, branch: Block) -> boo
     loops.innermost(branch).is_none() && function.successors(branch).filter(goes_on).count() < 2
 }
 
-/// Follows each edge with a label of its own until one label is left. Flow must be reducible.
-pub fn parting(function: &Function, loops: &Loops, branch: Block) -> Parting {
-    let mut walk = Walk {
-        loops,
-        pending: BTreeMap::new(),
-        next_label: 0,
-        found: Parting::default(),
-    };
-    for to in function.successors(branch) {
-        let label = walk.fresh_label();
-        walk.follow(branch, branch, to, label);
-    }
-    while walk.pending.len() > 1 {
-        let Some((_, (block, label, returning))) = walk.pending.pop_first() else {
-            break;
-        };
-        if returning {
-            // These lanes start another turn while others have left, and may leave by any exit.
-            walk.found.loops.push(block);
-            for (from, to) in loops.exits(function, block) {
-                let label = walk.fresh_label();
-                walk.follow(branch, from, to, label);
-            }
-        } else {
-            walk.found.apart.push((block, label));
-            for to in function.successors(block) {
-                walk.follow(branch, block, to, label);
-            }
+/// Whether some lanes may run a block while others, which took another edge of one of these
+/// branches, are elsewhere.
+pub fn parted_blocks(
+    function: &Function,
+    loops: &Loops,
+    branches: impl IntoIterator<Item = Block>,
+) -> Table<Block, bool> {
+    let mut partings = Partings::new(function, loops);
+    let mut ends = vec![0; loops.order().len()];
+    for branch in branches {
+        for span in partings.news(function, loops, branch).spans(loops) {
+            let end = &mut ends[span.start as usize];
+            *end = span.end.max(*end);
         }
     }
-    walk.found
+    let mut parted = Table::filled(function.blocks.len(), false);
+    let mut furthest = 0;
+    for (&block, end) in loops.order().iter().zip(ends) {
+        furthest = end.max(furthest);
+        parted[block] = loops.position(block) < furthest;
+    }
+    parted
+}
+
+/// What the walks from the branches of one function share. Flow must be reducible.
+pub struct Partings {
+    stretches: Vec<Stretch>,
+    /// For each loop that a walk has left, where its exits lead. Two edges to a block stand for more.
+    exits: FxHashMap<Block, Vec<Block>>,
+}
+
+impl Partings {
+    pub fn new(function: &Function, loops: &Loops) -> Self {
+        Self {
+            stretches: stretches::find(function, loops),
+            exits: FxHashMap::default(),
+        }
+    }
+
+    pub fn of(&mut self, function: &Function, loops: &Loops, branch: Block) -> Parting {
+        self.walk(function, loops, branch, true)
+    }
+
+    /// For a caller that adds up the results. What follows a loop is the same for all its branches,
+    /// so only the first to leave it is told.
+    pub fn news(&mut self, function: &Function, loops: &Loops, branch: Block) -> Parting {
+        self.walk(function, loops, branch, false)
+    }
+
+    /// Follows each edge with a label of its own until one label is left.
+    fn walk(&mut self, function: &Function, loops: &Loops, branch: Block, repeat: bool) -> Parting {
+        let mut walk = Walk {
+            loops,
+            branch,
+            pending: BTreeMap::new(),
+            next_label: 0,
+            found: Parting::default(),
+        };
+        walk.split(branch, function.successors(branch));
+        while walk.pending.len() > 1
+            && let Some((_, (block, label, returning))) = walk.pending.pop_first()
+        {
+            if !returning {
+                let start = loops.position(block);
+                let stretch = &self.stretches[start as usize];
+                let follow = |to| walk.follow(block, to, label);
+                let end = match &stretch.exits {
+                    Some(exits) => {
+                        exits.iter().copied().for_each(follow);
+                        stretch.end
+                    }
+                    None => {
+                        function.successors(block).for_each(follow);
+                        start + 1
+                    }
+                };
+                walk.found.apart.push((start..end, label));
+            } else if repeat || !self.exits.contains_key(&block) {
+                // These lanes start another turn while others have left, and may leave by any exit.
+                walk.found.loops.push(block);
+                walk.split(block, self.exits(function, loops, block).iter().copied());
+            } else {
+                let exits_taken = std::mem::take(&mut walk.pending).into_values();
+                walk.found.joins.extend(exits_taken.map(|(exit, ..)| exit));
+            }
+        }
+        walk.found
+    }
+
+    fn exits(&mut self, function: &Function, loops: &Loops, header: Block) -> &[Block] {
+        self.exits.entry(header).or_insert_with(|| {
+            let edges = loops.exits(function, header).into_iter();
+            let mut targets = Vec::from_iter(edges.map(|(_, to)| to));
+            targets.sort_unstable();
+            let same = targets.chunk_by(PartialEq::eq);
+            same.flat_map(|same| same.iter().take(2)).copied().collect()
+        })
+    }
 }
 
 struct Walk<'a> {
     loops: &'a Loops,
+    branch: Block,
     /// By the order in which lanes get there: the block, the label, and whether they return to the
     /// header of a loop around the branch, which they do after all of that loop's blocks.
     pending: BTreeMap<(u32, u32), (Block, u32, bool)>,
@@ -75,17 +154,21 @@ impl Walk<'_> {
         self.next_label
     }
 
-    fn follow(&mut self, branch: Block, from: Block, to: Block, label: u32) {
+    fn split(&mut self, from: Block, targets: impl Iterator<Item = Block>) {
+        for to in targets {
+            let label = self.fresh_label();
+            self.follow(from, to, label);
+        }
+    }
+
+    fn follow(&mut self, from: Block, to: Block, label: u32) {
         let position = self.loops.position(to);
         let returning = position <= self.loops.position(from);
-        if returning && !self.loops.contains(to, branch) {
+        if returning && !self.loops.contains(to, self.branch) {
             return;
         }
         let key = match returning {
-            true => (
-                position + self.loops.blocks(to).len() as u32 - 1,
-                u32::MAX - position,
-            ),
+            true => (self.loops.span(to).end - 1, u32::MAX - position),
             false => (position, 0),
         };
         let fresh = self.fresh_label();
@@ -94,5 +177,95 @@ impl Walk<'_> {
             arrived.1 = fresh;
             self.found.joins.push(to);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::End;
+    use crate::analysis::{Cfg, Dominators};
+    use std::collections::BTreeSet;
+
+    /// Edges lead forwards, or back to a dominator, so the flow is reducible.
+    fn random_flow(seed: u64) -> (Function, Loops) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (count, reach) = (random.u32(2..60), random.u32(1..30));
+        let mut function = Function::new(String::new());
+        (1..count).for_each(|_| _ = function.add_block());
+        for from in 0..count - 1 {
+            let edges = random.choice([0, 1, 1, 1, 2, 2, 2, 2, 3, 20]).unwrap();
+            let ahead = |_| Block(random.u32(from + 1..count.min(from + 1 + reach)));
+            let targets = Vec::from_iter((0..edges).map(ahead));
+            function[Block(from)].end = End::new(EndKind::Branch, &[], &targets);
+        }
+        let cfg = Cfg::new(&function);
+        let dominators = Dominators::new(&cfg);
+        for &from in cfg.order() {
+            let to = *random.choice(cfg.order()).unwrap();
+            if dominators.dominates(to, from) {
+                function[from].end.edges.push(to.into());
+            }
+        }
+        let loops = Loops::new(&Cfg::new(&function), &dominators);
+        (function, loops)
+    }
+
+    /// Paths are named by their first positions, since their numbers mean nothing.
+    fn plainly(parting: Parting) -> (BTreeSet<Block>, Vec<Block>, Vec<(u32, u32)>) {
+        let (mut firsts, mut apart) = (FxHashMap::default(), Vec::new());
+        for (span, path) in parting.apart {
+            let first = *firsts.entry(path).or_insert(span.start);
+            apart.extend(span.map(|position| (position, first)));
+        }
+        (BTreeSet::from_iter(parting.joins), parting.loops, apart)
+    }
+
+    #[test]
+    fn stepping_over_stretches_finds_what_visiting_each_block_does() {
+        for seed in 0..2000 {
+            let (function, loops) = &random_flow(seed);
+            let [mut quick, mut slow] = [(); 2].map(|()| Partings::new(function, loops));
+            slow.stretches.fill(Stretch::default());
+            for &branch in loops.order() {
+                let [quick, slow] =
+                    [&mut quick, &mut slow].map(|it| it.of(function, loops, branch));
+                assert_eq!(plainly(quick), plainly(slow), "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn news_add_up_to_the_whole() {
+        for seed in 0..2000 {
+            let (function, loops) = &random_flow(seed);
+            let [news, whole] = [Partings::news, Partings::of].map(|ask| {
+                let mut partings = Partings::new(function, loops);
+                let mut random = fastrand::Rng::with_seed(seed);
+                let (mut joins, mut apart) = (BTreeSet::new(), BTreeSet::new());
+                for _ in 0..10 {
+                    let branch = *random.choice(loops.order()).unwrap();
+                    let found = ask(&mut partings, function, loops, branch);
+                    apart.extend(found.spans(loops).flatten());
+                    joins.extend(found.joins);
+                }
+                (joins, apart)
+            });
+            assert_eq!(news, whole, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_row_of_branches_to_one_block_takes_one_step_for_each() {
+        let mut function = Function::new(String::new());
+        let last = (0..1000).map(|_| function.add_block()).last().unwrap();
+        for from in 0..last.0 {
+            function[Block(from)].end = End::new(EndKind::Branch, &[], &[Block(from + 1), last]);
+        }
+        let cfg = Cfg::new(&function);
+        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+        let found = Partings::new(&function, &loops).of(&function, &loops, Function::ENTRY);
+        assert_eq!(found.joins, [last]);
+        assert!(matches!(&found.apart[..], [(span, _)] if *span == (1..1000)));
     }
 }

@@ -1,5 +1,6 @@
 use super::{Cfg, Dominators};
 use crate::{Block, Function, Table};
+use std::ops::Range;
 
 /// The natural loops of a function, each named by its header. Flow must be reducible.
 pub struct Loops {
@@ -110,9 +111,24 @@ impl Loops {
         self.positions[block]
     }
 
+    /// The positions of a loop's blocks.
+    pub fn span(&self, header: Block) -> Range<u32> {
+        self.positions[header]..self.positions[header] + self.sizes[header]
+    }
+
     /// The blocks of a loop, the header first.
     pub fn blocks(&self, header: Block) -> &[Block] {
         &self.order[self.positions[header] as usize..][..self.sizes[header] as usize]
+    }
+
+    /// What `items` gives for each block, to be looked up by position.
+    pub fn select<T, I: IntoIterator<Item = T>>(&self, items: impl Fn(Block) -> I) -> Selection<T> {
+        let (mut starts, mut all) = (vec![0], Vec::new());
+        for &block in &self.order {
+            all.extend(items(block));
+            starts.push(all.len());
+        }
+        Selection { starts, items: all }
     }
 
     /// The edges that leave a loop, each as its block and target.
@@ -124,5 +140,17 @@ impl Loops {
         edges
             .filter(|&(_, to)| !self.contains(header, to))
             .collect()
+    }
+}
+
+pub struct Selection<T> {
+    starts: Vec<usize>,
+    items: Vec<T>,
+}
+
+impl<T> Selection<T> {
+    /// The items of the blocks at these positions.
+    pub fn within(&self, span: Range<u32>) -> &[T] {
+        &self.items[self.starts[span.start as usize]..self.starts[span.end as usize]]
     }
 }

@@ -4,10 +4,11 @@ mod cfg;
 mod dominators;
 mod joins;
 mod loops;
+mod stretches;
 mod uniformity;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
-pub use joins::{Parting, only_ends_lanes, parting};
-pub use loops::Loops;
+pub use joins::{Parting, Partings, only_ends_lanes, parted_blocks};
+pub use loops::{Loops, Selection};
 pub use uniformity::Uniformity;

@@ -1,4 +1,4 @@
-use super::{Loops, only_ends_lanes, parting};
+use super::{Loops, Partings, only_ends_lanes};
 use crate::{Block, Function, Inst, Op, Space, Table, Value};
 
 /// Which values are the same in all lanes of a warp that compute them together.
@@ -58,6 +58,7 @@ impl Uniformity {
             divergent: Table::filled(function.blocks.len(), false),
             divergent_loops: Table::filled(function.blocks.len(), false),
         };
+        let mut partings = Partings::new(function, loops);
         while let Some((block, user)) = work.pop() {
             match user {
                 Use::Inst(value) | Use::Parameter(value) => {
@@ -73,7 +74,7 @@ impl Uniformity {
                     if only_ends_lanes(function, loops, block) {
                         continue;
                     }
-                    let parted = parting(function, loops, block);
+                    let parted = partings.news(function, loops, block);
                     for join in parted.joins {
                         work.extend(
                             function[join]
@@ -104,6 +105,11 @@ impl Uniformity {
     /// Whether lanes may take different edges out of the block.
     pub fn is_divergent(&self, block: Block) -> bool {
         self.divergent[block]
+    }
+
+    /// The blocks of which that holds.
+    pub fn divergent_branches(&self) -> impl Iterator<Item = Block> {
+        self.divergent.keys().filter(|&block| self.divergent[block])
     }
 
     /// Whether lanes may leave the loop with this header in different turns.

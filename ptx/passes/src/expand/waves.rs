@@ -3,8 +3,8 @@
 use crate::reducible;
 use crate::rewrite::reachable;
 use crate::schedule::uniformity;
-use ptx_ir::analysis::{Dominators, Loops, parting};
-use ptx_ir::{EndKind, Function, Table, Value};
+use ptx_ir::analysis::{Dominators, Loops, parted_blocks};
+use ptx_ir::{EndKind, Function, Value};
 use rustc_hash::FxHashSet;
 
 /// The instructions of a kernel's main function at which no lane of the wave is missing.
@@ -29,16 +29,7 @@ pub fn run_by_all_lanes(
     }
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));
     let uniformity = uniformity(function, &loops, block, lanes);
-    let mut is_apart = Table::filled(function.blocks.len(), false);
-    for &branch in cfg.order() {
-        if uniformity.is_divergent(branch) {
-            let parted = parting(function, &loops, branch);
-            let in_loops = parted.loops.iter().flat_map(|&header| loops.blocks(header));
-            for &block in parted.apart.iter().map(|(block, _)| block).chain(in_loops) {
-                is_apart[block] = true;
-            }
-        }
-    }
+    let is_apart = parted_blocks(function, &loops, uniformity.divergent_branches());
     let together = cfg.order().iter().filter(|&&block| !is_apart[block]);
     together
         .flat_map(|&block| &function[block].insts)

@@ -3,11 +3,13 @@
 //! come to. Unrolling makes that of a loop that threads go round a different number of times.
 
 use crate::reducible::flood;
-use ptx_ir::analysis::{Cfg, Loops, Parting};
+use ptx_ir::analysis::{Cfg, Loops, Parting, Selection};
 use ptx_ir::{Block, Function, Op, Table, Value};
 
 pub struct Counting<'a> {
     function: &'a Function,
+    loops: &'a Loops,
+    barriers: Selection<Value>,
     reaches_barrier: Table<Block, bool>,
     /// The branches after which threads may have passed different numbers of barriers.
     uneven: Vec<Block>,
@@ -19,11 +21,13 @@ fn barriers(function: &Function, block: Block) -> impl Iterator<Item = Value> {
 }
 
 impl<'a> Counting<'a> {
-    pub fn new(function: &'a Function, cfg: &Cfg) -> Self {
+    pub fn new(function: &'a Function, cfg: &Cfg, loops: &'a Loops) -> Self {
         let mut sites = cfg.order().to_vec();
         sites.retain(|&block| barriers(function, block).next().is_some());
         Self {
             function,
+            loops,
+            barriers: loops.select(|block| barriers(function, block)),
             reaches_barrier: flood(cfg.block_count(), &sites, |block| {
                 cfg.predecessors(block).iter().copied()
             }),
@@ -31,19 +35,23 @@ impl<'a> Counting<'a> {
         }
     }
 
-    pub fn add(&mut self, branch: Block, parting: &Parting, loops: &Loops) {
-        let function = self.function;
-        let has_barrier = |&block: &Block| barriers(function, block).next().is_some();
-        let mut apart: Vec<Block> = parting.apart.iter().map(|&(block, _)| block).collect();
-        apart.sort_unstable();
-        let onwards = apart
-            .iter()
-            .chain([&branch])
-            .flat_map(|&block| function.successors(block));
-        let mut joins = onwards.filter(|block| apart.binary_search(block).is_err());
-        let skips = apart.iter().any(has_barrier) && joins.any(|join| self.reaches_barrier[join]);
+    pub fn add(&mut self, branch: Block, parting: &Parting) {
+        let (function, loops) = (self.function, self.loops);
+        let has_barrier = |span| !self.barriers.within(span).is_empty();
+        let spans = || parting.apart.iter().map(|(span, _)| span.clone());
+        let skips = spans().any(has_barrier) && {
+            let apart = Vec::from_iter(spans().flatten());
+            let blocks = apart
+                .iter()
+                .map(|&position| loops.order()[position as usize]);
+            let onwards = blocks
+                .chain([branch])
+                .flat_map(|block| function.successors(block));
+            let mut joins = onwards.filter(|&to| apart.binary_search(&loops.position(to)).is_err());
+            joins.any(|join| self.reaches_barrier[join])
+        };
         let leaves_early = |&header: &Block| {
-            loops.blocks(header).iter().any(has_barrier)
+            has_barrier(loops.span(header))
                 && loops
                     .exits(function, header)
                     .iter()

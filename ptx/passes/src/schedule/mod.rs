@@ -16,8 +16,8 @@ use crate::rewrite::reachable;
 use crate::{Abilities, reducible, simplify};
 use counting::Counting;
 use ptx_abi::CompileError;
-use ptx_ir::analysis::{Dominators, Loops, only_ends_lanes, parting};
-use ptx_ir::{Block, Collective, Function, Kernel, Op, Table, Type, Value};
+use ptx_ir::analysis::{Dominators, Loops, Partings, only_ends_lanes, parted_blocks};
+use ptx_ir::{Block, Collective, Function, Kernel, Op, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Of any hardware. More lanes than this stand for a whole block.
@@ -59,7 +59,11 @@ fn schedule(function: &mut Function, block: Option<[u32; 3]>, wave_lanes: u32) {
     let of_wave = (wave_lanes > 32).then(|| lanes::uniformity(function, &loops, block, wave_lanes));
     let of_wave = of_wave.as_ref().unwrap_or(&of_warp);
 
-    let mut parted: Table<Block, bool> = Table::filled(function.blocks.len(), false);
+    let branches = || {
+        let divergent = of_wave.divergent_branches();
+        divergent.filter(|&branch| !only_ends_lanes(function, &loops, branch))
+    };
+    let parted = parted_blocks(function, &loops, branches());
     let mut troubled: FxHashSet<Value> = FxHashSet::default();
     let in_block = |block: Block| {
         function[block]
@@ -67,28 +71,32 @@ fn schedule(function: &mut Function, block: Option<[u32; 3]>, wave_lanes: u32) {
             .iter()
             .filter_map(|&value| Some((value, class(function[value].op, wave_lanes)?)))
     };
-    let sites: Table<Block, Vec<(Value, Op)>> = function
-        .blocks
+    let sites = loops.select(in_block);
+    let mut counting = is_whole_block.then(|| Counting::new(function, &cfg, &loops));
+    let mut partings = Partings::new(function, &loops);
+    // Lanes only meet through different sites if one of them is run by some lanes alone.
+    let has_parted_site = parted
         .keys()
-        .map(|block| in_block(block).collect())
-        .collect();
-    let mut counting = is_whole_block.then(|| Counting::new(function, &cfg));
-    for &branch in cfg.order().iter().filter(|&&branch| {
-        of_wave.is_divergent(branch) && !only_ends_lanes(function, &loops, branch)
-    }) {
-        let found = parting(function, &loops, branch);
+        .any(|block| parted[block] && in_block(block).next().is_some());
+    for branch in branches().filter(|_| has_parted_site || is_whole_block) {
+        let mut found = partings.of(function, &loops, branch);
         if let Some(counting) = &mut counting {
-            counting.add(branch, &found, &loops);
+            counting.add(branch, &found);
         }
         found
-            .loops
+            .apart
+            .retain(|(span, _)| !sites.within(span.clone()).is_empty());
+        if found
+            .apart
             .iter()
-            .flat_map(|&header| loops.blocks(header))
-            .for_each(|&block| parted[block] = true);
+            .all(|(_, path)| *path == found.apart[0].1)
+        {
+            continue;
+        }
         let mut paths: FxHashMap<Op, Vec<(Value, u32)>> = FxHashMap::default();
-        for (block, path) in found.apart {
-            parted[block] = true;
-            for &(site, class) in sites[block]
+        for (span, path) in found.apart {
+            for &(site, class) in sites
+                .within(span)
                 .iter()
                 .filter(|(_, class)| *class == Op::Barrier || of_warp.is_divergent(branch))
             {

@@ -1,7 +1,7 @@
 //! Finds the barriers that only some threads of a block may reach.
 
 use crate::input::Input;
-use ptx_ir::analysis::{Cfg, Dominators, Loops, Uniformity, parting};
+use ptx_ir::analysis::{Cfg, Dominators, Loops, Uniformity, parted_blocks};
 use ptx_ir::{Block, Function, Op, Space, Table, Value};
 
 pub struct Meetings {
@@ -66,17 +66,5 @@ fn parted(function: &Function, loops: &Loops) -> Table<Block, bool> {
     let uniformity = Uniformity::new(function, loops, |value| {
         varies(function[value].op).then_some(false)
     });
-    let mut parted = Table::filled(function.blocks.len(), false);
-    for &branch in loops.order() {
-        // Threads that part again meet no later than those that parted before.
-        if uniformity.is_divergent(branch) && !parted[branch] {
-            let found = parting(function, loops, branch);
-            let in_loops = found.loops.iter().flat_map(|&header| loops.blocks(header));
-            let apart = found.apart.iter().map(|(block, _)| block);
-            apart
-                .chain(in_loops)
-                .for_each(|&block| parted[block] = true);
-        }
-    }
-    parted
+    parted_blocks(function, loops, uniformity.divergent_branches())
 }
