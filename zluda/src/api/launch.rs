@@ -9,22 +9,31 @@ type Pointers = List<*mut c_void>;
 
 /// Packs arguments that come either one by one, or in a buffer that `extra` names.
 #[inline]
-pub fn pack(function: &Function, separate: &Pointers, extra: &Pointers) -> Result<Arguments> {
-    let mut packed = Arguments::from_elem(0, function.parameter_bytes());
+pub fn pack(launch: &mut Launch, separate: &Pointers, extra: &Pointers) -> Result {
+    launch.zero_arguments();
+    let packed = &mut launch.arguments[..];
     if let Some((buffer, bytes)) = packed_by_program(extra)? {
         valid(separate.is_null())?;
         ensure(bytes <= packed.len(), Error::LAUNCH_OUT_OF_RESOURCES)?;
         packed[..bytes].copy_from_slice(buffer.bytes(bytes)?);
-        return Ok(packed);
+        return Ok(());
     }
-    for (index, parameter) in function.parameters().iter().enumerate() {
-        let bytes = parameter.size as usize;
-        packed[parameter.offset as usize..][..bytes]
-            .copy_from_slice(separate.follow(index)?.bytes(bytes)?);
+    for (index, parameter) in launch.function.parameters().iter().enumerate() {
+        let (to, from) = (
+            &mut packed[parameter.offset as usize..],
+            separate.follow(index)?,
+        );
+        // A size that is known here needs no call of `memcpy`.
+        match parameter.size as usize {
+            4 => to[..4].copy_from_slice(from.bytes(4)?),
+            8 => to[..8].copy_from_slice(from.bytes(8)?),
+            bytes => to[..bytes].copy_from_slice(from.bytes(bytes)?),
+        }
     }
-    Ok(packed)
+    Ok(())
 }
 
+#[inline]
 fn packed_by_program(extra: &Pointers) -> Result<Option<(List<c_void>, usize)>> {
     let (mut buffer, mut bytes) = (None, 0);
     for index in (0..).step_by(2) {
@@ -40,16 +49,8 @@ fn packed_by_program(extra: &Pointers) -> Result<Option<(List<c_void>, usize)>> 
 
 /// A library's kernel means its function in the stream's context.
 #[inline]
-fn prepare(
-    function: Handle,
-    geometry: Geometry,
-    stream: &Stream,
-    separate: &Pointers,
-    extra: &Pointers,
-) -> Result<Launch> {
-    let function = Function::resolve(function, || Ok(stream.context.clone()))?;
-    let arguments = pack(&function, separate, extra)?;
-    Ok(Launch::new(function, geometry, arguments))
+fn function_in(stream: &Stream, function: Handle) -> Result<Arc<Function>> {
+    Function::resolve(function, || Ok(stream.context.clone()))
 }
 
 pub fn kernel(
@@ -70,7 +71,9 @@ pub fn kernel(
         block: [x, y, z],
         dynamic_shared,
     };
-    prepare(function, geometry, &stream, &separate, &extra)?.submit(&stream)
+    let mut launch = Launch::new(function_in(&stream, function)?, geometry, Arguments::new());
+    pack(&mut launch, &separate, &extra)?;
+    launch.submit(&stream)
 }
 
 pub fn cooperative_kernel(
@@ -90,7 +93,8 @@ pub fn cooperative_kernel(
         block: [x, y, z],
         dynamic_shared,
     };
-    let mut launch = prepare(function, geometry, &stream, &separate, &List::NULL)?;
+    let mut launch = Launch::new(function_in(&stream, function)?, geometry, Arguments::new());
+    pack(&mut launch, &separate, &List::NULL)?;
     launch.cooperative = true;
     launch.submit(&stream)
 }
@@ -115,7 +119,12 @@ pub fn kernel_ex(
 ) -> Result {
     use CUlaunchAttributeID as Id;
     let stream = entry::stream(config.hStream)?;
-    let mut launch = prepare(function, geometry_of!(config), &stream, &separate, &extra)?;
+    let mut launch = Launch::new(
+        function_in(&stream, function)?,
+        geometry_of!(config),
+        Arguments::new(),
+    );
+    pack(&mut launch, &separate, &extra)?;
     // SAFETY: the configuration holds as many attributes as it says.
     let given = unsafe { List::new(config.attrs) };
     let mut events = Vec::new();

@@ -81,6 +81,7 @@ impl Code {
         self.program()?.find_kernel(name).ok_or(Error::NOT_FOUND)
     }
 
+    #[inline]
     pub(super) fn kernel(&self, index: usize) -> &ptx_syntax::Kernel {
         &self.program.as_ref().map_or(&[][..], Program::kernels)[index]
     }

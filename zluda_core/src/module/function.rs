@@ -61,6 +61,7 @@ impl Function {
         })
     }
 
+    #[inline]
     pub(super) fn view(&self) -> View<'_> {
         View {
             code: &self.module.code,
@@ -75,10 +76,12 @@ impl Function {
         self.module.code.kernel_name(self.index)
     }
 
+    #[inline]
     pub fn parameters(&self) -> &[Parameter] {
         &self.module.code.kernel(self.index).parameters
     }
 
+    #[inline]
     pub fn parameter_bytes(&self) -> usize {
         self.module.code.kernel(self.index).parameter_bytes() as usize
     }
@@ -116,6 +119,7 @@ pub(super) struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    #[inline(always)]
     pub fn loaded(self, shape: Option<ptx_abi::CompileOptions>) -> Result<&'a Loaded> {
         self.variants.get(self.code, self.index, self.device, shape)
     }

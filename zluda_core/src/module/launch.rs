@@ -16,7 +16,18 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// The declared parameters, packed. Those of most kernels need no allocation.
-pub type Arguments = SmallVec<[u8; 256]>;
+pub type Arguments = SmallVec<[u8; INLINE_BYTES]>;
+const INLINE_BYTES: usize = 256;
+
+/// Writes in place, since moving arguments takes as long as all the checks of a launch.
+#[inline(always)]
+fn fill_with_zeros(arguments: &mut Arguments, bytes: usize) {
+    static ZEROS: [u8; INLINE_BYTES] = [0; _];
+    match ZEROS.get(..bytes) {
+        Some(zeros) => arguments.extend_from_slice(zeros),
+        None => *arguments = Arguments::from_vec(vec![0; bytes]),
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Geometry {
@@ -35,7 +46,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    #[inline]
+    #[inline(always)]
     pub fn new(function: Arc<Function>, geometry: Geometry, arguments: Arguments) -> Self {
         Self {
             function,
@@ -44,6 +55,12 @@ impl Launch {
             cooperative: false,
             hints: Attributes::default(),
         }
+    }
+
+    /// Gives a launch that has no arguments yet a zero for each byte of its parameters.
+    #[inline]
+    pub fn zero_arguments(&mut self) {
+        fill_with_zeros(&mut self.arguments, self.function.parameter_bytes());
     }
 
     pub fn attribute(&self, id: Id) -> Result<Value> {
@@ -76,6 +93,7 @@ impl Launch {
     }
 
     /// The code for this launch, if CUDA would allow it.
+    #[inline]
     fn prepare(&self) -> Result<&Loaded> {
         let Geometry {
             grid,
@@ -159,6 +177,7 @@ impl Launch {
         })
     }
 
+    #[inline]
     pub(super) fn may_have_children(&self) -> Result<bool> {
         let Some(queue) = self.function.module.code.work_queue else {
             return Ok(false);
@@ -170,6 +189,7 @@ impl Launch {
             .contains(&Hidden::Variable(queue)))
     }
 
+    #[inline]
     pub(crate) fn run(&self, stream: &Stream) -> Result {
         if self.may_have_children()? {
             super::children::run(self, stream)
@@ -184,11 +204,11 @@ impl Launch {
         module.references.bind(module)?;
         let (mut arguments, mut extended) = (&self.arguments, Arguments::new());
         if arguments.len() < loaded.info.argument_bytes() as usize {
-            extended.extend_from_slice(arguments);
-            extended.resize(loaded.info.hidden_offset as usize, 0);
-            for &hidden in &loaded.info.hidden {
-                let value = self.hidden_argument(hidden, loaded, stream)?;
-                extended.extend_from_slice(&value.to_le_bytes());
+            fill_with_zeros(&mut extended, loaded.info.argument_bytes() as usize);
+            extended[..arguments.len()].copy_from_slice(arguments);
+            let (words, _) = extended[loaded.info.hidden_offset as usize..].as_chunks_mut();
+            for (word, &hidden) in words.iter_mut().zip(&loaded.info.hidden) {
+                *word = self.hidden_argument(hidden, loaded, stream)?.to_le_bytes();
             }
             arguments = &extended;
         }

@@ -43,6 +43,7 @@ pub(super) struct Variants {
 
 impl Variants {
     /// Where the code for a shape is, or belongs.
+    #[inline(always)]
     fn slot(&self, shape: Option<CompileOptions>) -> (&OnceLock<Loaded>, Option<CompileOptions>) {
         let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.shape == shape);
         let specialised = shape.and_then(|_| self.specialised.iter().find(fits));
@@ -80,7 +81,7 @@ impl Variants {
         valid(self.native.set(loaded).is_ok())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(
         &self,
         code: &Arc<Code>,

@@ -29,6 +29,7 @@ pub(super) struct Progress {
 
 impl Stream {
     /// Adds work to the queue. The stream is not capturing.
+    #[inline]
     pub(crate) fn enqueue(
         &self,
         work: impl FnOnce(&dyn Queue) -> backend_api::Result<()>,

@@ -55,10 +55,16 @@ impl References {
         }
     }
 
+    #[inline]
     pub fn bind(&self, module: &Module) -> Result {
-        if !self.changed.load(SeqCst) {
-            return Ok(());
+        match self.changed.load(SeqCst) {
+            true => self.bind_anew(module),
+            false => Ok(()),
         }
+    }
+
+    #[cold]
+    fn bind_anew(&self, module: &Module) -> Result {
         let (context, mut variables) = (&module.context, self.variables.lock());
         // Launches that are already queued must still see the old objects.
         context.drain();

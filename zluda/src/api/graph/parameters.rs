@@ -30,12 +30,9 @@ macro_rules! kernel {
         let function = Function::resolve($function, || Context::named_or_current($context))?;
         // SAFETY: the description holds the arguments as a launch takes them.
         let (separate, extra) = unsafe { (List::new($it.kernelParams), List::new($it.extra)) };
-        let arguments = pack(&function, &separate, &extra)?;
-        Ok(Operation::Kernel(Box::new(Launch::new(
-            function,
-            geometry_of!($it),
-            arguments,
-        ))))
+        let mut launch = Launch::new(function, geometry_of!($it), Default::default());
+        pack(&mut launch, &separate, &extra)?;
+        Ok(Operation::Kernel(Box::new(launch)))
     }};
 }
 
