@@ -6,16 +6,25 @@ use std::path::Path;
 use std::process::Command;
 use xtask_tools::{CUDA_13, dist};
 
-#[test]
-fn warps_barriers_shared_memory_and_doubles_are_emulated() {
+fn passes(name: &str) -> bool {
     let mut nvcc = CUDA_13.command("nvcc").unwrap();
     nvcc.args(["-std=c++17", "-arch=compute_80"]);
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs/lock_step.cu");
-    let program = native::build("lock_step", nvcc, &[&source]).unwrap();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{name}.cu"));
+    let program = native::build(name, nvcc, &[&source]).unwrap();
     let mut command = Command::new(dist().join("bin/zluda"));
     command
         .args(["run", "--"])
         .arg(program)
         .env("CUDA_CACHE_DISABLE", "1");
-    assert!(vulkan::run_validated(&mut command).unwrap().success());
+    vulkan::run_validated(&mut command).unwrap().success()
+}
+
+#[test]
+fn warps_barriers_shared_memory_and_doubles_are_emulated() {
+    assert!(passes("lock_step"));
+}
+
+#[test]
+fn an_access_that_no_thread_reaches_is_not_made() {
+    assert!(passes("guarded_accesses"));
 }

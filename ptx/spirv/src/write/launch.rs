@@ -90,6 +90,15 @@ impl Writer<'_> {
         self.op(Spv::IAdd, Type::I32, &[first, lane])
     }
 
+    /// An `I64` that the driver takes to differ between invocations. No grid is 2³¹ blocks wide.
+    pub fn varying_zero(&mut self) -> Id {
+        let width = self.push_constant(push::GRID, Type::I32);
+        let unknown = self.with_word(Spv::ShiftRightLogical, width, 31);
+        let invocation = self.invocation();
+        let zero = self.op(Spv::BitwiseAnd, Type::I32, &[unknown, invocation]);
+        self.op(Spv::UConvert, Type::I64, &[zero])
+    }
+
     pub fn known_workgroup(&self) -> Option<[u32; 3]> {
         Some(workgroup(self.plan.block?, self.plan.subgroup_lanes))
     }

@@ -196,6 +196,10 @@ impl Writer<'_> {
         let [low, high] = [0, 1].map(|half| self.m.specialised(constant::BIAS + half, 0));
         let (base, bias) = (self.get(base), self.concat(low, high, Type::I64));
         let mut address = self.op(Spv::IAdd, Type::I64, &[base, bias]);
+        if self.plan.device.0.makes_unreached_loads {
+            let zero = self.varying_zero();
+            address = self.op(Spv::IAdd, Type::I64, &[address, zero]);
+        }
         if offset != 0 {
             let offset = self.constant(Type::I64, offset as u64);
             address = self.op(Spv::IAdd, Type::I64, &[address, offset]);
