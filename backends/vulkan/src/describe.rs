@@ -84,7 +84,7 @@ pub fn target(support: &Support, found: Findings) -> VulkanTarget {
         warps: found.lanes.map_or(Warps::Emulated, Warps::Subgroups),
         barriers_count_subgroups: found.lanes.is_some()
             && matches!(support.properties.vendor_id, NVIDIA | AMD),
-        makes_unreached_loads: support.v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
+        is_lavapipe: support.v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
         shared_bytes: limits.max_compute_shared_memory_size,
         push_constant_bytes: push_constant_bytes(support),
         float64,

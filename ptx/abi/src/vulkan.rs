@@ -21,9 +21,8 @@ pub struct VulkanTarget {
     /// Whether a barrier just waits for each subgroup that has not ended, wherever that is. Vulkan
     /// doesn't promise it, but NVIDIA's and AMD's hardware works so.
     pub barriers_count_subgroups: bool,
-    /// Whether the driver makes a load that no invocation reaches, if it knows that all would have
-    /// had the same address. Lavapipe does.
-    pub makes_unreached_loads: bool,
+    /// Whether the driver is Mesa's software one, whose faults the compiler works around.
+    pub is_lavapipe: bool,
     /// `maxComputeSharedMemorySize`.
     pub shared_bytes: u32,
     /// `maxPushConstantsSize`.
@@ -115,7 +114,7 @@ impl VulkanTarget {
         Self {
             warps: Warps::Subgroups(32),
             barriers_count_subgroups: true,
-            makes_unreached_loads: false,
+            is_lavapipe: false,
             shared_bytes: 32 << 10,
             push_constant_bytes: 128,
             float64: true,

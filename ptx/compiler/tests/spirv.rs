@@ -40,7 +40,7 @@ fn nvidia() -> VulkanTarget {
 fn software() -> VulkanTarget {
     changed(|target| {
         (target.warps, target.barriers_count_subgroups) = (Warps::Emulated, false);
-        target.makes_unreached_loads = true;
+        target.is_lavapipe = true;
         (target.estimates, target.keeps_subnormals) = (Estimates::Loose, [false; 3]);
     })
 }

@@ -28,3 +28,8 @@ fn warps_barriers_shared_memory_and_doubles_are_emulated() {
 fn an_access_that_no_thread_reaches_is_not_made() {
     assert!(passes("guarded_accesses"));
 }
+
+#[test]
+fn each_conversion_rounds() {
+    assert!(passes("conversions"));
+}

@@ -1,6 +1,7 @@
 //! Arithmetic that Vulkan lacks at some widths, or leaves undefined for some operands.
 
 use crate::Device;
+use ptx_abi::vulkan::Estimates;
 use ptx_ir::{Expr, Function, Op, Sign, Type};
 use ptx_numeric::without_doubles;
 use ptx_passes::rewrite;
@@ -13,6 +14,15 @@ pub fn floats(function: &mut Function, device: Device<'_>) {
         Op::HalfToFloat if !device.keeps_subnormals(16) => Some(widen_half(args[0])),
         Op::FloatToHalf if !device.keeps_subnormals(16) => Some(narrow_to_half(args[0])),
         Op::FloatToInt(sign) => Some(saturated(args[0], sign, old.ty())),
+        // Without AVX-512, it rounds doubles as if they were floats.
+        Op::Round(_) if device.0.is_lavapipe => without_doubles(old.op(), old.ty(), args),
+        Op::IntToFloat(sign)
+            if (args[0].ty(), old.ty()) == (Type::I64, Type::F64)
+                && device.0.float64
+                && device.0.estimates != Estimates::Nvidia =>
+        {
+            Some(double_by_halves(args[0], sign))
+        }
         Op::CopySign => {
             let sign = old.ty().sign_bit();
             Some((args[0].bits() & !sign | args[1].bits() & sign).cast(old.ty()))
@@ -57,6 +67,12 @@ fn narrow_to_half(x: Expr<'_>) -> Expr<'_> {
     let small = (x.abs() + 0.5).bits() & 0x7ff | x.bits() >> 16 & 0x8000;
     let is_small = x.abs().below(SMALLEST_NORMAL_HALF);
     is_small.select(small.to(Type::I16), x.convert(Op::FloatToHalf, Type::I16))
+}
+
+/// Mesa would merge a plain conversion with a later one to `F32`, and so round only once.
+fn double_by_halves(x: Expr<'_>, sign: Sign) -> Expr<'_> {
+    let high = x.high().convert(Op::IntToFloat(sign), Type::F64);
+    high * 2f64.powi(32) + x.low().convert(Op::IntToFloat(Sign::Unsigned), Type::F64)
 }
 
 fn saturated(x: Expr<'_>, sign: Sign, ty: Type) -> Expr<'_> {
