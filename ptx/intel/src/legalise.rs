@@ -68,9 +68,11 @@ fn expand<'a>(old: Expr<'a>, args: &[Expr<'a>]) -> Option<Expr<'a>> {
                 _ => high << 1 << rest | low >> count,
             }
         }
+        // Intel's runtime for CPUs recognises the usual masks and shifts, and then gets a ballot wrong.
         (Op::ReverseBits, &[x]) => (0..ty.bits().ilog2()).fold(x, |x, step| {
             let (width, mask) = (1_u32 << step, u64::MAX / ((1 << (1 << step)) + 1));
-            x >> width & mask | (x & mask) << width
+            let unlike = (x >> width ^ x) & mask;
+            x ^ unlike ^ unlike << width
         }),
         (Op::FloatToInt(sign), &[x]) => saturate(x, sign, ty),
         (Op::FloatMin | Op::FloatMax, &[x, y]) => {
