@@ -10,7 +10,7 @@ use xtask_tools::{CUDA_13, CommandExt, dist, target_dir};
 pub const PTX_HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 
 /// Prints `sum 42`, or `error N`.
-pub static ADD: LazyLock<PathBuf> = LazyLock::new(|| build("add", "add", "-arch=compute_80"));
+pub static ADD: LazyLock<PathBuf> = LazyLock::new(|| with_ptx("add"));
 pub static ADD_WITHOUT_PTX: LazyLock<PathBuf> = LazyLock::new(|| {
     build(
         "add",
@@ -27,8 +27,13 @@ pub static CHILD_KERNELS: LazyLock<PathBuf> =
 
 /// These check themselves.
 pub static HABITS: LazyLock<PathBuf> = LazyLock::new(|| build("habits", "habits", "-lcuda"));
-pub static REUSE: LazyLock<PathBuf> = LazyLock::new(|| build("reuse", "reuse", "-arch=compute_80"));
+pub static REUSE: LazyLock<PathBuf> = LazyLock::new(|| with_ptx("reuse"));
 pub static TWO_GPUS: LazyLock<PathBuf> = LazyLock::new(|| build("two_gpus", "two_gpus", "-lcuda"));
+
+/// Builds `programs/NAME.cu`, with PTX alone for its kernels.
+pub fn with_ptx(name: &str) -> PathBuf {
+    build(name, name, "-arch=compute_80")
+}
 
 fn build(source: &str, name: &str, option: &str) -> PathBuf {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{source}.cu"));

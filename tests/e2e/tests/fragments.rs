@@ -1,17 +1,14 @@
 //! `wmma` gets the GPU's own layout of fragments, unless the kernel could tell.
 #![cfg(target_os = "linux")]
 
-use sim_launch::{Simulator, TARGETS, native};
+use sim_launch::{Simulator, TARGETS};
 use std::fs;
-use std::path::{Path, PathBuf};
-use xtask_tools::{CUDA_13, CommandExt, dist};
+use std::path::PathBuf;
+use xtask_tools::{CommandExt, dist};
 
 #[test]
 fn only_kernels_that_know_nvidias_layout_pay_for_it() {
-    let mut nvcc = CUDA_13.command("nvcc").unwrap();
-    nvcc.args(["-std=c++17", "-arch=compute_80", "-w"]);
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs/fragments.cu");
-    let program = native::build("fragments", nvcc, &[&source]).unwrap();
+    let program = e2e_tests::with_ptx("fragments");
     for target in TARGETS {
         let dump = tempfile::tempdir().unwrap();
         let simulator = Simulator::new(target)

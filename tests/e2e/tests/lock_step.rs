@@ -1,16 +1,12 @@
 //! What the SPIR-V emitter emulates gives CUDA's results on lavapipe.
 #![cfg(target_os = "linux")]
 
-use sim_launch::{native, vulkan};
-use std::path::Path;
+use sim_launch::vulkan;
 use std::process::Command;
-use xtask_tools::{CUDA_13, dist};
+use xtask_tools::dist;
 
 fn passes(name: &str) -> bool {
-    let mut nvcc = CUDA_13.command("nvcc").unwrap();
-    nvcc.args(["-std=c++17", "-arch=compute_80"]);
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{name}.cu"));
-    let program = native::build(name, nvcc, &[&source]).unwrap();
+    let program = e2e_tests::with_ptx(name);
     let mut command = Command::new(dist().join("bin/zluda"));
     command
         .args(["run", "--"])

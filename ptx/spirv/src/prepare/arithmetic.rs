@@ -14,7 +14,7 @@ pub fn floats(function: &mut Function, device: Device<'_>) {
         Op::HalfToFloat if !device.keeps_subnormals(16) => Some(widen_half(args[0])),
         Op::FloatToHalf if !device.keeps_subnormals(16) => Some(narrow_to_half(args[0])),
         Op::FloatToInt(sign) => Some(saturated(args[0], sign, old.ty())),
-        // Without AVX-512, it rounds doubles as if they were floats.
+        // Without AVX-512, lavapipe rounds doubles as if they were floats.
         Op::Round(_) if device.0.is_lavapipe => without_doubles(old.op(), old.ty(), args),
         Op::IntToFloat(sign)
             if (args[0].ty(), old.ty()) == (Type::I64, Type::F64)

@@ -196,7 +196,7 @@ impl Writer<'_> {
         let [low, high] = [0, 1].map(|half| self.m.specialised(constant::BIAS + half, 0));
         let (base, bias) = (self.get(base), self.concat(low, high, Type::I64));
         let mut address = self.op(Spv::IAdd, Type::I64, &[base, bias]);
-        // It makes a load that no invocation reaches, if it knows that all have the same address.
+        // Lavapipe makes a load that no invocation reaches, if all have the same address.
         if self.plan.device.0.is_lavapipe {
             let zero = self.varying_zero();
             address = self.op(Spv::IAdd, Type::I64, &[address, zero]);
