@@ -50,9 +50,10 @@ fn check_python() -> Result<()> {
         .run()?;
     tool("ruff")?.arg("check").args(&files).run()?;
     // The clients' packages are not installed here.
+    let prefixes = ["tests/clients/", "tests/vulkan/small_", "bench/work"];
     let (clients, others): (Vec<_>, _) = files
         .iter()
-        .partition(|it| it.starts_with("tests/clients/") || it.starts_with("tests/vulkan/small_"));
+        .partition(|it| prefixes.iter().any(|prefix| it.starts_with(prefix)));
     let options = ["--strict", "--ignore-missing-imports"];
     tool("mypy")?.args(options).args(clients).run()?;
     // One at a time, since mypy takes every script without an extension for the same module.

@@ -49,8 +49,8 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// The folder with the driver, the benchmarks and `report`, but no kit.
-pub fn assemble(kernels: &Path) -> Result<PathBuf> {
+/// The folder with the driver, `report` and the benchmarks that need no compiler.
+pub fn assemble_scripts() -> Result<PathBuf> {
     let (dist, folder) = (dist::build()?, target_dir().join(NAME));
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
@@ -68,7 +68,15 @@ pub fn assemble(kernels: &Path) -> Result<PathBuf> {
         let entry = entry?;
         install(&entry.path(), &folder.join(entry.file_name()))?;
     }
+    for name in ["work.py", "work_triton.py"] {
+        install(&root().join("bench").join(name), &folder.join(name))?;
+    }
+    Ok(folder)
+}
 
+/// The same with all benchmarks, but no kit.
+pub fn assemble(kernels: &Path) -> Result<PathBuf> {
+    let folder = assemble_scripts()?;
     let mut builder = runner("bench/run")?;
     for program in builder.arg("--kernels").arg(kernels).read()?.lines() {
         let name = program.rsplit('/').next().unwrap_or(program);
@@ -77,7 +85,7 @@ pub fn assemble(kernels: &Path) -> Result<PathBuf> {
     }
     let mut nvcc = CUDA_13.command("nvcc")?;
     nvcc.args(["-O2", "-cudart=none", "-lcuda", "-L"]);
-    nvcc.arg(dist.join("lib"));
+    nvcc.arg(folder.join("lib"));
     nvcc.arg(root().join("bench/overhead.cpp"));
     nvcc.arg("-o").arg(folder.join("overhead")).run()?;
     Ok(folder)

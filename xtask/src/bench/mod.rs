@@ -7,6 +7,7 @@ mod growth;
 mod launch;
 mod level_zero;
 mod vulkan;
+mod work;
 
 use anyhow::{Context, Result};
 use std::ffi::OsString;
@@ -28,6 +29,8 @@ pub enum Device {
     LevelZero(level_zero::Args),
     /// Compare the Vulkan back end with native CUDA, on an NVIDIA GPU
     Vulkan(vulkan::Args),
+    /// Time everyday work in CuPy, Triton and JAX beside the best native way
+    Work(work::Args),
 }
 
 pub fn run(device: Device) -> Result<()> {
@@ -38,19 +41,27 @@ pub fn run(device: Device) -> Result<()> {
         Device::Launch(args) => launch::run(args),
         Device::LevelZero(args) => level_zero::run(args),
         Device::Vulkan(args) => vulkan::run(args),
+        Device::Work(args) => work::run(args),
     }
 }
 
 /// Rewrites the marked part of a page of the manual.
 fn replace_figures(path: &Path, figures: &str) -> Result<()> {
-    const MARKS: [&str; 2] = ["<!-- figures -->\n", "<!-- end of figures -->"];
+    replace_part(path, "figures", figures)
+}
+
+fn replace_part(path: &Path, name: &str, figures: &str) -> Result<()> {
+    let marks = [
+        &*format!("<!-- {name} -->\n"),
+        &*format!("<!-- end of {name} -->"),
+    ];
     let page = fs::read_to_string(path)?;
     let parts = page
-        .split_once(MARKS[0])
-        .and_then(|(before, rest)| Some((before, rest.split_once(MARKS[1])?.1)));
+        .split_once(marks[0])
+        .and_then(|(before, rest)| Some((before, rest.split_once(marks[1])?.1)));
     let (before, after) =
-        parts.with_context(|| format!("{} lacks the marks {MARKS:?}", path.display()))?;
-    let page = [before, MARKS[0], figures, MARKS[1], after].concat();
+        parts.with_context(|| format!("{} lacks the marks {marks:?}", path.display()))?;
+    let page = [before, marks[0], figures, marks[1], after].concat();
     Ok(fs::write(path, page)?)
 }
 
