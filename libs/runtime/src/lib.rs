@@ -3,6 +3,7 @@
 mod contexts;
 pub mod host_work;
 mod kernels;
+pub mod log;
 mod messages;
 mod scratch;
 
