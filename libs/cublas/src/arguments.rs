@@ -1,10 +1,10 @@
 //! Converts an export's C arguments into those of its routine. A pointer carries its element type at run
 //! time and all sizes become 64-bit, so one routine serves every precision and the `_64` variants.
 
-use crate::element::{Element, Real};
-use crate::error::require;
 use crate::types::*;
 use crate::{Error, Result};
+use library_kernels::element::{Element, Real};
+pub use library_kernels::matrix::{Diagonal, Pointer, Transpose, Triangle};
 use std::ffi::c_void;
 
 pub trait FromC<C>: Sized {
@@ -36,11 +36,26 @@ conversions! {
     <T> *mut T => Out<T>: |pointer| unsafe { Out::new(pointer) }.non_null();
     // SAFETY: as above.
     <T> *const T => List<T>: |pointer| Ok(unsafe { List::new(pointer) });
-    <> cudaDataType => Element: |name| Element::named(name);
+    <> cudaDataType => Element: |name| element_named(name);
     <> cublasOperation_t => Transpose: |value| pick(value.0, [Transpose::No, Transpose::Plain, Transpose::Conjugate], "the operation is invalid");
     <> cublasFillMode_t => Triangle: |value| pick(value.0, [Triangle::Lower, Triangle::Upper], "the fill mode is invalid");
     <> cublasDiagType_t => Diagonal: |value| pick(value.0, [Diagonal::Stored, Diagonal::Unit], "the diagonal's type is invalid");
     <> cublasSideMode_t => Side: |value| pick(value.0, [Side::Left, Side::Right], "the side is invalid");
+}
+
+pub fn element_named(name: cudaDataType) -> Result<Element> {
+    Ok(match name {
+        cudaDataType::CUDA_R_16F => Real::F16.plain(),
+        cudaDataType::CUDA_R_16BF => Real::Bf16.plain(),
+        cudaDataType::CUDA_R_32F => Real::F32.plain(),
+        cudaDataType::CUDA_R_64F => Real::F64.plain(),
+        cudaDataType::CUDA_R_8I => Real::I8.plain(),
+        cudaDataType::CUDA_R_32I => Real::I32.plain(),
+        cudaDataType::CUDA_C_32F => Real::F32.paired(),
+        cudaDataType::CUDA_C_64F => Real::F64.paired(),
+        cudaDataType::CUDA_C_8I => Real::I8.paired(),
+        _ => return Err(Error::Unsupported("this data type")),
+    })
 }
 
 fn pick<T: Copy, const N: usize>(
@@ -55,55 +70,9 @@ fn pick<T: Copy, const N: usize>(
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Transpose {
-    No,
-    Plain,
-    Conjugate,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Triangle {
-    Lower,
-    Upper,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Diagonal {
-    Stored,
-    Unit,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Left,
     Right,
-}
-
-/// A typed pointer to elements or, if `indirect`, to an array with a pointer for each matrix of a batch.
-#[derive(Clone, Copy)]
-pub struct Pointer {
-    pub address: u64,
-    pub element: Element,
-    pub indirect: bool,
-}
-
-impl Pointer {
-    pub fn add(self, elements: i64) -> Self {
-        let bytes = elements
-            * if self.indirect {
-                size_of::<u64>() as i64
-            } else {
-                self.element.bytes()
-            };
-        Self {
-            address: self.address.wrapping_add_signed(bytes),
-            ..self
-        }
-    }
-
-    pub fn non_null(self) -> Result<Self> {
-        require(self.address != 0, "a pointer to a scalar is null").map(|()| self)
-    }
 }
 
 #[derive(Clone, Copy)]

@@ -2,54 +2,18 @@
 
 use crate::types::{cuComplex, cuDoubleComplex, cublasError_t as Status, cublasStatus_t};
 use cuda_types::CUerror;
+pub use library_operations::{Error, Result, require};
 use std::ffi::{CStr, c_char};
 
-pub type Result<T = ()> = std::result::Result<T, Error>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Error {
-    NotInitialised(&'static str),
-    Invalid(&'static str),
-    Unsupported(&'static str),
-    Driver(CUerror),
-    Copy(CUerror),
-    Panic,
-}
-
-impl From<CUerror> for Error {
-    fn from(error: CUerror) -> Self {
-        Self::Driver(error)
-    }
-}
-
-pub fn require(holds: bool, otherwise: &'static str) -> Result {
-    holds.then_some(()).ok_or(Error::Invalid(otherwise))
-}
-
-impl Error {
-    fn status(self) -> Status {
-        match self {
-            Self::NotInitialised(_) => Status::NOT_INITIALIZED,
-            Self::Invalid(_) => Status::INVALID_VALUE,
-            Self::Unsupported(_) | Self::Driver(CUerror::NOT_SUPPORTED) => Status::NOT_SUPPORTED,
-            Self::Driver(CUerror::OUT_OF_MEMORY) => Status::ALLOC_FAILED,
-            Self::Driver(_) => Status::EXECUTION_FAILED,
-            Self::Copy(_) => Status::MAPPING_ERROR,
-            Self::Panic => Status::INTERNAL_ERROR,
-        }
-    }
-
-    #[cold]
-    fn report(self, function: &'static str) {
-        let cause = match self {
-            Self::NotInitialised(cause) | Self::Invalid(cause) => cause.into(),
-            Self::Unsupported(what) => format!("{what} is not supported"),
-            // Programs often use the library from their destructors.
-            Self::Driver(CUerror::DEINITIALIZED) => return,
-            Self::Driver(error) | Self::Copy(error) => format!("the driver gave {error:?}"),
-            Self::Panic => "internal error, please report it".into(),
-        };
-        library_runtime::report_once(function, cause);
+fn status(error: Error) -> Status {
+    match error {
+        Error::NotInitialised(_) => Status::NOT_INITIALIZED,
+        Error::Invalid(_) => Status::INVALID_VALUE,
+        Error::Unsupported(_) | Error::Driver(CUerror::NOT_SUPPORTED) => Status::NOT_SUPPORTED,
+        Error::Driver(CUerror::OUT_OF_MEMORY) => Status::ALLOC_FAILED,
+        Error::Driver(_) => Status::EXECUTION_FAILED,
+        Error::Copy(_) => Status::MAPPING_ERROR,
+        Error::Panic => Status::INTERNAL_ERROR,
     }
 }
 
@@ -81,7 +45,7 @@ pub fn guard<T: Outcome>(function: &'static str, body: impl FnOnce() -> Result) 
     let result = c_edge::guard(body, || Err(Error::Panic));
     T::of(result.map_err(|error| {
         error.report(function);
-        error.status()
+        status(error)
     }))
 }
 

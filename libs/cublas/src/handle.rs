@@ -1,18 +1,15 @@
 //! Handles and their settings. A handle is a number that is looked up, so a stale one is an error.
 
 use crate::arguments::{Out, Untyped, conversions};
-use crate::device::Device;
-use crate::device::driver;
 use crate::error::require;
 use crate::types::*;
 use crate::{Error, Result};
 use cuda_types::{CUcontext, CUstream};
+use library_operations::{Device, Workspace, driver};
 use parking_lot::{Mutex, RwLock};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-pub const WORKSPACE_ALIGNMENT: u64 = 256;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -20,8 +17,7 @@ pub struct Settings {
     pub context: CUcontext,
     pub stream: CUstream,
     pub pointer_mode: cublasPointerMode_t,
-    /// The address and size of memory that the program lends.
-    pub workspace: (u64, usize),
+    pub workspace: Workspace,
     /// Whether a call has the workspace. Threads that share the handle then do without.
     pub workspace_is_taken: bool,
     // These only permit optimisations that we never make, so they are stored just for the getters.
@@ -59,7 +55,7 @@ pub fn create(handle: Out<cublasHandle_t>) -> Result {
         context,
         stream: CUstream::default(),
         pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
-        workspace: (0, 0),
+        workspace: Workspace::default(),
         workspace_is_taken: false,
         math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
         atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,
@@ -86,7 +82,7 @@ pub fn destroy(handle: cublasHandle_t) -> Result {
 /// Also resets the user's workspace, as cuBLAS documents.
 pub fn set_stream(handle: Handle, stream: CUstream) -> Result {
     let mut settings = handle.0.lock();
-    (settings.stream, settings.workspace) = (stream, (0, 0));
+    (settings.stream, settings.workspace) = (stream, Workspace::default());
     Ok(())
 }
 
@@ -95,12 +91,7 @@ pub fn stream(handle: Handle, stream: Out<cudaStream_t>) -> Result {
 }
 
 pub fn set_workspace(handle: Handle, workspace: Untyped, bytes: usize) -> Result {
-    let address = workspace
-        .address
-        .checked_next_multiple_of(WORKSPACE_ALIGNMENT)
-        .unwrap_or(0);
-    let room = bytes.saturating_sub(address.wrapping_sub(workspace.address) as usize);
-    handle.0.lock().workspace = (address, if address == 0 { 0 } else { room });
+    handle.0.lock().workspace = Workspace::new(workspace.address, bytes);
     Ok(())
 }
 

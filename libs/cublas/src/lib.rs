@@ -1,22 +1,16 @@
 //! cuBLAS, on top of the driver API.
 //!
 //! An export's arguments become Rust values (`arguments`), and `api` names the routine that gets them.
-//! The `routines` check them and describe their operands as views (`matrix`). A few `operations` on views
-//! serve all routines. Each launches one of our `kernels`, or a `native` library where the device has one.
+//! The `routines` check them and describe their operands as views, for the few operations of
+//! `library_operations`.
 #![allow(nonstandard_style)]
 
 #[macro_use]
 mod api;
 mod arguments;
 mod call;
-mod device;
-mod element;
 mod error;
 mod handle;
-mod kernels;
-mod matrix;
-mod native;
-mod operations;
 mod routines;
 #[doc(hidden)]
 pub mod version;

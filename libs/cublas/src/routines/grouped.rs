@@ -4,9 +4,9 @@ use super::mixed::scale_type;
 use crate::Result;
 use crate::arguments::{FromC, List, Pointer, Transpose, Untyped};
 use crate::call::Call;
-use crate::element::Element;
-use crate::matrix::{Matrix, require_sizes};
 use crate::types::{cublasComputeType_t, cublasOperation_t};
+use library_kernels::element::Element;
+use library_kernels::matrix::{Matrix, require_sizes};
 
 type Operations = List<cublasOperation_t>;
 

@@ -2,9 +2,10 @@
 
 use crate::Result;
 use crate::arguments::Pointer;
-use crate::call::{Call, Direction, Scalar};
-use crate::kernels::{Body, Elementwise, Launch, Reduction};
-use crate::matrix::Matrix;
+use crate::call::{Call, Direction};
+use library_kernels::basic::{Body, Elementwise, Reduction};
+use library_kernels::matrix::Matrix;
+use library_kernels::scalar::Scalar;
 
 fn with_pair(
     call: Call,
@@ -103,7 +104,7 @@ fn find_rotation<const N: usize>(
 ) -> Result {
     call.with_results(arrays, |pointers| {
         let first = Matrix::strided(pointers[0], 1, 1);
-        Launch::new(body, [first; 3], &pointers.map(Scalar::on_device), 1).submit(&call)
+        call.launch(&body.launch([first; 3], &pointers.map(Scalar::on_device), 1))
     })
 }
 
@@ -135,6 +136,12 @@ pub fn rotmg(
     find_rotation(call, Body::ModifiedGivens, arrays)
 }
 
+fn reduce(call: &Call, reduction: Reduction, x: Matrix, y: Matrix, result: Pointer) -> Result {
+    call.with_results([(result, 1, Direction::Out)], |[result]| {
+        call.reduce(reduction, x, y, result)
+    })
+}
+
 pub fn dot<const H: bool>(
     call: Call,
     n: i64,
@@ -145,7 +152,13 @@ pub fn dot<const H: bool>(
     result: Pointer,
 ) -> Result {
     let x = Matrix::strided(x, n, incx).conjugated_if(H);
-    call.reduce(Reduction::Dot, x, Matrix::strided(y, n, incy), result)
+    reduce(
+        &call,
+        Reduction::Dot,
+        x,
+        Matrix::strided(y, n, incy),
+        result,
+    )
 }
 
 fn measure(
@@ -157,7 +170,7 @@ fn measure(
     result: Pointer,
 ) -> Result {
     let x = Matrix::strided(x, if incx > 0 { n } else { 0 }, incx);
-    call.reduce(reduction, x, x, result)
+    reduce(&call, reduction, x, x, result)
 }
 
 pub fn nrm2(call: Call, n: i64, x: Pointer, incx: i64, result: Pointer) -> Result {

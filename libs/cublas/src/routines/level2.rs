@@ -2,9 +2,10 @@
 
 use crate::Result;
 use crate::arguments::{Diagonal, Pointer, Transpose, Triangle};
-use crate::call::{Call, Scalar};
-use crate::kernels::Elementwise;
-use crate::matrix::{Matrix, require_sizes};
+use crate::call::Call;
+use library_kernels::basic::Elementwise;
+use library_kernels::matrix::{Matrix, require_sizes};
+use library_kernels::scalar::Scalar;
 
 /// A vector's pointer and increment.
 type Vector = (Pointer, i64);

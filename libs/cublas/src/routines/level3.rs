@@ -2,10 +2,11 @@
 
 use crate::Result;
 use crate::arguments::{Diagonal, Pointer, Side, Transpose, Triangle};
-use crate::call::{Call, Scalar};
+use crate::call::Call;
 use crate::error::require;
-use crate::kernels::Elementwise;
-use crate::matrix::{Matrix, require_sizes};
+use library_kernels::basic::Elementwise;
+use library_kernels::matrix::{Matrix, require_sizes};
+use library_kernels::scalar::Scalar;
 
 /// If the result is empty, the scalars are not read and may be null.
 fn product(
@@ -93,7 +94,11 @@ pub fn gemm_strided(
 
 /// The square matrix that multiplies one of m by n from this side.
 fn square(side: Side, [m, n]: [i64; 2], a: Pointer, lda: i64) -> Result<Matrix> {
-    Matrix::general(a, [if side == Side::Left { m } else { n }; 2], lda)
+    Ok(Matrix::general(
+        a,
+        [if side == Side::Left { m } else { n }; 2],
+        lda,
+    )?)
 }
 
 fn ordered(side: Side, a: Matrix, b: Matrix, c: Matrix) -> [Matrix; 3] {

@@ -2,13 +2,13 @@
 //! runs as its plain form.
 
 use super::{level1, level3};
-use crate::arguments::{Pointer, Transpose, Untyped};
+use crate::arguments::{Pointer, Transpose, Untyped, element_named};
 use crate::call::Call;
-use crate::element::{Element, Real};
 use crate::error::require;
-use crate::matrix::Matrix;
 use crate::types::{cublasComputeType_t, cublasGemmAlgo_t, cudaDataType};
 use crate::{Error, Result};
+use library_kernels::element::{Element, Real};
+use library_kernels::matrix::Matrix;
 
 const MISMATCH: Error = Error::Unsupported("this combination of types");
 
@@ -34,7 +34,7 @@ pub fn scale_type(compute: cublasComputeType_t, [a, b, c]: [Element; 3]) -> Resu
         | Compute::CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT => F64,
         Compute::CUBLAS_COMPUTE_32I | Compute::CUBLAS_COMPUTE_32I_PEDANTIC => I32,
         // Before CUDA 11 this argument was a data type.
-        _ => Element::named(cudaDataType(compute.0))?.real,
+        _ => element_named(cudaDataType(compute.0))?.real,
     };
     let fits = matches!(
         (scale, a.real, c.real),

@@ -1,11 +1,11 @@
 //! Copies of vectors and matrices between the host and the device. The addresses say which way.
 
 use crate::arguments::Untyped;
-use crate::device::driver;
 use crate::error::require;
-use crate::matrix::require_sizes;
 use crate::{Error, Result};
 use cuda_types::{CUDA_MEMCPY2D, CUdeviceptr, CUerror, CUmemorytype, CUstream};
+use library_kernels::matrix::require_sizes;
+use library_operations::driver;
 
 /// cuBLAS reports a negative length as a failed copy, not as an invalid argument.
 fn length(n: i64) -> Result<i64> {

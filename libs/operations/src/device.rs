@@ -1,9 +1,9 @@
-//! What the library keeps for a context.
+//! What a library keeps for a context.
 
-use crate::kernels::{ENTRY, Kernel};
-use crate::native::Native;
+use crate::providers::Providers;
 use crate::{Error, Result};
 use cuda_types::*;
+use library_kernels::Kernel;
 use library_runtime::{Driver, Kernels, PerContext, answer};
 use std::sync::Arc;
 
@@ -17,8 +17,8 @@ pub struct Device {
     pub driver: &'static Driver,
     pub ordinal: CUdevice,
     pub multiprocessors: i64,
-    pub native: Option<Native>,
-    kernels: Kernels<Kernel>,
+    pub(crate) providers: Providers,
+    kernels: Kernels,
 }
 
 impl Device {
@@ -40,14 +40,14 @@ impl Device {
             driver,
             ordinal,
             multiprocessors: count.into(),
-            native: Native::find(driver)?,
+            providers: Providers::find(driver)?,
             kernels: Kernels::default(),
         })
     }
 
-    pub fn function(&self, kernel: &Kernel) -> Result<CUfunction> {
+    pub(crate) fn function(&self, kernel: &impl Kernel) -> Result<CUfunction> {
         Ok(self
             .kernels
-            .get(self.driver, kernel, ENTRY, || kernel.ptx())?)
+            .get(self.driver, kernel, kernel.name(), || kernel.ptx())?)
     }
 }

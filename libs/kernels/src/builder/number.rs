@@ -1,17 +1,17 @@
 //! Real and complex arithmetic in a kernel.
 
-use super::writer::{Kind, Value};
+use super::{Address, Builder, Kind, Value};
 use crate::element::Element;
 use std::ops::{Add, Div, Mul, Sub};
 
 #[derive(Clone, Copy)]
-pub struct Number<'w> {
-    pub real: Value<'w>,
-    pub imaginary: Option<Value<'w>>,
+pub struct Number<'c> {
+    pub real: Value<'c>,
+    pub imaginary: Option<Value<'c>>,
 }
 
-impl<'w> From<Value<'w>> for Number<'w> {
-    fn from(real: Value<'w>) -> Self {
+impl<'c> From<Value<'c>> for Number<'c> {
+    fn from(real: Value<'c>) -> Self {
         Self {
             real,
             imaginary: None,
@@ -19,40 +19,44 @@ impl<'w> From<Value<'w>> for Number<'w> {
     }
 }
 
-impl<'w> Number<'w> {
+impl<'c> Number<'c> {
     /// From a function that gives part 0 and, if asked, part 1.
-    pub fn of_parts(complex: bool, part: impl Fn(i64) -> Value<'w>) -> Self {
+    pub fn of_parts(complex: bool, part: impl Fn(i64) -> Value<'c>) -> Self {
         Self {
             real: part(0),
             imaginary: complex.then(|| part(1)),
         }
     }
 
-    pub fn load(address: Value<'w>, space: &str, element: Element, kind: Kind) -> Self {
+    pub fn zero(code: &'c Builder, like: Element) -> Self {
+        Self::of_parts(like.complex, |_| code.constant(Kind::of(like.real), 0.0))
+    }
+
+    pub fn load(address: Address<'c>, element: Element, kind: Kind) -> Self {
         let Element { real, complex } = element;
         Self::of_parts(complex, |part| {
-            (address + part * real.bytes()).load(space, real).to(kind)
+            (address + part * real.bytes()).load(real).to(kind)
         })
     }
 
-    pub fn store(self, address: Value<'w>, space: &str, element: Element) {
+    pub fn store(self, address: Address<'c>, element: Element) {
         for (index, part) in (0..).zip(self.parts()) {
-            (address + index * element.real.bytes()).store(space, element.real, part);
+            (address + index * element.real.bytes()).store(element.real, part);
         }
     }
 
-    pub fn parts(self) -> impl Iterator<Item = Value<'w>> {
+    pub fn parts(self) -> impl Iterator<Item = Value<'c>> {
         std::iter::once(self.real).chain(self.imaginary)
     }
 
-    pub fn map(self, change: impl Fn(Value<'w>) -> Value<'w>) -> Self {
+    pub fn map(self, change: impl Fn(Value<'c>) -> Value<'c>) -> Self {
         Self {
             real: change(self.real),
             imaginary: self.imaginary.map(change),
         }
     }
 
-    fn map_imaginary(self, change: impl FnOnce(Value<'w>) -> Value<'w>) -> Self {
+    fn map_imaginary(self, change: impl FnOnce(Value<'c>) -> Value<'c>) -> Self {
         Self {
             imaginary: self.imaginary.map(change),
             ..self
@@ -73,29 +77,29 @@ impl<'w> Number<'w> {
         self.map_imaginary(|part| -part)
     }
 
-    pub fn conjugate_if(self, condition: Value<'w>) -> Self {
+    pub fn conjugate_if(self, condition: Value<'c>) -> Self {
         self.map_imaginary(|part| condition.select(-part, part))
     }
 
-    pub fn real_if(self, condition: Value<'w>) -> Self {
+    pub fn real_if(self, condition: Value<'c>) -> Self {
         self.map_imaginary(|part| condition.select(part.like(0.0), part))
     }
 
-    pub fn is_zero(self) -> Value<'w> {
+    pub fn is_zero(self) -> Value<'c> {
         self.imaginary
             .into_iter()
             .fold(self.real.equals(0), |zero, part| zero & part.equals(0))
     }
 
     /// The sum of the parts' magnitudes, which BLAS compares and adds in place of the modulus.
-    pub fn size(self) -> Value<'w> {
+    pub fn size(self) -> Value<'c> {
         self.imaginary
             .into_iter()
             .fold(self.real.abs(), |sum, part| sum + part.abs())
     }
 
     /// The sum of the parts' squares.
-    pub fn norm(self) -> Value<'w> {
+    pub fn norm(self) -> Value<'c> {
         self.imaginary
             .into_iter()
             .fold(self.real * self.real, |sum, part| part.mul_add(part, sum))

@@ -1,72 +1,15 @@
-//! The few operations that all routines come down to.
+//! The operations beside the product.
 
-use crate::Result;
-use crate::arguments::Pointer;
-use crate::call::{Call, Direction, Scalar};
-use crate::error::require;
-use crate::kernels::{Body, Elementwise, Launch, PARTIAL_BYTES, Reduction, SOLVED_AT_ONCE};
-use crate::matrix::Matrix;
+use crate::{Queue, Result};
+use library_kernels::basic::{Body, Elementwise, PARTIAL_BYTES, Reduction, SOLVED_AT_ONCE};
+use library_kernels::matrix::{Matrix, Pointer};
+use library_kernels::scalar::Scalar;
 
 /// One block reduces up to this many elements alone.
 const REDUCED_BY_A_BLOCK: i64 = 1 << 14;
 const MOST_PARTIALS: i64 = 1024;
 
-/// C = alpha A B + beta C, for each matrix of a batch.
-#[derive(Clone, Copy)]
-pub struct Product {
-    pub a: Matrix,
-    pub b: Matrix,
-    pub c: Matrix,
-    pub scalars: [Scalar; 2],
-    pub batches: i64,
-}
-
-impl Product {
-    pub fn transposed(self) -> Self {
-        Self {
-            a: self.b.transposed(),
-            b: self.a.transposed(),
-            c: self.c.transposed(),
-            ..self
-        }
-    }
-}
-
-impl Call {
-    pub fn multiply(&self, scalars: [Scalar; 2], [a, b, c]: [Matrix; 3], batches: i64) -> Result {
-        let adds_nothing = scalars[0].is(0.0) || a.size[1] == 0;
-        if c.is_empty() || batches == 0 || (adds_nothing && scalars[1].is(1.0)) {
-            return Ok(());
-        }
-        let reads_factors = !adds_nothing && scalars[0].address == 0;
-        let has_null = c.address == 0 || (reads_factors && (a.address == 0 || b.address == 0));
-        require(!has_null, "a pointer to a matrix is null")?;
-        let mut product = Product {
-            a,
-            b,
-            c,
-            scalars,
-            batches,
-        };
-        let [rows, columns] = c.size;
-        if columns > 1 && (rows == 1 || c.steps[0] != 1) {
-            product = product.transposed();
-        }
-        let is_vector = product.c.size[1] == 1;
-        if let Some(native) = &self.device.native
-            && !is_vector
-            && native.multiply(self, &product)?
-        {
-            return Ok(());
-        }
-        let body = if is_vector {
-            Body::VectorProduct
-        } else {
-            Body::Product
-        };
-        Launch::new(body, [product.a, product.b, product.c], &scalars, batches).submit(self)
-    }
-
+impl Queue {
     /// The operands have the same size, and the last is the one that changes.
     pub fn each_element(
         &self,
@@ -82,7 +25,7 @@ impl Call {
         if target.size[1] > 1 && (target.size[0] == 1 || target.steps[0] != 1) {
             operands = operands.map(Matrix::transposed);
         }
-        Launch::new(Body::Elementwise(operation), operands, scalars, batches).submit(self)
+        self.launch(&Body::Elementwise(operation).launch(operands, scalars, batches))
     }
 
     pub fn copy(&self, from: Matrix, to: Matrix) -> Result {
@@ -107,21 +50,20 @@ impl Call {
         work(copy)
     }
 
+    /// The result is in the device's memory.
     pub fn reduce(&self, reduction: Reduction, x: Matrix, y: Matrix, result: Pointer) -> Result {
-        self.with_results([(result, 1, Direction::Out)], |[result]| {
-            let operands = [x, y, Matrix::strided(result, 1, 1)];
-            let mut launch = Launch::new(Body::Reduction(reduction), operands, &[], 1);
-            let blocks = (x.size[0] / REDUCED_BY_A_BLOCK).min(MOST_PARTIALS);
-            if blocks < 2 {
-                return launch.submit(self);
-            }
-            let partials = self.scratch((blocks * PARTIAL_BYTES) as usize)?;
-            launch.arguments.partials = partials.address;
-            launch.arguments.blocks[0] = blocks;
-            launch.submit(self)?;
-            (launch.arguments.blocks[0], launch.arguments.partial_count) = (1, blocks);
-            launch.submit(self)
-        })
+        let operands = [x, y, Matrix::strided(result, 1, 1)];
+        let mut launch = Body::Reduction(reduction).launch(operands, &[], 1);
+        let blocks = (x.size[0] / REDUCED_BY_A_BLOCK).min(MOST_PARTIALS);
+        if blocks < 2 {
+            return self.launch(&launch);
+        }
+        let partials = self.scratch((blocks * PARTIAL_BYTES) as usize)?;
+        launch.arguments.partials = partials.address;
+        launch.grid[0] = blocks as u32;
+        self.launch(&launch)?;
+        (launch.grid[0], launch.arguments.partial_count) = (1, blocks);
+        self.launch(&launch)
     }
 
     /// Overwrites B with the solution X of A X = B, for a triangular A. Splitting A recursively turns
@@ -132,7 +74,7 @@ impl Call {
             return Ok(());
         }
         if order <= SOLVED_AT_ONCE {
-            return Launch::new(Body::Solve, [a, b, b], &[], batches).submit(self);
+            return self.launch(&Body::Solve.launch([a, b, b], &[], batches));
         }
         let split = (order / 2 + SOLVED_AT_ONCE - 1) / SOLVED_AT_ONCE * SOLVED_AT_ONCE;
         let solve = |(first, count)| {

@@ -2,9 +2,9 @@
 //! combines. The order is fixed, so results are reproducible.
 
 use super::Arguments;
-use super::number::Number;
-use super::operand::{Frame, Operand};
-use super::writer::{Kind, Value};
+use super::frame::Frame;
+use crate::builder::{Address, Kind, Number, Value};
+use crate::view::View;
 use std::mem::offset_of;
 
 /// Room for a state: up to three values.
@@ -20,7 +20,7 @@ pub enum Reduction {
     Smallest,
 }
 
-type State<'w> = Vec<Value<'w>>;
+type State<'c> = Vec<Value<'c>>;
 
 /// Blue's method: the bounds of the numbers whose squares are safe to add, and the scales for those beyond.
 fn blue(kind: Kind) -> [f64; 4] {
@@ -34,16 +34,16 @@ fn blue(kind: Kind) -> [f64; 4] {
 
 impl Reduction {
     fn empty(self, frame: Frame<'_>) -> State<'_> {
-        let zero = || frame.w.constant(frame.kind(), 0.0);
+        let zero = || frame.code.constant(frame.kind(), 0.0);
         match self {
             Self::Dot => frame.zero().parts().collect(),
             Self::SumOfSizes => vec![zero()],
             Self::Length => vec![zero(), zero(), zero()],
-            Self::Largest | Self::Smallest => vec![zero(), frame.w.index(0)],
+            Self::Largest | Self::Smallest => vec![zero(), frame.code.index(0)],
         }
     }
 
-    fn of_element<'w>(self, [x, y]: [Operand<'w>; 2], at: Value<'w>) -> State<'w> {
+    fn of_element<'c>(self, [x, y]: [View<'c>; 2], at: Value<'c>) -> State<'c> {
         let value = x.get(at, at.like(0.0));
         match self {
             Self::Dot => (value * y.get(at, at.like(0.0))).parts().collect(),
@@ -64,7 +64,7 @@ impl Reduction {
         }
     }
 
-    fn absorb<'w>(self, state: &State<'w>, other: State<'w>) {
+    fn absorb<'c>(self, state: &State<'c>, other: State<'c>) {
         if let (Self::Largest | Self::Smallest, &[size, index]) = (self, &state[..]) {
             let beats = if self == Self::Largest {
                 other[0].above(size)
@@ -83,7 +83,7 @@ impl Reduction {
         }
     }
 
-    fn result<'w>(self, state: &State<'w>) -> Number<'w> {
+    fn result<'c>(self, state: &State<'c>) -> Number<'c> {
         match (self, &state[..]) {
             (Self::Largest | Self::Smallest, &[_, index]) => index.into(),
             (Self::Length, &[small, medium, large]) => {
@@ -103,8 +103,8 @@ impl Reduction {
 }
 
 pub fn write(frame: Frame<'_>, reduction: Reduction) {
-    let (w, threads, thread) = (frame.w, frame.threads(), frame.thread(0));
-    let (block, blocks, zero) = (w.special("ctaid", 0), w.special("nctaid", 0), w.index(0));
+    let (code, threads, thread) = (frame.code, frame.threads(), frame.thread(0));
+    let (block, blocks, zero) = (code.block(0), code.blocks(0), code.index(0));
     let [x, y, result] = frame.operands(zero);
     let [partials, count] = [
         offset_of!(Arguments, partials),
@@ -112,45 +112,42 @@ pub fn write(frame: Frame<'_>, reduction: Reduction) {
     ]
     .map(|at| frame.argument(at));
     let state = reduction.empty(frame);
-    let absorb = |space, address: Value<'_>| {
+    let absorb = |address: Address<'_>| {
         let slots = (0_i64..).zip(&state);
-        let other =
-            slots.map(|(slot, part)| (w.index(8 * slot) + address).load(space, part.kind.real()));
+        let other = slots.map(|(slot, part)| (address + 8 * slot).load(part.kind.real()));
         reduction.absorb(&state, other.collect());
     };
-    let store = |space, address: Value<'_>| {
+    let store = |address: Address<'_>| {
         for (slot, &part) in (0_i64..).zip(&state) {
-            (w.index(8 * slot) + address).store(space, part.kind.real(), part);
+            (address + 8 * slot).store(part.kind.real(), part);
         }
     };
     let length = count.equals(0).select(x.size[0], 0);
-    w.count(block * threads + thread, length, blocks * threads, |at| {
+    code.count(block * threads + thread, length, blocks * threads, |at| {
         reduction.absorb(&state, reduction.of_element([x, y], at));
     });
-    w.count(thread, count, threads, |at| {
-        absorb("global", partials + at * PARTIAL_BYTES)
+    code.count(thread, count, threads, |at| {
+        absorb(partials.global() + at * PARTIAL_BYTES)
     });
 
     let (own, half) = (
-        w.shared(threads * PARTIAL_BYTES) + thread * PARTIAL_BYTES,
-        w.index(threads / 2),
+        code.shared(threads * PARTIAL_BYTES) + thread * PARTIAL_BYTES,
+        code.index(threads / 2),
     );
-    w.repeat_while(
+    code.repeat_while(
         || half.above(0),
         || {
-            store("shared", own);
-            w.barrier();
-            w.when(thread.below(half), || {
-                absorb("shared", own + half * PARTIAL_BYTES)
-            });
-            w.barrier();
+            store(own);
+            code.barrier();
+            code.when(thread.below(half), || absorb(own + half * PARTIAL_BYTES));
+            code.barrier();
             half.set(half / 2);
         },
     );
-    w.when(thread.equals(0) & blocks.equals(1), || {
+    code.when(thread.equals(0) & blocks.equals(1), || {
         result.set(zero, zero, reduction.result(&state))
     });
-    w.when(thread.equals(0) & blocks.above(1), || {
-        store("global", partials + block * PARTIAL_BYTES)
+    code.when(thread.equals(0) & blocks.above(1), || {
+        store(partials.global() + block * PARTIAL_BYTES)
     });
 }

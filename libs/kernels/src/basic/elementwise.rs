@@ -1,7 +1,7 @@
 //! Operations on each element of A, B and C, with the scalars alpha and beta.
 
-use super::number::Number;
-use super::operand::Frame;
+use super::frame::Frame;
+use crate::builder::Number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Elementwise {
@@ -27,19 +27,19 @@ pub enum Elementwise {
 
 pub fn write(frame: Frame<'_>, operation: Elementwise) {
     use Elementwise::*;
-    let w = frame.w;
+    let code = frame.code;
     let [alpha, beta] = [0, 1].map(|index| frame.scalar(index));
     let (is_needed, rotation) = match operation {
         Accumulate | AccumulateProduct => (!alpha.is_zero(), [alpha; 4]),
         RotateModified => (!alpha.real.equals(-2), modified_rotation(frame)),
         _ => (
-            w.index(0).equals(0),
+            code.index(0).equals(0),
             [alpha, beta.conjugate().map(|part| -part), beta, alpha],
         ),
     };
     frame.each_block(|[a, b, c], [block, j]| {
         let i = block * frame.threads() + frame.thread(0);
-        w.when(is_needed & c.has(i, j), || {
+        code.when(is_needed & c.has(i, j), || {
             let result = match operation {
                 Copy => a.get(i, j),
                 Scale => alpha * c.get(i, j),

@@ -1,7 +1,5 @@
 //! The element types of vectors and matrices.
 
-use crate::types::cudaDataType;
-use crate::{Error, Result};
 use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,21 +80,6 @@ pub struct Element {
 }
 
 impl Element {
-    pub fn named(name: cudaDataType) -> Result<Self> {
-        Ok(match name {
-            cudaDataType::CUDA_R_16F => Real::F16.plain(),
-            cudaDataType::CUDA_R_16BF => Real::Bf16.plain(),
-            cudaDataType::CUDA_R_32F => Real::F32.plain(),
-            cudaDataType::CUDA_R_64F => Real::F64.plain(),
-            cudaDataType::CUDA_R_8I => Real::I8.plain(),
-            cudaDataType::CUDA_R_32I => Real::I32.plain(),
-            cudaDataType::CUDA_C_32F => Real::F32.paired(),
-            cudaDataType::CUDA_C_64F => Real::F64.paired(),
-            cudaDataType::CUDA_C_8I => Real::I8.paired(),
-            _ => return Err(Error::Unsupported("this data type")),
-        })
-    }
-
     pub fn bytes(self) -> i64 {
         self.real.bytes() << u32::from(self.complex)
     }

@@ -1,16 +1,70 @@
 //! One description for all of BLAS's storage: vectors and general, banded, packed, triangular and symmetric
 //! matrices. Transposing one, or taking a block of it, gives another such description.
 
-use crate::Result;
-use crate::arguments::{Diagonal, Pointer, Transpose, Triangle};
 use crate::element::Element;
-use crate::error::require;
 
 /// More diagonals than any matrix has, with headroom so that index arithmetic can't overflow.
 const ALL: i64 = 1 << 60;
 
-/// A view of a matrix. It is passed to kernels unchanged.
+/// Why arguments describe no matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Invalid(pub &'static str);
+
+type Result<T = ()> = std::result::Result<T, Invalid>;
+
+fn require(holds: bool, otherwise: &'static str) -> Result {
+    holds.then_some(()).ok_or(Invalid(otherwise))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transpose {
+    No,
+    Plain,
+    Conjugate,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Triangle {
+    Lower,
+    Upper,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Diagonal {
+    Stored,
+    Unit,
+}
+
+/// A typed pointer to elements or, if `indirect`, to an array with a pointer for each matrix of a batch.
 #[derive(Clone, Copy)]
+pub struct Pointer {
+    pub address: u64,
+    pub element: Element,
+    pub indirect: bool,
+}
+
+impl Pointer {
+    #[allow(clippy::should_implement_trait, reason = "named as for raw pointers")]
+    pub fn add(self, elements: i64) -> Self {
+        let bytes = elements
+            * if self.indirect {
+                size_of::<u64>() as i64
+            } else {
+                self.element.bytes()
+            };
+        Self {
+            address: self.address.wrapping_add_signed(bytes),
+            ..self
+        }
+    }
+
+    pub fn non_null(self) -> Result<Self> {
+        require(self.address != 0, "a pointer to a scalar is null").map(|()| self)
+    }
+}
+
+/// A view of a matrix. It is passed to kernels unchanged.
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub struct Matrix {
     /// The address of the elements or, if `indirect`, of an array with a pointer for each matrix of the
@@ -32,6 +86,8 @@ pub struct Matrix {
     pub hermitian: bool,
     /// The main diagonal is all ones, whatever is stored there.
     pub unit: bool,
+    /// Every element is one, and nothing is stored.
+    pub ones: bool,
     pub element: Element,
 }
 
@@ -54,7 +110,20 @@ impl Matrix {
             conjugate: false,
             hermitian: false,
             unit: false,
+            ones: false,
             element: pointer.element,
+        }
+    }
+
+    pub fn ones(size: [i64; 2], element: Element) -> Self {
+        let nowhere = Pointer {
+            address: 0,
+            element,
+            indirect: false,
+        };
+        Self {
+            ones: true,
+            ..Self::new(nowhere, size, [0; 2])
         }
     }
 
@@ -234,6 +303,10 @@ impl Matrix {
         self.block([first, 0], [count, self.size[1]])
     }
 
+    pub fn is_null(&self) -> bool {
+        self.address == 0 && !self.ones
+    }
+
     pub fn is_empty(&self) -> bool {
         self.size.contains(&0)
     }
@@ -242,7 +315,8 @@ impl Matrix {
     pub fn is_dense(&self) -> bool {
         let is_whole =
             self.diagonals[0] <= 1 - self.size[1] && self.diagonals[1] >= self.size[0] - 1;
-        is_whole && self.curves == [0; 2] && self.mirrored == 0 && !self.hermitian && !self.unit
+        let is_implied = self.mirrored != 0 || self.hermitian || self.unit || self.ones;
+        is_whole && self.curves == [0; 2] && !is_implied
     }
 }
 

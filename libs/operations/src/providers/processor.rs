@@ -1,11 +1,11 @@
 //! Products on the CPU device, by the `matrixmultiply` crate. The device's workers share out parts of C.
 
 use super::{Job, Parts, Provider};
-use crate::element::{Element, Real};
-use crate::matrix::Matrix;
-use crate::operations::Product;
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
+use library_kernels::element::{Element, Real};
+use library_kernels::matrix::Matrix;
+use library_kernels::product::Product;
 use library_runtime::host_work::{Declined, Outcome};
 use matrixmultiply::CGemmOption::Standard;
 
@@ -19,6 +19,9 @@ const GRAIN: i64 = 32;
 const CONVERTED_SIDE: i64 = 768;
 
 fn plan(product: &Product, cores: i64) -> Result<Parts, Declined> {
+    if !product.is_plain() {
+        return Err(Declined);
+    }
     if matches!(product.a.element.real, Real::I8) || product.c.steps[0] != 1 {
         return Err(Declined);
     }

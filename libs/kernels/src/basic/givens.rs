@@ -1,18 +1,15 @@
 //! Constructs Givens rotations. This runs in a kernel so that it is ordered with the stream's other work.
 
-use super::number::Number;
-use super::operand::Frame;
-use super::writer::Value;
+use super::frame::Frame;
+use crate::builder::{Number, Value};
 
 /// `rotmg` keeps its scale factors within the square of this, and its reciprocal.
 const GAMMA: f64 = 4096.0;
 
-fn store<'w>(frame: Frame<'w>, index: usize, number: impl Into<Number<'w>>) {
-    number.into().store(
-        frame.scalar_address(index),
-        "global",
-        frame.kernel.scalars[index],
-    );
+fn store<'c>(frame: Frame<'c>, index: usize, number: impl Into<Number<'c>>) {
+    number
+        .into()
+        .store(frame.scalar_address(index), frame.kernel.scalars[index]);
 }
 
 /// `rotg`, whose scalars are a, b, c and s.
@@ -23,12 +20,12 @@ pub fn plain(frame: Frame<'_>) {
     let (length, one) = (scale * (of_a + of_b).sqrt(), scale.like(1.0));
     if a.imaginary.is_some() {
         let modulus = a.size() * a.map(|part| part / a.size()).norm().sqrt();
-        frame.w.when(a.is_zero(), || {
+        frame.code.when(a.is_zero(), || {
             store(frame, 0, b);
             store(frame, 2, one.like(0.0));
             store(frame, 3, frame.zero() + one.into());
         });
-        return frame.w.when(!a.is_zero(), || {
+        return frame.code.when(!a.is_zero(), || {
             let direction = a / modulus.into();
             store(frame, 0, direction * length.into());
             store(frame, 2, modulus / length);
@@ -52,14 +49,14 @@ pub fn plain(frame: Frame<'_>) {
 
 /// `rotmg`, whose scalars are d1, d2, x1, y1 and the five parameters.
 pub fn modified(frame: Frame<'_>) {
-    let w = frame.w;
+    let code = frame.code;
     let [d1, d2, x1, y1] = [0, 1, 2, 3].map(|index| frame.scalar(index).real);
     let [flag, h11, h21, h12, h22] = [-2.0, 1.0, -1.0, 1.0, 1.0].map(|start| d1.like(start));
     let (p1, p2) = (d1 * x1, d2 * y1);
     let (keeps_order, is_negative) = ((p1 * x1).abs().above((p2 * y1).abs()), (p2 * y1).below(0));
-    w.when(d1.below(0) | !p2.equals(0), || {
+    code.when(d1.below(0) | !p2.equals(0), || {
         let fails = (d1.below(0) | (!keeps_order & is_negative)).variable();
-        w.when(keeps_order, || {
+        code.when(keeps_order, || {
             assign([(h21, -y1 / x1), (h12, p2 / p1), (flag, d1.like(0.0))]);
             let u = -(h12 * h21) + 1;
             assign([
@@ -69,12 +66,12 @@ pub fn modified(frame: Frame<'_>) {
                 (fails, fails | !u.above(0)),
             ]);
         });
-        w.when(!keeps_order, || {
+        code.when(!keeps_order, || {
             assign([(h11, p1 / p2), (h22, x1 / y1), (flag, d1.like(1.0))]);
             let u = h11 * h22 + 1;
             assign([(d1, d2 / u), (d2, d1 / u), (x1, y1 * u)]);
         });
-        w.when(fails, || {
+        code.when(fails, || {
             [d1, d2, x1, h11, h21, h12, h22]
                 .into_iter()
                 .for_each(|value| value.set(0));
@@ -87,16 +84,15 @@ pub fn modified(frame: Frame<'_>) {
         store(frame, index, value);
     }
     let real = frame.kernel.scalars[4].real;
-    let put = |index: i64, value| {
-        (frame.scalar_address(4) + index * real.bytes()).store("global", real, value)
-    };
+    let put =
+        |index: i64, value| (frame.scalar_address(4) + index * real.bytes()).store(real, value);
     put(0, flag);
-    w.when(flag.equals(-1) | flag.equals(0), || {
+    code.when(flag.equals(-1) | flag.equals(0), || {
         [(2, h21), (3, h12)]
             .into_iter()
             .for_each(|(at, value)| put(at, value))
     });
-    w.when(flag.abs().equals(1), || {
+    code.when(flag.abs().equals(1), || {
         [(1, h11), (4, h22)]
             .into_iter()
             .for_each(|(at, value)| put(at, value))
@@ -109,10 +105,10 @@ fn assign<const N: usize>(pairs: [(Value<'_>, Value<'_>); N]) {
         .for_each(|(variable, value)| variable.set(value));
 }
 
-fn rescale<'w>(weight: Value<'w>, row: &[Value<'w>], flag: Value<'w>) {
+fn rescale<'c>(weight: Value<'c>, row: &[Value<'c>], flag: Value<'c>) {
     let is_small = || weight.abs().above(0) & !weight.abs().above(GAMMA.powi(-2));
     let is_large = || !weight.abs().below(GAMMA.powi(2)) & weight.abs().below(f64::INFINITY);
-    weight.w.repeat_while(
+    weight.code.repeat_while(
         || is_small() | is_large(),
         || {
             let factor = is_small().select(weight.like(GAMMA), GAMMA.recip());

@@ -1,10 +1,10 @@
 //! Matrix products by AMD's rocBLAS, on the HIP stream behind the program's CUDA stream.
 
 use super::{Job, Parts, Provider};
-use crate::element::{Element, Real};
-use crate::matrix::Matrix;
-use crate::operations::Product;
 use cuda_types::CUdevice;
+use library_kernels::element::{Element, Real};
+use library_kernels::matrix::Matrix;
+use library_kernels::product::Product;
 use library_runtime::host_work::{Declined, Outcome};
 use parking_lot::Mutex;
 use std::env;
@@ -170,6 +170,9 @@ impl Operand {
 }
 
 fn plan(product: &Product, _multiprocessors: i64) -> Result<Parts, Declined> {
+    if !product.is_plain() {
+        return Err(Declined);
+    }
     let Product {
         a, b, c, scalars, ..
     } = *product;

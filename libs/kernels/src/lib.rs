@@ -1,0 +1,50 @@
+//! The kernels of our libraries. Each is written as PTX by the [`builder`] when it is first needed, for the
+//! types and layouts of its operands and never for their sizes. The driver compiles and caches it like any other.
+//!
+//! This crate describes launches and makes none, so it knows neither the driver nor any of NVIDIA's libraries.
+
+pub mod basic;
+pub mod builder;
+pub mod element;
+pub mod matrix;
+pub mod product;
+pub mod scalar;
+pub mod view;
+
+use builder::Builder;
+use std::ffi::CStr;
+use std::hash::Hash;
+
+/// All that a kernel's text depends on.
+pub trait Kernel: Clone + Eq + Hash + Send + 'static {
+    /// Its only parameter, with `repr(C)`.
+    type Arguments;
+
+    /// What profilers and error messages call it.
+    fn name(&self) -> &'static CStr;
+    fn block(&self) -> [u32; 2];
+    fn write(&self, code: &Builder);
+
+    fn ptx(&self) -> String {
+        let code = Builder::default();
+        self.write(&code);
+        code.finish(self.name(), size_of::<Self::Arguments>(), self.block())
+    }
+}
+
+pub struct Launch<K: Kernel> {
+    pub kernel: K,
+    pub grid: [u32; 3],
+    pub arguments: K::Arguments,
+}
+
+/// The grid for so many blocks. If they are more than it holds, [`Builder::each_block`] covers the rest.
+pub fn grid_for(blocks: [i64; 3]) -> [u32; 3] {
+    const LARGEST: [i64; 3] = [1 << 18, 0xffff, 0xffff];
+    std::array::from_fn(|axis| blocks[axis].min(LARGEST[axis]) as u32)
+}
+
+/// How many parts of this size cover the whole.
+pub fn parts(whole: i64, part: i64) -> i64 {
+    (whole + part - 1) / part
+}

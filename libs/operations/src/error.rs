@@ -1,0 +1,48 @@
+//! Why a call fails. Each library has its own status codes for these.
+
+use cuda_types::CUerror;
+use library_kernels::matrix::Invalid;
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    NotInitialised(&'static str),
+    Invalid(&'static str),
+    Unsupported(&'static str),
+    Driver(CUerror),
+    Copy(CUerror),
+    Panic,
+}
+
+impl From<CUerror> for Error {
+    fn from(error: CUerror) -> Self {
+        Self::Driver(error)
+    }
+}
+
+pub fn require(holds: bool, otherwise: &'static str) -> Result {
+    holds.then_some(()).ok_or(Error::Invalid(otherwise))
+}
+
+impl From<Invalid> for Error {
+    fn from(Invalid(cause): Invalid) -> Self {
+        Self::Invalid(cause)
+    }
+}
+
+impl Error {
+    /// Tells the user, once for each function and cause.
+    #[cold]
+    pub fn report(self, function: &'static str) {
+        let cause = match self {
+            Self::NotInitialised(cause) | Self::Invalid(cause) => cause.into(),
+            Self::Unsupported(what) => format!("{what} is not supported"),
+            // Programs often use the library from their destructors.
+            Self::Driver(CUerror::DEINITIALIZED) => return,
+            Self::Driver(error) | Self::Copy(error) => format!("the driver gave {error:?}"),
+            Self::Panic => "internal error, please report it".into(),
+        };
+        library_runtime::report_once(function, cause);
+    }
+}

@@ -1,0 +1,93 @@
+//! Matrix products by a tuned library, where the device has one.
+
+mod processor;
+#[cfg(target_os = "linux")]
+mod rocblas;
+
+use crate::{Error, Queue, Result};
+use cuda_types::CUdevice;
+use library_kernels::product::Product;
+use library_runtime::Driver;
+use library_runtime::host_work::{self, Declined, HostWork, Outcome, Platform};
+
+/// Set to `own`, this variable forces our own kernels.
+const CHOICE: &str = "ZLUDA_BLAS";
+
+/// How many parts each C is cut into, down and across.
+type Parts = [i64; 2];
+
+struct Provider {
+    /// It is also told the device's number of multiprocessors.
+    plan: fn(&Product, i64) -> std::result::Result<Parts, Declined>,
+    run: unsafe fn(&Job, usize) -> Outcome,
+}
+
+#[derive(Clone, Copy)]
+struct Job {
+    provider: &'static Provider,
+    product: Product,
+    device: CUdevice,
+    parts: Parts,
+}
+
+impl host_work::Job for Job {
+    unsafe fn run(&self, place: usize) -> Outcome {
+        // SAFETY: the caller's promise, and the provider was chosen for this platform.
+        unsafe { (self.provider.run)(self, place) }
+    }
+}
+
+/// The device's providers, in the order in which they are asked.
+#[derive(Default)]
+pub struct Providers(Option<(HostWork, Vec<&'static Provider>)>);
+
+impl Providers {
+    /// For the thread's context.
+    pub fn find(driver: &Driver) -> Result<Self> {
+        match std::env::var(CHOICE).as_deref() {
+            Ok("own") => return Ok(Self::default()),
+            Ok("") | Err(_) => {}
+            Ok(_) => {
+                return Err(Error::NotInitialised(
+                    "ZLUDA_BLAS is neither `own` nor unset",
+                ));
+            }
+        }
+        Ok(Self(HostWork::find(driver).map(|work| {
+            let providers = match work.platform {
+                Platform::Processor => vec![&processor::PROVIDER],
+                #[cfg(target_os = "linux")]
+                Platform::Hip { major, gpu } => {
+                    Vec::from_iter(rocblas::serving(major, gpu.as_str()))
+                }
+                _ => Vec::new(),
+            };
+            (work, providers)
+        })))
+    }
+
+    /// Says whether a provider took the product. Only products of dense matrices are offered.
+    pub fn multiply(&self, queue: &Queue, product: &Product) -> Result<bool> {
+        let operands = [&product.a, &product.b, &product.c, &product.d];
+        let (Some((work, providers)), true) = (&self.0, operands.iter().all(|it| it.is_dense()))
+        else {
+            return Ok(false);
+        };
+        for &provider in providers {
+            if let Ok(parts) = (provider.plan)(product, queue.device.multiprocessors)
+                && let Ok(count) =
+                    i32::try_from(product.batches.saturating_mul(parts[0] * parts[1]))
+            {
+                let job = Job {
+                    provider,
+                    product: *product,
+                    device: queue.device.ordinal,
+                    parts,
+                };
+                work.submit(queue.stream, &job, count.cast_unsigned())?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
