@@ -39,7 +39,8 @@ pub fn run(args: Args) -> Result<()> {
     generator.args(args.check.then_some("--check"));
     generator.arg("--cuda").arg(CUDA_13.prefix()?.join(INCLUDE));
     let cublas = CUBLAS_13.prefix()?.join(INCLUDE);
-    generator.arg("--cublas").arg(cublas);
+    generator.arg("--cublas").arg(&cublas);
+    generator.arg("--cublaslt").arg(cublas);
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
     generator.arg("--hsa").arg(HIP.prefix()?.join("include"));
     if !args.pinned {

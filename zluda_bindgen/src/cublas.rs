@@ -7,7 +7,7 @@ use anyhow::Result;
 use quote::{format_ident, quote};
 use std::path::Path;
 
-const STATUS: Status = Status {
+pub const STATUS: Status = Status {
     result: "cublasStatus_t",
     error: "cublasError_t",
     result_prefix: "CUBLAS_STATUS_",

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cublas;
+mod cublaslt;
 mod cuda;
 mod entry_points;
 mod formatters;
@@ -18,8 +19,8 @@ use anyhow::{Result, ensure};
 use lexopt::Arg::Long;
 use output::File;
 
-const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cuda DIR] [--hip DIR] \
-    [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
+const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR] \
+    [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -28,6 +29,7 @@ fn main() -> Result<()> {
         match argument {
             Long("check") => check = true,
             Long("cublas") => files.extend(cublas::generate(parser.value()?.as_ref())?),
+            Long("cublaslt") => files.extend(cublaslt::generate(parser.value()?.as_ref())?),
             Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
             Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),

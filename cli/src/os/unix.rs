@@ -1,3 +1,5 @@
+use library_catalogue::LIBRARIES;
+use library_replacement::{Advice, Replacements};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -30,28 +32,50 @@ pub fn use_libraries(command: &mut Command, folder: &Path) -> io::Result<()> {
         path.extend([":".into(), rest]);
     }
     command.env(SEARCH_PATH, path);
-    preload(command, folder);
-    Ok(())
+    preload(command, folder)
 }
 
-/// Appends our preloaded libraries in `folder` to `LD_PRELOAD`, after the user's own.
-fn preload(command: &mut Command, folder: &Path) {
+/// Our libraries for a launch from `folder`: all of them, and those that are always preloaded.
+fn libraries(folder: &Path) -> (Replacements, Vec<PathBuf>) {
+    let (mut all, mut preloaded) = (Vec::new(), Vec::new());
+    for library in LIBRARIES.iter().filter(|it| !it.linux.contains('/')) {
+        // The tracer's folder lies within the package's. What it traces may be another driver, with its own NVML.
+        let folders = folder.ancestors().take(1 + usize::from(library.is_preloaded));
+        let mut files = folders.map(|folder| folder.join(library.linux));
+        let file = files.find(|file| file.is_file());
+        preloaded.extend(file.clone().filter(|_| library.is_preloaded));
+        all.extend(file);
+    }
+    (Replacements(all), preloaded)
+}
+
+/// The file that the command will run.
+fn program_file(command: &Command) -> Option<PathBuf> {
+    let program = command.get_program();
+    let working = command.get_current_dir().unwrap_or(Path::new("."));
+    if program.as_bytes().contains(&b'/') {
+        return Some(working.join(program));
+    }
+    let search = std::env::var_os("PATH")?;
+    let mut files = std::env::split_paths(&search).map(|it| working.join(it).join(program));
+    files.find(|file| is_program(file))
+}
+
+/// Appends our preloaded libraries in `folder` to `LD_PRELOAD`, after the user's own. The driver and NVML join them
+/// only if the program's `RPATH` would find NVIDIA's, since their names clash with some programs' variables.
+fn preload(command: &mut Command, folder: &Path) -> io::Result<()> {
     let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-    // The tracer's folder lies within the package's.
-    let find = |name| {
-        let mut files = folder.ancestors().take(2).map(|folder| folder.join(name));
-        files.find(|file| file.is_file())
-    };
-    let preloaded = library_catalogue::LIBRARIES
-        .iter()
-        .filter(|it| it.is_preloaded);
-    for (name, file) in preloaded
-        .map(|it| it.linux)
-        .filter_map(|name| Some((name, find(name)?)))
-    {
+    let (replacements, mut preloaded) = libraries(folder);
+    if let Some(Advice::First(hidden)) = program_file(command).map(|it| replacements.advise(&it)) {
+        preloaded.extend(hidden.into_iter().map(PathBuf::from));
+    }
+    let all = std::env::join_paths(&replacements.0).map_err(io::Error::other)?;
+    command.env(library_replacement::VARIABLE, all);
+    for file in preloaded {
         // `LD_PRELOAD` cannot hold a space, so such a file is found through the search path.
         let has_space = file.as_os_str().as_bytes().contains(&b' ');
-        let entry = if has_space { name.into() } else { file };
+        let name = file.file_name().filter(|_| has_space);
+        let entry = name.map_or(file.as_path(), Path::new);
         if !std::env::split_paths(&list).any(|listed| listed == entry) {
             let separator = if list.is_empty() { "" } else { ":" };
             list.extend([separator.as_ref(), entry.as_os_str()]);
@@ -62,6 +86,7 @@ fn preload(command: &mut Command, folder: &Path) {
     let mut options = OsString::from("verify_asan_link_order=0:");
     options.extend(std::env::var_os("ASAN_OPTIONS"));
     command.env("ASAN_OPTIONS", options);
+    Ok(())
 }
 
 /// Replaces this process with the command, using the libraries in `folder`. Returns only on failure.

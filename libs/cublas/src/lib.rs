@@ -12,6 +12,7 @@ mod call;
 mod error;
 mod handle;
 mod routines;
+mod status;
 #[doc(hidden)]
 pub mod version;
 

@@ -9,6 +9,7 @@ pub mod element;
 pub mod matrix;
 pub mod product;
 pub mod scalar;
+pub mod transform;
 pub mod view;
 
 use builder::Builder;

@@ -32,17 +32,21 @@ impl From<Invalid> for Error {
 }
 
 impl Error {
+    pub fn cause(self) -> String {
+        match self {
+            Self::NotInitialised(cause) | Self::Invalid(cause) => cause.into(),
+            Self::Unsupported(what) => format!("{what} is not supported"),
+            Self::Driver(error) | Self::Copy(error) => format!("the driver gave {error:?}"),
+            Self::Panic => "internal error, please report it".into(),
+        }
+    }
+
     /// Tells the user, once for each function and cause.
     #[cold]
     pub fn report(self, function: &'static str) {
-        let cause = match self {
-            Self::NotInitialised(cause) | Self::Invalid(cause) => cause.into(),
-            Self::Unsupported(what) => format!("{what} is not supported"),
-            // Programs often use the library from their destructors.
-            Self::Driver(CUerror::DEINITIALIZED) => return,
-            Self::Driver(error) | Self::Copy(error) => format!("the driver gave {error:?}"),
-            Self::Panic => "internal error, please report it".into(),
-        };
-        library_runtime::report_once(function, cause);
+        // Programs often use the library from their destructors.
+        if self != Self::Driver(CUerror::DEINITIALIZED) {
+            library_runtime::report_once(function, self.cause());
+        }
     }
 }

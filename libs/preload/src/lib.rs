@@ -3,11 +3,14 @@
 //!
 //! A program reaches those libraries either by linking them or through `dlsym`, so both the
 //! functions and `dlsym` are exported here.
+//!
+//! It also exports `dlopen`, to give our libraries in place of NVIDIA's.
 #![cfg(target_os = "linux")]
 
 mod exports;
 mod hook;
 mod lookup;
+mod opening;
 mod options;
 
 // Avoids loading the system's libgcc_s, which would shadow a newer one that the program ships.

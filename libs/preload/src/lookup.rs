@@ -105,7 +105,7 @@ fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
     unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
-fn library_at(address: *const c_void) -> Option<CString> {
+pub fn library_at(address: *const c_void) -> Option<CString> {
     let path = object_at(address)?.dli_fname;
     // SAFETY: it is the loader's string.
     (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }.into())

@@ -226,6 +226,12 @@ impl<'c> Value<'c> {
         self.code.value(kind, opcode, self)
     }
 
+    /// A float as an integer of 32 bits, rounded towards zero.
+    pub fn truncated(self) -> Self {
+        let opcode = format_args!("cvt.rzi.s32.{}", self.kind);
+        self.code.value(Kind::S32, opcode, self)
+    }
+
     /// The same bits, as another kind of the same size.
     pub fn bits_as(self, kind: Kind) -> Self {
         if kind == self.kind {

@@ -17,7 +17,7 @@ pub struct Epilogue {
     pub bias: Option<Matrix>,
     pub activation: Activation,
     /// What an activation leaves for its gradient, which must have it. For GELU that is its argument. For ReLU it
-    /// is a mask of the positive arguments: then the steps count bits, and the address is a multiple of 4.
+    /// is a mask of the arguments from 0 up: then the steps count bits, and the address is a multiple of 4.
     pub auxiliary: Option<Matrix>,
 }
 
@@ -145,9 +145,9 @@ impl<'c> Output<'c> {
                 if let Some(mask) = mask {
                     let (word, bit) = mask.bit(row, column);
                     x.code.either(
-                        x.above(0),
-                        || _ = word.atomic(Atomic::Or, bit),
+                        x.below(0),
                         || _ = word.atomic(Atomic::And, !bit),
+                        || _ = word.atomic(Atomic::Or, bit),
                     );
                 }
                 x.max(0)

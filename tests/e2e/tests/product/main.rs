@@ -1,8 +1,10 @@
 mod compiling;
+mod cublaslt;
 mod debugging;
 mod diagnosing;
 mod driver;
 mod preloading;
 mod producers;
+mod replacing;
 mod resources;
 mod running;

@@ -1,0 +1,3 @@
+// Stands for NVIDIA's copy of a library, whose function FUNCTION is.
+
+void FUNCTION(void) {}

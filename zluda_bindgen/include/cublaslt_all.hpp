@@ -1,0 +1,2 @@
+#include "runtime_stand_ins.hpp"
+#include <cublasLt.h>
