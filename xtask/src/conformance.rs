@@ -150,7 +150,8 @@ fn may_need_cublas(programs: &[String]) -> bool {
         .iter()
         .take_while(|word| !word.starts_with('-'))
         .peekable();
-    named.peek().is_none() || named.any(|program| program.contains("libraries"))
+    named.peek().is_none()
+        || named.any(|program| program.contains("libraries") || program.contains("long"))
 }
 
 fn surprises(results: &[(String, bool)], known: &BTreeMap<&str, &str>) -> Vec<String> {

@@ -40,7 +40,9 @@ fn libraries(folder: &Path) -> (Replacements, Vec<PathBuf>) {
     let (mut all, mut preloaded) = (Vec::new(), Vec::new());
     for library in LIBRARIES.iter().filter(|it| !it.linux.contains('/')) {
         // The tracer's folder lies within the package's. What it traces may be another driver, with its own NVML.
-        let folders = folder.ancestors().take(1 + usize::from(library.is_preloaded));
+        let folders = folder
+            .ancestors()
+            .take(1 + usize::from(library.is_preloaded));
         let mut files = folders.map(|folder| folder.join(library.linux));
         let file = files.find(|file| file.is_file());
         preloaded.extend(file.clone().filter(|_| library.is_preloaded));

@@ -4,7 +4,10 @@
 use crate::arguments::{List, Untyped};
 use crate::attributes::{self, NO_SUCH_ATTRIBUTE, descriptor, read};
 use crate::problem::{LayoutList, Problem, Types};
-use crate::types::{cublasLtMatmulAlgoCapAttributes_t as Ability, cublasLtMatmulAlgoConfigAttributes_t as Setting, *};
+use crate::types::{
+    cublasLtMatmulAlgoCapAttributes_t as Ability, cublasLtMatmulAlgoConfigAttributes_t as Setting,
+    *,
+};
 use crate::{Error, Result, handle, log, require, support};
 use library_kernels::element::Real;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -38,12 +41,30 @@ type ResultList = List<cublasLtMatmulHeuristicResult_t>;
 /// How the product computes, on a device with matrix units.
 fn numerics(types: Types) -> u64 {
     let (unit, input) = match types.input.real {
-        Real::F16 => (CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA, CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_16F),
-        Real::Bf16 => (CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA, CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_16BF),
-        Real::I8 => (CUBLASLT_NUMERICAL_IMPL_FLAGS_IMMA, CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_8I),
-        Real::F64 => (CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA, CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_64F),
-        _ if types.allows_tf32 => (CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA, CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32),
-        _ => (CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA, CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_32F),
+        Real::F16 => (
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA,
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_16F,
+        ),
+        Real::Bf16 => (
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA,
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_16BF,
+        ),
+        Real::I8 => (
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_IMMA,
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_8I,
+        ),
+        Real::F64 => (
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA,
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_64F,
+        ),
+        _ if types.allows_tf32 => (
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA,
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32,
+        ),
+        _ => (
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA,
+            CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_32F,
+        ),
     };
     let sums = match types.output.real.working() {
         Real::I32 => CUBLASLT_NUMERICAL_IMPL_FLAGS_ACCUMULATOR_32I,
@@ -110,7 +131,9 @@ pub fn search(
     let mut types = problem.types;
     types.allows_tf32 &= numerics(types) & !preference.implementations == 0;
     let id = match preference.search {
-        cublasLtMatmulSearch_t::CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID => read::<cublasLtMatmulAlgo_t>(&results.cast())?.id,
+        cublasLtMatmulSearch_t::CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID => {
+            read::<cublasLtMatmulAlgo_t>(&results.cast())?.id
+        }
         _ => OUR_ID,
     };
     make(&results.cast(), id, types)?;
@@ -120,7 +143,9 @@ pub fn search(
         ..results.get(0)?
     };
     (1..wanted as usize).try_for_each(|index| results.set(index, unused))?;
-    log::write(log::Level::Info, "cublasLtMatmulAlgoGetHeuristic", || "heuristicResults=[1]".into());
+    log::write(log::Level::Info, "cublasLtMatmulAlgoGetHeuristic", || {
+        "heuristicResults=[1]".into()
+    });
     count.set(0, 1)
 }
 
@@ -143,7 +168,11 @@ pub fn check(
 }
 
 /// Where there is no product to call invalid, types that do not go together are just not supported.
-fn types(compute: cublasComputeType_t, scale: cudaDataType, matrices: [cudaDataType; 4]) -> Result<Types> {
+fn types(
+    compute: cublasComputeType_t,
+    scale: cudaDataType,
+    matrices: [cudaDataType; 4],
+) -> Result<Types> {
     Types::new(compute, scale, matrices).map_err(|error| match error {
         Error::Invalid(_) => Error::Unsupported("this combination of types"),
         other => other,
@@ -188,16 +217,31 @@ pub fn initialise(
     make(&algorithm, id, types(compute, scale, [a, b, c, d])?)
 }
 
-pub fn configure(algorithm: AlgorithmList, setting: Setting, value: Untyped, bytes: usize) -> Result {
-    require(setting != Setting::CUBLASLT_ALGO_CONFIG_ID, "an algorithm's number cannot be changed")?;
+pub fn configure(
+    algorithm: AlgorithmList,
+    setting: Setting,
+    value: Untyped,
+    bytes: usize,
+) -> Result {
+    require(
+        setting != Setting::CUBLASLT_ALGO_CONFIG_ID,
+        "an algorithm's number cannot be changed",
+    )?;
     attributes::set(algorithm, setting, value, bytes)
 }
 
-pub fn ability(algorithm: AlgorithmList, ability: Ability, value: Untyped, bytes: usize, written: List<usize>) -> Result {
+pub fn ability(
+    algorithm: AlgorithmList,
+    ability: Ability,
+    value: Untyped,
+    bytes: usize,
+    written: List<usize>,
+) -> Result {
     /// Every bit of a `cublasLtEpilogue_t`, and of a `cublasLtPointerModeMask_t`.
     const EPILOGUES: u32 = 2 * cublasLtEpilogue_t::CUBLASLT_EPILOGUE_BGRADB.0 - 1;
-    const POINTER_MODES: u32 =
-        2 * cublasLtPointerModeMask_t::CUBLASLT_POINTER_MODE_MASK_ALPHA_DEVICE_VECTOR_BETA_HOST.0 - 1;
+    const POINTER_MODES: u32 = 2
+        * cublasLtPointerModeMask_t::CUBLASLT_POINTER_MODE_MASK_ALPHA_DEVICE_VECTOR_BETA_HOST.0
+        - 1;
     let algorithm = read(&algorithm)?;
     let word = match ability {
         Ability::CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS => {
@@ -205,7 +249,11 @@ pub fn ability(algorithm: AlgorithmList, ability: Ability, value: Untyped, bytes
         }
         // These lists are empty, which any room holds.
         Ability::CUBLASLT_ALGO_CAP_TILE_IDS | Ability::CUBLASLT_ALGO_CAP_STAGES_IDS => {
-            return if bytes > 0 && written.is_null() { Ok(()) } else { written.set(0, 0) };
+            return if bytes > 0 && written.is_null() {
+                Ok(())
+            } else {
+                written.set(0, 0)
+            };
         }
         Ability::CUBLASLT_ALGO_CAP_STRIDED_BATCH_SUPPORT
         | Ability::CUBLASLT_ALGO_CAP_POINTER_ARRAY_BATCH_SUPPORT
@@ -220,12 +268,10 @@ pub fn ability(algorithm: AlgorithmList, ability: Ability, value: Untyped, bytes
         | Ability::CUBLASLT_ALGO_CAP_FLOATING_POINT_EMULATION_SUPPORT => 0,
         Ability::CUBLASLT_ALGO_CAP_POINTER_MODE_MASK => POINTER_MODES,
         Ability::CUBLASLT_ALGO_CAP_EPILOGUE_MASK => EPILOGUES,
-        Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES | Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES => {
-            algorithm.input_bytes.into()
-        }
-        Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES | Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES => {
-            algorithm.output_bytes.into()
-        }
+        Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES
+        | Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES => algorithm.input_bytes.into(),
+        Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES
+        | Ability::CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES => algorithm.output_bytes.into(),
         _ => return Err(NO_SUCH_ATTRIBUTE),
     };
     attributes::answer(&word.to_ne_bytes(), value, bytes, written)

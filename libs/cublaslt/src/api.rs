@@ -1,10 +1,11 @@
 //! The function behind each export.
 
 pub use crate::algorithms::{
-    ability as cublasLtMatmulAlgoCapGetAttribute, cache_capacity as cublasLtHeuristicsCacheGetCapacity,
-    check as cublasLtMatmulAlgoCheck, configure as cublasLtMatmulAlgoConfigSetAttribute,
-    ids as cublasLtMatmulAlgoGetIds, initialise as cublasLtMatmulAlgoInit,
-    search as cublasLtMatmulAlgoGetHeuristic, set_cache_capacity as cublasLtHeuristicsCacheSetCapacity,
+    ability as cublasLtMatmulAlgoCapGetAttribute,
+    cache_capacity as cublasLtHeuristicsCacheGetCapacity, check as cublasLtMatmulAlgoCheck,
+    configure as cublasLtMatmulAlgoConfigSetAttribute, ids as cublasLtMatmulAlgoGetIds,
+    initialise as cublasLtMatmulAlgoInit, search as cublasLtMatmulAlgoGetHeuristic,
+    set_cache_capacity as cublasLtHeuristicsCacheSetCapacity,
 };
 pub use crate::attributes::{
     destroy as cublasLtEmulationDescDestroy, destroy as cublasLtMatmulDescDestroy,
@@ -17,11 +18,15 @@ pub use crate::attributes::{
     set as cublasLtMatrixLayoutSetAttribute, set as cublasLtMatrixTransformDescSetAttribute,
 };
 pub use crate::descriptors::{
-    create_default as cublasLtEmulationDescCreate, create_default as cublasLtMatmulPreferenceCreate,
-    create_layout as cublasLtMatrixLayoutCreate, create_matmul as cublasLtMatmulDescCreate,
-    create_transform as cublasLtMatrixTransformDescCreate, place_default as cublasLtEmulationDescInit_internal,
-    place_default as cublasLtMatmulPreferenceInit_internal, place_layout as cublasLtMatrixLayoutInit_internal,
-    place_matmul as cublasLtMatmulDescInit_internal, place_transform as cublasLtMatrixTransformDescInit_internal,
+    create_default as cublasLtEmulationDescCreate,
+    create_default as cublasLtMatmulPreferenceCreate, create_layout as cublasLtMatrixLayoutCreate,
+    create_matmul as cublasLtMatmulDescCreate,
+    create_transform as cublasLtMatrixTransformDescCreate,
+    place_default as cublasLtEmulationDescInit_internal,
+    place_default as cublasLtMatmulPreferenceInit_internal,
+    place_layout as cublasLtMatrixLayoutInit_internal,
+    place_matmul as cublasLtMatmulDescInit_internal,
+    place_transform as cublasLtMatrixTransformDescInit_internal,
 };
 pub use crate::handle::{create as cublasLtCreate, destroy as cublasLtDestroy};
 pub use crate::log::{

@@ -85,7 +85,11 @@ fn length<D: Descriptor>(descriptor: &List<D>) -> Result<usize> {
 pub fn read<D: Descriptor>(descriptor: &List<D>) -> Result<D::Fields> {
     let (length, mut fields) = (length(descriptor)?, D::Fields::default());
     // SAFETY: the descriptor has this many bytes, and so have the fields, which take any.
-    unsafe { (&raw mut fields).cast::<u8>().copy_from(descriptor.as_ptr().cast(), length) };
+    unsafe {
+        (&raw mut fields)
+            .cast::<u8>()
+            .copy_from(descriptor.as_ptr().cast(), length)
+    };
     Ok(fields)
 }
 
@@ -95,7 +99,9 @@ pub fn place<D: Descriptor>(descriptor: &List<D>, bytes: usize, fields: D::Field
         return Err(CUerror::OUT_OF_MEMORY.into());
     }
     let bytes = bytes.min(size_of::<D>());
-    descriptor.cast::<u8>().fill(std::iter::repeat_n(0, bytes))?;
+    descriptor
+        .cast::<u8>()
+        .fill(std::iter::repeat_n(0, bytes))?;
     descriptor.cast().item(0).set_start(fields, bytes)?;
     let (tag, bytes) = (D::TAG, bytes as u16);
     descriptor.cast().set(0, Header { tag, bytes })
@@ -114,7 +120,8 @@ pub fn create<D: Descriptor>(answer: &List<*mut D>, fields: D::Fields) -> Result
 }
 
 pub fn destroy<D: Descriptor>(descriptor: List<D>) -> Result {
-    let known = descriptor.is_null() || CREATED.lock().remove(&descriptor.as_ptr().addr()).is_some();
+    let known =
+        descriptor.is_null() || CREATED.lock().remove(&descriptor.as_ptr().addr()).is_some();
     require(known, "the descriptor was never created, or was destroyed")
 }
 
@@ -127,7 +134,12 @@ fn place_of<D: Descriptor>(descriptor: &List<D>, attribute: D::Attribute) -> Res
 pub const NO_SUCH_ATTRIBUTE: Error = Error::Invalid("there is no such attribute");
 const WRONG_SIZE: &str = "the attribute has another size";
 
-pub fn set<D: Descriptor>(descriptor: List<D>, attribute: D::Attribute, value: Untyped, bytes: usize) -> Result {
+pub fn set<D: Descriptor>(
+    descriptor: List<D>,
+    attribute: D::Attribute,
+    value: Untyped,
+    bytes: usize,
+) -> Result {
     let place = place_of(&descriptor, attribute)?;
     require(bytes == place.len(), WRONG_SIZE)?;
     let mut pairs = place.zip(value.bytes(bytes)?);
@@ -162,19 +174,24 @@ pub fn answer(held: &[u8], value: Untyped, bytes: usize, written: List<usize>) -
 mod tests {
     use super::*;
     use crate::descriptors::Matmul;
-    use crate::types::{cublasLtMatmulDescAttributes_t as Attribute, cublasLtMatmulDescOpaque_t as Opaque};
+    use crate::types::{
+        cublasLtMatmulDescAttributes_t as Attribute, cublasLtMatmulDescOpaque_t as Opaque,
+    };
 
     #[test]
     fn a_descriptor_of_an_older_header_keeps_to_its_room() {
         let (mut memory, value) = (Opaque { data: [!0; 32] }, 1u64);
         let pointer = &raw mut memory;
         // SAFETY: both outlive the calls.
-        let (list, value) = unsafe { (|| List::new(pointer), || List::new(&raw const value).cast()) };
+        let (list, value) =
+            unsafe { (|| List::new(pointer), || List::new(&raw const value).cast()) };
         assert!(matches!(read(&list()), Err(Error::NotInitialised(_))));
         place(&list(), Opaque::LEAST_BYTES, Matmul::default()).unwrap();
         // The header of CUDA 12.0 has the attributes up to this one.
         for attribute in (0..=Attribute::CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE.0).map(Attribute) {
-            let Some(place) = Opaque::place(attribute) else { continue };
+            let Some(place) = Opaque::place(attribute) else {
+                continue;
+            };
             assert_eq!(set(list(), attribute, value(), place.len()), Ok(()));
         }
         let newer = Attribute::CUBLASLT_MATMUL_DESC_EMULATION_DESCRIPTOR;

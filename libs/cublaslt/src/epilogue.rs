@@ -52,7 +52,13 @@ fn meaning(name: Name) -> Result<(Activation, Bias, bool)> {
 }
 
 /// A batch of matrices in the device's memory.
-pub fn view(address: u64, element: Element, size: [i64; 2], steps: [i64; 2], batch_step: i64) -> Matrix {
+pub fn view(
+    address: u64,
+    element: Element,
+    size: [i64; 2],
+    steps: [i64; 2],
+    batch_step: i64,
+) -> Matrix {
     let pointer = Pointer {
         address,
         element,
@@ -68,29 +74,46 @@ impl Ending {
         let ending = Self {
             activation,
             bias,
-            bias_element: if output.real == Real::I8 { types.scale } else { output },
+            bias_element: if output.real == Real::I8 {
+                types.scale
+            } else {
+                output
+            },
             has_auxiliary,
         };
         if (activation, bias) == (Activation::None, Bias::Unused) {
             return Ok(ending);
         }
-        let is_either = |given: cudaDataType, usual| given == USUAL_TYPE || element(given) == Ok(usual);
+        let is_either =
+            |given: cudaDataType, usual| given == USUAL_TYPE || element(given) == Ok(usual);
         let bias_fits = bias == Bias::Unused || is_either(call.bias_type, ending.bias_element);
         require(bias_fits, "the bias's type does not go with D's")?;
         if has_auxiliary {
             let leading = call.auxiliary_leading;
-            require(leading >= d.rows.cast_signed(), "the auxiliary leading dimension is too small")?;
+            require(
+                leading >= d.rows.cast_signed(),
+                "the auxiliary leading dimension is too small",
+            )?;
             if ending.has_mask() {
                 require(call.auxiliary_type == USUAL_TYPE, "a mask has no type")?;
                 let is_aligned = (leading | call.auxiliary_step) % MASK_ALIGNMENT == 0;
                 require(is_aligned, "a mask's steps are not multiples of 128")?;
             } else {
-                require(is_either(call.auxiliary_type, output), "the auxiliary type is not D's")?;
+                require(
+                    is_either(call.auxiliary_type, output),
+                    "the auxiliary type is not D's",
+                )?;
             }
         }
-        support(!output.complex && output.real != Real::I32, "an epilogue for this type")?;
+        support(
+            !output.complex && output.real != Real::I32,
+            "an epilogue for this type",
+        )?;
         let has_operands = has_auxiliary || bias != Bias::Unused;
-        support(!(has_operands && d.is_by_rows()), "this epilogue for a D in row-major order")?;
+        support(
+            !(has_operands && d.is_by_rows()),
+            "this epilogue for a D in row-major order",
+        )?;
         let is_strided = d.batch_mode == cublasLtBatchMode_t::CUBLASLT_BATCH_MODE_STRIDED;
         support(is_strided, "an epilogue for arrays of pointers")?;
         Ok(ending)
@@ -111,7 +134,11 @@ impl Ending {
             Bias::Unused => {}
             Bias::Added => product.epilogue.bias = Some(bias(size)),
             Bias::Gradient(summed) => {
-                let length = if summed == Summed::ColumnsOfB { columns } else { rows };
+                let length = if summed == Summed::ColumnsOfB {
+                    columns
+                } else {
+                    rows
+                };
                 product.sums = Some((summed, bias([length, 1])));
             }
         }

@@ -42,7 +42,11 @@ pub fn destroy(handle: cublasLtHandle_t) -> Result {
 pub fn check(handle: cublasLtHandle_t) -> Result<Option<CUcontext>> {
     match handle.0.addr() {
         number if number != 0 && number & OURS == 0 => Ok(None),
-        number => HANDLES.read().get(&number).map(|&it| Some(it)).ok_or(UNKNOWN),
+        number => HANDLES
+            .read()
+            .get(&number)
+            .map(|&it| Some(it))
+            .ok_or(UNKNOWN),
     }
 }
 

@@ -20,7 +20,9 @@ pub fn element(name: cudaDataType) -> Result<Element> {
         cudaDataType::CUDA_C_32F => Real::F32.paired(),
         cudaDataType::CUDA_C_64F => Real::F64.paired(),
         cudaDataType::CUDA_C_8I => Real::I8.paired(),
-        cudaDataType::CUDA_R_8F_E4M3 | cudaDataType::CUDA_R_8F_E5M2 | cudaDataType::CUDA_R_4F_E2M1 => {
+        cudaDataType::CUDA_R_8F_E4M3
+        | cudaDataType::CUDA_R_8F_E5M2
+        | cudaDataType::CUDA_R_4F_E2M1 => {
             return Err(Error::Unsupported("a float of 8 or 4 bits"));
         }
         _ => return Err(Error::Unsupported("this data type")),
@@ -31,10 +33,16 @@ impl Layout {
     /// The matrix, with its address still to be filled in. The leading dimension is checked only for tiles.
     pub fn describe(&self, operation: cublasOperation_t) -> Result<Stored> {
         let mut element = element(self.data_type)?;
-        support(element.complex || self.plane == 0, "a real matrix with planes")?;
+        support(
+            element.complex || self.plane == 0,
+            "a real matrix with planes",
+        )?;
         element.complex &= self.plane == 0;
         let size = [self.rows, self.columns];
-        require(size.iter().all(|size| size >> 48 == 0), "a size is too large")?;
+        require(
+            size.iter().all(|size| size >> 48 == 0),
+            "a size is too large",
+        )?;
         require(self.batches >= 0, "a batch's count is negative")?;
         require(self.batch_mode.0 < 2, "the batch mode is invalid")?;
         let (size, by_columns) = (size.map(u64::cast_signed), [1, self.leading]);
@@ -47,7 +55,10 @@ impl Layout {
             _ => return Err(Error::Unsupported("this order")),
         };
         let has_room = tiling.is_none_or(|it| self.leading >= GROUP * it.padded(size[0]));
-        support(has_room, "a leading dimension that is less than a group of tiles")?;
+        support(
+            has_room,
+            "a leading dimension that is less than a group of tiles",
+        )?;
         let pointer = Pointer {
             address: 0,
             element,
@@ -73,7 +84,11 @@ impl Layout {
 
     /// Refuses columns or rows that overlap.
     pub fn require_room(&self) -> Result {
-        let length = if self.is_by_rows() { self.columns } else { self.rows };
+        let length = if self.is_by_rows() {
+            self.columns
+        } else {
+            self.rows
+        };
         let has_room = u64::try_from(self.leading).is_ok_and(|leading| leading >= length);
         require(has_room, "a leading dimension is too small")
     }

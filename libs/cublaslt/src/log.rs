@@ -49,7 +49,9 @@ static LOG: LazyLock<Log> = LazyLock::new(|| {
 });
 
 fn mask_of(level: i32) -> Option<i32> {
-    (0..=HIGHEST_LEVEL).contains(&level).then(|| (1 << level) - 1)
+    (0..=HIGHEST_LEVEL)
+        .contains(&level)
+        .then(|| (1 << level) - 1)
 }
 
 pub fn write(level: Level, function: &str, message: impl FnOnce() -> String) {
@@ -60,7 +62,9 @@ pub fn write(level: Level, function: &str, message: impl FnOnce() -> String) {
     let line = format!("[{date} {time}][cublasLt][{process}][{level:?}][{function}] {message}\n");
     LOG.sinks.write(&line);
     let callback = *LOG.callback.lock();
-    if let (Some(callback), Ok(function), Ok(message)) = (callback, CString::new(function), CString::new(message)) {
+    if let (Some(callback), Ok(function), Ok(message)) =
+        (callback, CString::new(function), CString::new(message))
+    {
         // SAFETY: the program gave this function for such calls.
         unsafe { callback(level as i32, function.as_ptr(), message.as_ptr()) };
     }
@@ -68,7 +72,9 @@ pub fn write(level: Level, function: &str, message: impl FnOnce() -> String) {
 
 pub fn call(function: &str, arguments: &[(&str, &dyn Debug)]) {
     write(Level::Api, function, || {
-        let pairs = arguments.iter().map(|(name, value)| format!("{name}={value:?}"));
+        let pairs = arguments
+            .iter()
+            .map(|(name, value)| format!("{name}={value:?}"));
         Vec::from_iter(pairs).join(" ")
     });
 }

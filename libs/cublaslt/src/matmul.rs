@@ -34,33 +34,58 @@ pub fn matmul(
     let device = handle::device(handle)?;
     let mut problem = Problem::new(&call, [of_a, of_b, of_c, of_d])?;
     problem.types.allows_tf32 &= algorithms::allows_tf32(&algorithm)?;
-    require(workspace_bytes == 0 || !workspace.is_null(), "the workspace is null")?;
+    require(
+        workspace_bytes == 0 || !workspace.is_null(),
+        "the workspace is null",
+    )?;
     require(!d.is_null(), "the pointer to D is null")?;
     for (operand, pointer) in problem.operands.iter_mut().zip([a, b, c, d]) {
         operand.matrix.address = address(&pointer);
     }
     let [a, _, c, d] = problem.operands;
     let is_apart = c.matrix.address != d.matrix.address;
-    require(is_apart || c.matrix.steps == d.matrix.steps, "C is D, with another leading dimension")?;
+    require(
+        is_apart || c.matrix.steps == d.matrix.steps,
+        "C is D, with another leading dimension",
+    )?;
     log::write(log::Level::Trace, "cublasLtMatmul", || {
         let ([m, n], k, types) = (d.size(), a.size()[1], problem.types);
         let (batches, epilogue) = (problem.batches, problem.call.epilogue.0);
         let (input, output) = (types.input.real, types.output.real);
-        format!("m={m} n={n} k={k} batches={batches} input={input:?} output={output:?} epilogue={epilogue}")
+        format!(
+            "m={m} n={n} k={k} batches={batches} input={input:?} output={output:?} epilogue={epilogue}"
+        )
     });
     let workspace = Workspace::new(address(&workspace), workspace_bytes);
-    run(&Queue::new(device, CUstream(stream.0), workspace), &problem, [alpha, beta])
+    run(
+        &Queue::new(device, CUstream(stream.0), workspace),
+        &problem,
+        [alpha, beta],
+    )
 }
 
 /// Alpha and beta, each with a vector of further factors in the modes that have one.
-fn factors(problem: &Problem, [alpha, beta]: [Untyped; 2]) -> Result<[(Scalar, Option<Matrix>); 2]> {
+fn factors(
+    problem: &Problem,
+    [alpha, beta]: [Untyped; 2],
+) -> Result<[(Scalar, Option<Matrix>); 2]> {
     let element = problem.types.scale;
-    let single = |pointer, is_on_device| scalar(pointer, element, is_on_device).map(|it| (it, None));
+    let single =
+        |pointer, is_on_device| scalar(pointer, element, is_on_device).map(|it| (it, None));
     let vector = |pointer: &Untyped, batch_step| {
-        require(!pointer.is_null(), "a pointer to a vector of factors is null")?;
+        require(
+            !pointer.is_null(),
+            "a pointer to a vector of factors is null",
+        )?;
         // As with NVIDIA's library, it lies along D's order, and so along a row of a row-major D.
         let steps = if problem.is_by_rows { [0, 1] } else { [1, 0] };
-        let vector = view(address(pointer), element, problem.operands[3].size(), steps, batch_step);
+        let vector = view(
+            address(pointer),
+            element,
+            problem.operands[3].size(),
+            steps,
+            batch_step,
+        );
         Result::Ok((Scalar::constant(1.0, element), Some(vector)))
     };
     Ok(match problem.call.pointer_mode {
@@ -70,7 +95,10 @@ fn factors(problem: &Problem, [alpha, beta]: [Untyped; 2]) -> Result<[(Scalar, O
         Mode::CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO => {
             [vector(&alpha, 0)?, (Scalar::constant(0.0, element), None)]
         }
-        _ => [vector(&alpha, problem.call.alpha_step)?, single(&beta, false)?],
+        _ => [
+            vector(&alpha, problem.call.alpha_step)?,
+            single(&beta, false)?,
+        ],
     })
 }
 
@@ -112,11 +140,17 @@ impl Staging<'_> {
         }
         let (size @ [rows, columns], element) = (operand.size(), operand.element());
         // Tuned libraries have no complex numbers of 16 bits.
-        let element = if element.complex { element.working() } else { element };
+        let element = if element.complex {
+            element.working()
+        } else {
+            element
+        };
         let count = rows.saturating_mul(columns);
         let mut address = 0;
         if !operand.matrix.is_null() {
-            let bytes = count.saturating_mul(self.batches).saturating_mul(element.bytes());
+            let bytes = count
+                .saturating_mul(self.batches)
+                .saturating_mul(element.bytes());
             let scratch = self.queue.scratch(bytes as usize)?;
             address = scratch.address;
             self.held.push(scratch);

@@ -22,7 +22,11 @@ pub struct Types {
 }
 
 impl Types {
-    pub fn new(compute: Compute, scale: cudaDataType, [a, b, c, d]: [cudaDataType; 4]) -> Result<Self> {
+    pub fn new(
+        compute: Compute,
+        scale: cudaDataType,
+        [a, b, c, d]: [cudaDataType; 4],
+    ) -> Result<Self> {
         use Real::*;
         let (input, output) = (element(a)?, element(d)?);
         element(b)?;
@@ -55,7 +59,10 @@ impl Types {
         };
         require(c == d, "C and D differ in type")?;
         let wanted = Element { real, ..input };
-        require(element(scale) == Ok(wanted), "the scale type does not go with the other types")?;
+        require(
+            element(scale) == Ok(wanted),
+            "the scale type does not go with the other types",
+        )?;
         Ok(Self {
             scale: wanted,
             input,
@@ -76,11 +83,18 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(call: &List<cublasLtMatmulDescOpaque_t>, [a, b, c, d]: [LayoutList; 4]) -> Result<Self> {
+    pub fn new(
+        call: &List<cublasLtMatmulDescOpaque_t>,
+        [a, b, c, d]: [LayoutList; 4],
+    ) -> Result<Self> {
         let (call, d) = (read(call)?, read(&d)?);
         let c = if c.is_null() { d } else { read(&c)? };
         let layouts @ [a, b, ..] = [read(&a)?, read(&b)?, c, d];
-        let types = Types::new(call.compute, call.scale_type, layouts.map(|it| it.data_type))?;
+        let types = Types::new(
+            call.compute,
+            call.scale_type,
+            layouts.map(|it| it.data_type),
+        )?;
         check_settings(&call)?;
         let operands = [
             a.describe(call.on_a)?,
@@ -97,7 +111,10 @@ impl Problem {
         require(c.order == d.order, "C and D differ in order")?;
         let batch = |it: &Layout| (it.batches, it.batch_mode);
         let batches_agree = layouts.iter().all(|it| batch(it) == batch(&d));
-        require(batches_agree, "the matrices' batches differ in count or mode")?;
+        require(
+            batches_agree,
+            "the matrices' batches differ in count or mode",
+        )?;
         let has_tiles = operands.iter().any(|it| it.tiling.is_some());
         let takes_tiles = types.input == Real::I8.plain();
         support(!has_tiles || takes_tiles, "an order of tiles for this type")?;
@@ -117,10 +134,24 @@ fn check_settings(call: &Matmul) -> Result {
     let is_whole = call.fill == cublasFillMode_t::CUBLAS_FILL_MODE_FULL;
     support(is_whole, "a product of one triangle")?;
     let last_mode = Mode::CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST;
-    require(call.pointer_mode.0 <= last_mode.0, "the pointer mode is invalid")?;
-    let has_one_vector = call.pointer_mode == Mode::CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO;
-    support(!has_one_vector || call.alpha_step == 0, "a batch of alpha's vectors in this pointer mode")?;
-    let scales = [call.a_scale, call.b_scale, call.c_scale, call.d_scale, call.auxiliary_scale, call.output_scale];
+    require(
+        call.pointer_mode.0 <= last_mode.0,
+        "the pointer mode is invalid",
+    )?;
+    let has_one_vector =
+        call.pointer_mode == Mode::CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO;
+    support(
+        !has_one_vector || call.alpha_step == 0,
+        "a batch of alpha's vectors in this pointer mode",
+    )?;
+    let scales = [
+        call.a_scale,
+        call.b_scale,
+        call.c_scale,
+        call.d_scale,
+        call.auxiliary_scale,
+        call.output_scale,
+    ];
     let modes = [
         call.a_scale_mode,
         call.b_scale_mode,

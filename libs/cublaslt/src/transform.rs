@@ -39,7 +39,10 @@ pub fn transform(
             Real::I32 => stored.real.working() == Real::I32,
             working => working == Real::F64 || stored.real != Real::F64,
         };
-        support(holds_it && stored.complex == scale.complex, "this combination of types")?;
+        support(
+            holds_it && stored.complex == scale.complex,
+            "this combination of types",
+        )?;
         support(operand.plane == 0, "a matrix in planes").map(|()| operand)
     };
     require(!c.is_null(), "the pointer to C is null")?;
@@ -47,13 +50,25 @@ pub fn transform(
     let term = |factor: Untyped, pointer: Untyped, layout: LayoutList, operation| {
         let factor = scalar(&factor, scale, is_on_device)?;
         let is_needed = is_on_host && !factor.is(0.0) && !c.matrix.is_empty();
-        require(!(is_needed && pointer.is_null()), "a pointer to a matrix is null")?;
-        let absent = (Scalar { element: factor.element, ..Scalar::constant(0.0, scale) }, c);
+        require(
+            !(is_needed && pointer.is_null()),
+            "a pointer to a matrix is null",
+        )?;
+        let absent = (
+            Scalar {
+                element: factor.element,
+                ..Scalar::constant(0.0, scale)
+            },
+            c,
+        );
         if pointer.is_null() {
             return Ok(absent);
         }
         let operand = placed(read(&layout)?.describe(operation)?, &pointer)?;
-        require(operand.size() == c.size(), "the matrices' sizes do not agree")?;
+        require(
+            operand.size() == c.size(),
+            "the matrices' sizes do not agree",
+        )?;
         Result::Ok((factor, operand))
     };
     let (alpha, a) = term(alpha, a, of_a, call.on_a)?;
@@ -63,7 +78,10 @@ pub fn transform(
         scalars: [alpha, beta],
         batches: of_c.batches.into(),
     };
-    launch(&Queue::new(device, CUstream(stream.0), Workspace::default()), &transform)
+    launch(
+        &Queue::new(device, CUstream(stream.0), Workspace::default()),
+        &transform,
+    )
 }
 
 pub fn launch(queue: &Queue, transform: &Transform) -> Result {

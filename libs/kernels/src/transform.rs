@@ -269,7 +269,9 @@ impl Kernel for TransformKernel {
         let counts = offset_of!(Arguments, blocks);
         code.each_block(counts, 2, |batch| {
             code.each_block(counts, 1, |y| {
-                code.each_block(counts, 0, |x| self.write_tile(batch, [x * GROUP, y * GROUP]));
+                code.each_block(counts, 0, |x| {
+                    self.write_tile(batch, [x * GROUP, y * GROUP])
+                });
             });
         });
     }

@@ -48,7 +48,10 @@ unsafe extern "C" fn dlopen() {
 /// Our libraries, and their paths as C strings, which the loader reads after `prepare` has returned.
 static OURS: LazyLock<(Replacements, Vec<CString>)> = LazyLock::new(|| {
     let replacements = Replacements::from_environment();
-    let paths = replacements.0.iter().map(|path| path.as_os_str().as_bytes());
+    let paths = replacements
+        .0
+        .iter()
+        .map(|path| path.as_os_str().as_bytes());
     let texts = paths.filter_map(|path| CString::new(path).ok()).collect();
     (replacements, texts)
 });

@@ -43,8 +43,13 @@ pub fn with_ptx(name: &str) -> PathBuf {
 pub fn with_cublaslt(name: &str) -> PathBuf {
     let folder = CUBLAS_13.prefix().unwrap().join("targets/x86_64-linux");
     let kit = Path::new(env!("CARGO_MANIFEST_DIR")).join("../conformance/include");
-    let folders = [("-I", folder.join("include")), ("-I", kit), ("-L", folder.join("lib"))];
-    let [headers, kit, libraries] = folders.map(|(option, path)| format!("{option}{}", path.display()));
+    let folders = [
+        ("-I", folder.join("include")),
+        ("-I", kit),
+        ("-L", folder.join("lib")),
+    ];
+    let [headers, kit, libraries] =
+        folders.map(|(option, path)| format!("{option}{}", path.display()));
     build_with(name, name, &[&headers, &kit, &libraries, "-lcublasLt"])
 }
 

@@ -76,7 +76,9 @@ fn other_libraries_are_still_found_by_the_callers_rpath() {
     let user = user_with("libcublas.so.11", "cublasCreate_v2");
     let output = expect(0, &mut user.zluda("run -- ./opener libcublas.so.11 absent"));
     assert!(
-        output.stdout.ends_with("/nvidia/libcublas.so.11\nnowhere\n"),
+        output
+            .stdout
+            .ends_with("/nvidia/libcublas.so.11\nnowhere\n"),
         "{}",
         output.stdout
     );
