@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-use xtask_tools::{CUBLAS_13, CUDA_13, CommandExt, dist, target_dir};
+use xtask_tools::{CUDA_13, CommandExt, dist, target_dir};
 
 pub const PTX_HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 
@@ -39,46 +39,19 @@ pub fn with_ptx(name: &str) -> PathBuf {
     build(name, name, "-arch=compute_80")
 }
 
-/// Builds `programs/NAME.cu`, which calls cuBLASLt.
-pub fn with_cublaslt(name: &str) -> PathBuf {
-    let folder = CUBLAS_13.prefix().unwrap().join("targets/x86_64-linux");
-    let kit = Path::new(env!("CARGO_MANIFEST_DIR")).join("../conformance/include");
-    let folders = [
-        ("-I", folder.join("include")),
-        ("-I", kit),
-        ("-L", folder.join("lib")),
-    ];
-    let [headers, kit, libraries] =
-        folders.map(|(option, path)| format!("{option}{}", path.display()));
-    build_with(name, name, &[&headers, &kit, &libraries, "-lcublasLt"])
-}
-
 fn build(source: &str, name: &str, option: &str) -> PathBuf {
-    build_with(source, name, &[option])
-}
-
-fn build_with(source: &str, name: &str, options: &[&str]) -> PathBuf {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{source}.cu"));
     let folder = target_dir().join("e2e");
     fs::create_dir_all(&folder).unwrap();
     let built = tempfile::tempdir_in(&folder).unwrap();
     let mut nvcc = CUDA_13.command("nvcc").unwrap();
     nvcc.arg(source)
-        .args(options)
-        .args(["-o", name])
+        .args([option, "-o", name])
         .current_dir(&built)
         .run()
         .unwrap();
     fs::rename(built.path().join(name), folder.join(name)).unwrap();
     folder.join(name)
-}
-
-/// Compiles a C file of `programs` in the user's home, with options that spaces part.
-pub fn cc(user: &User, source: &str, options: &str) {
-    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs");
-    let mut cc = Command::new("cc");
-    cc.arg(programs.join(source)).args(options.split(' '));
-    cc.current_dir(user.home()).run().unwrap();
 }
 
 /// A user with an empty home folder, which is also the working folder, and an empty environment.

@@ -1,6 +1,16 @@
 //! What `zluda run` does so that cubins made at run time keep their PTX.
 
-use e2e_tests::{User, assert_mentions, cc, expect};
+use e2e_tests::{User, assert_mentions, expect};
+use std::path::Path;
+use std::process::Command;
+use xtask_tools::CommandExt;
+
+pub fn cc(user: &User, source: &str, options: &str) {
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs");
+    let mut cc = Command::new("cc");
+    cc.arg(programs.join(source)).args(options.split(' '));
+    cc.current_dir(user.home()).run().unwrap();
+}
 
 #[test]
 fn each_way_to_nvrtc_reaches_the_right_version_with_line_information() {

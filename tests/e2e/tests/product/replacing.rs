@@ -1,6 +1,7 @@
 //! Under `zluda run`, each way to one of NVIDIA's libraries leads to ours.
 
-use e2e_tests::{User, cc, expect};
+use crate::preloading::cc;
+use e2e_tests::{User, expect};
 use library_catalogue::LIBRARIES;
 use std::path::Path;
 use xtask_tools::dist;
