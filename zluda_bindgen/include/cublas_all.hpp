@@ -5,7 +5,9 @@
 #undef CUBLAS_H_
 #include <cublasXt.h>
 
-/* These are in NVIDIA's library but not in the headers. They are only ever refused. */
+/* These are in NVIDIA's library but not in the headers. The first two keep a number, which is 0 or 1. */
+extern "C" cublasStatus_t cublasGetEnvironmentMode(cublasHandle_t handle, int *mode),
+    cublasSetEnvironmentMode(cublasHandle_t handle, int mode);
+/* The others' arguments are unknown, so they are only ever refused. */
 extern "C" cublasStatus_t cublasGetBackdoor(), cublasSetBackdoor(), cublasSetBackdoorEx(),
-    cublasGetEnvironmentMode(), cublasSetEnvironmentMode(), cublasSbdmm(), cublasDbdmm(),
-    cublasCbdmm(), cublasZbdmm();
+    cublasSbdmm(), cublasDbdmm(), cublasCbdmm(), cublasZbdmm();

@@ -1,6 +1,7 @@
 //! Converts an export's C arguments into those of its routine. A pointer carries its element type at run
 //! time and all sizes become 64-bit, so one routine serves every precision and the `_64` variants.
 
+use crate::error::{Failure, Outcome};
 use crate::types::*;
 use crate::{Error, Result};
 use library_kernels::element::{Element, Real};
@@ -37,10 +38,15 @@ conversions! {
     // SAFETY: as above.
     <T> *const T => List<T>: |pointer| Ok(unsafe { List::new(pointer) });
     <> cudaDataType => Element: |name| element_named(name);
-    <> cublasOperation_t => Transpose: |value| pick(value.0, [Transpose::No, Transpose::Plain, Transpose::Conjugate], "the operation is invalid");
+    <> cublasOperation_t => Transpose: |name| transpose_named(name);
     <> cublasFillMode_t => Triangle: |value| pick(value.0, [Triangle::Lower, Triangle::Upper], "the fill mode is invalid");
     <> cublasDiagType_t => Diagonal: |value| pick(value.0, [Diagonal::Stored, Diagonal::Unit], "the diagonal's type is invalid");
     <> cublasSideMode_t => Side: |value| pick(value.0, [Side::Left, Side::Right], "the side is invalid");
+}
+
+pub fn transpose_named(name: cublasOperation_t) -> Result<Transpose> {
+    let choices = [Transpose::No, Transpose::Plain, Transpose::Conjugate];
+    pick(name.0, choices, "the operation is invalid")
 }
 
 pub fn element_named(name: cudaDataType) -> Result<Element> {
@@ -138,39 +144,33 @@ macro_rules! targets {
 
 targets! {
     f32: Real::F32.plain(), f64: Real::F64.plain(), cuComplex: Real::F32.paired(), cuDoubleComplex: Real::F64.paired(),
-    __half: Real::F16.plain(), __nv_bfloat16: Real::Bf16.plain(), i32: Real::I32.plain(), i64: Real::I64.plain()
+    __half: Real::F16.plain(), __nv_bfloat16: Real::Bf16.plain(), u8: Real::I8.plain(),
+    i32: Real::I32.plain(), i64: Real::I64.plain()
 }
 
 /// What an export with the arguments `C` can call.
 pub trait Routine<C, Converted> {
     /// # Safety
     /// As for [`FromC::from_c`].
-    unsafe fn run(self, arguments: C) -> Result;
-}
-
-pub struct Unsupported;
-
-impl<C> Routine<C, ()> for Unsupported {
-    unsafe fn run(self, _: C) -> Result {
-        Err(Error::Unsupported("this function"))
-    }
+    unsafe fn run(self, arguments: C) -> Outcome;
 }
 
 /// Implements [`Routine`] for functions with up to this many arguments.
 macro_rules! routines {
-    () => {};
-    ($first_c:ident $first:ident $($c:ident $converted:ident)*) => {
-        impl<F, $first_c, $first: FromC<$first_c>, $($c, $converted: FromC<$c>),*>
-            Routine<($first_c, $($c,)*), ($first, $($converted,)*)> for F
+    (@fewer) => {};
+    (@fewer $first_c:ident $first:ident $($rest:ident)*) => { routines!($($rest)*); };
+    ($($c:ident $converted:ident)*) => {
+        impl<F, E: Into<Failure>, $($c, $converted: FromC<$c>),*> Routine<($($c,)*), ($($converted,)*)> for F
         where
-            F: FnOnce($first, $($converted),*) -> Result,
+            F: FnOnce($($converted),*) -> std::result::Result<(), E>,
         {
-            unsafe fn run(self, ($first_c, $($c,)*): ($first_c, $($c,)*)) -> Result {
+            #[allow(unused_unsafe, reason = "there may be no argument")]
+            unsafe fn run(self, ($($c,)*): ($($c,)*)) -> Outcome {
                 // SAFETY: the caller's promise.
-                unsafe { self($first::from_c($first_c)?, $($converted::from_c($c)?),*) }
+                unsafe { self($($converted::from_c($c)?),*) }.map_err(Into::into)
             }
         }
-        routines!($($c $converted)*);
+        routines!(@fewer $($c $converted)*);
     };
 }
 

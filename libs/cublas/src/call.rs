@@ -2,15 +2,21 @@
 
 use crate::Result;
 use crate::arguments::{Pointer, conversions};
-use crate::handle::{Handle, Settings};
+use crate::handle::Handle;
+use crate::tiling::Tiling;
 use crate::types::{cublasHandle_t, cublasPointerMode_t};
+use cuda_types::CUstream;
+use library_kernels::basic::Elementwise;
+use library_kernels::matrix::Matrix;
 use library_kernels::scalar::Scalar;
 use library_operations::{Device, Queue, Workspace};
 use std::ops::Deref;
 
 pub struct Call {
     queue: Queue,
-    pub settings: Settings,
+    has_device_pointers: bool,
+    /// For a call of cublasXt.
+    tiling: Option<Tiling>,
     /// The handle whose workspace this call has, if any.
     lender: Option<Handle>,
 }
@@ -32,11 +38,12 @@ impl Drop for Call {
 }
 
 conversions! {
-    <> cublasHandle_t => Call: |handle| Call::new(Handle::find(handle)?);
+    <> cublasHandle_t => Call: |handle| Call::of(handle);
 }
 
 impl Call {
-    fn new(handle: Handle) -> Result<Self> {
+    pub fn of(handle: cublasHandle_t) -> Result<Self> {
+        let handle = Handle::find(handle)?;
         let mut shared = handle.0.lock();
         let settings = *shared;
         let (_, device) = Device::current(Some(settings.context))?;
@@ -50,20 +57,58 @@ impl Call {
         };
         Ok(Self {
             queue: Queue::new(device, settings.stream, workspace),
-            settings,
+            has_device_pointers: settings.pointer_mode
+                == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE,
+            tiling: None,
             lender: takes_workspace.then_some(handle),
         })
     }
 
-    fn has_device_pointers(&self) -> bool {
-        self.settings.pointer_mode == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE
+    pub fn tiled(tiling: Tiling) -> Result<Self> {
+        let (_, device) = Device::current(tiling.contexts.first().copied())?;
+        Ok(Self {
+            queue: Queue::new(device, CUstream::default(), Workspace::default()),
+            has_device_pointers: false,
+            tiling: Some(tiling),
+            lender: None,
+        })
+    }
+
+    /// C = alpha A B + beta C.
+    pub fn multiply(&self, scalars: [Scalar; 2], operands: [Matrix; 3], batches: i64) -> Result {
+        match &self.tiling {
+            Some(tiling) => tiling.multiply(scalars, operands),
+            None => self.queue.multiply(scalars, operands, batches),
+        }
+    }
+
+    /// Lends `work` a matrix that it multiplies by a triangle, and overwrites with the product.
+    pub fn in_place(&self, matrix: Matrix, work: impl FnOnce(Matrix) -> Result) -> Result {
+        match self.tiling {
+            Some(_) => work(matrix),
+            None => self.with_copy(matrix, work),
+        }
+    }
+
+    /// Overwrites B with the solution X of A X = alpha B, for a triangular A.
+    pub fn solve_scaled(&self, alpha: Scalar, a: Matrix, b: Matrix, batches: i64) -> Result {
+        if let Some(tiling) = &self.tiling {
+            return tiling.solve(alpha, a, b);
+        }
+        if !alpha.is(1.0) {
+            self.each_element(Elementwise::Sum, &[alpha], [b; 3], batches)?;
+        }
+        if alpha.is(0.0) {
+            return Ok(());
+        }
+        self.solve(a, b, batches)
     }
 
     pub fn scalar(&self, pointer: Pointer) -> Result<Scalar> {
         let Pointer {
             address, element, ..
         } = pointer.non_null()?;
-        if self.has_device_pointers() {
+        if self.has_device_pointers {
             return Ok(Scalar::on_device(pointer));
         }
         // SAFETY: in this mode the program passes scalars in the host's memory.
@@ -89,10 +134,10 @@ impl Call {
         for (pointer, ..) in arrays {
             pointer.non_null()?;
         }
-        if self.has_device_pointers() {
+        if self.has_device_pointers {
             return work(arrays.map(|(pointer, ..)| pointer));
         }
-        let (driver, stream) = (self.device.driver, self.settings.stream);
+        let (driver, stream) = (self.device.driver, self.stream);
         let scratch = self.scratch(N * ROOM)?;
         let copies = std::array::from_fn(|at| Pointer {
             address: scratch.address + (at * ROOM) as u64,

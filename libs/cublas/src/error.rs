@@ -1,40 +1,35 @@
 //! Statuses, and how one reaches the program.
 
 use crate::status;
-use crate::types::{cuComplex, cuDoubleComplex, cublasStatus_t};
+use crate::types::{cublasError_t as Status, cublasStatus_t};
 pub use library_operations::{Error, Result, require};
 use std::ffi::c_char;
 
-/// What an export returns.
-pub trait Outcome {
-    fn of(status: cublasStatus_t) -> Self;
-}
+/// An error, with the status that the program gets for it.
+pub struct Failure(Error, Status);
 
-impl Outcome for cublasStatus_t {
-    fn of(status: cublasStatus_t) -> Self {
-        status
+pub type Outcome = std::result::Result<(), Failure>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error, status::of(error))
     }
 }
 
-/// The legacy API's functions return no status: `cublasGetError` answers "not supported" on their behalf.
-macro_rules! without_status {
-    ($($type:ty),*) => {$(
-        impl Outcome for $type {
-            fn of(_: cublasStatus_t) -> Self {
-                Self::default()
-            }
-        }
-    )*};
+impl Failure {
+    /// For the few mistakes of a program that NVIDIA's library reports as its own.
+    pub fn internal(error: Error) -> Self {
+        Self(error, Status::INTERNAL_ERROR)
+    }
 }
-without_status!((), i32, f32, f64, cuComplex, cuDoubleComplex);
 
 /// Keeps a panic from reaching the program.
-pub fn guard<T: Outcome>(function: &'static str, body: impl FnOnce() -> Result) -> T {
-    let result = c_edge::guard(body, || Err(Error::Panic));
-    T::of(result.map_err(|error| {
+pub fn guard(function: &'static str, body: impl FnOnce() -> Outcome) -> cublasStatus_t {
+    let outcome = c_edge::guard(body, || Err(Error::Panic.into()));
+    outcome.map_err(|Failure(error, status)| {
         error.report(function);
-        status::of(error)
-    }))
+        status
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -8,6 +8,7 @@ use cuda_types::{CUcontext, CUstream};
 use library_operations::{Device, Workspace, driver};
 use parking_lot::{Mutex, RwLock};
 use std::collections::BTreeMap;
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -23,20 +24,79 @@ pub struct Settings {
     // These only permit optimisations that we never make, so they are stored just for the getters.
     math_mode: cublasMath_t,
     atomics_mode: cublasAtomicsMode_t,
-    emulation_strategy: cublasEmulationStrategy_t,
     multiprocessor_target: i32,
+    /// Private. cuSOLVER sets it on the handles that it makes.
+    environment_mode: i32,
+    emulation_strategy: cublasEmulationStrategy_t,
+    special_values: cudaEmulationSpecialValuesSupport,
+    mantissa_control: cudaEmulationMantissaControl,
+    most_mantissa_bits: i32,
+    mantissa_offset: i32,
+    /// Where an emulated product would say how many bits it used.
+    mantissa_report: usize,
 }
 
 #[derive(Clone)]
 pub struct Handle(pub Arc<Mutex<Settings>>);
 
-static HANDLES: RwLock<BTreeMap<usize, Handle>> = RwLock::new(BTreeMap::new());
+/// The live handles of one kind.
+pub struct Registry<T>(RwLock<BTreeMap<usize, T>>);
 
 const UNKNOWN: Error = Error::NotInitialised("the handle is null, or was destroyed");
 
+impl<T: Clone> Registry<T> {
+    pub const fn new() -> Self {
+        Self(RwLock::new(BTreeMap::new()))
+    }
+
+    pub fn add(&self, value: T) -> *mut c_void {
+        static CREATED: AtomicUsize = AtomicUsize::new(0);
+        // Counting from our own address keeps apart the handles of two versions in one process.
+        let number = (&raw const CREATED).addr() + 16 * CREATED.fetch_add(1, Relaxed);
+        self.0.write().insert(number, value);
+        std::ptr::without_provenance_mut(number)
+    }
+
+    pub fn find(&self, handle: *mut c_void) -> Result<T> {
+        self.0.read().get(&handle.addr()).cloned().ok_or(UNKNOWN)
+    }
+
+    pub fn remove(&self, handle: *mut c_void) -> Result<T> {
+        self.0.write().remove(&handle.addr()).ok_or(UNKNOWN)
+    }
+}
+
+static HANDLES: Registry<Handle> = Registry::new();
+
 impl Handle {
+    pub fn create() -> Result<cublasHandle_t> {
+        let (context, _) = Device::current(None).map_err(|error| match error {
+            Error::Driver(_) => Error::NotInitialised("there is no usable context"),
+            other => other,
+        })?;
+        let settings = Settings {
+            context,
+            stream: CUstream::default(),
+            pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
+            workspace: Workspace::default(),
+            workspace_is_taken: false,
+            math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
+            atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,
+            multiprocessor_target: 0,
+            environment_mode: 0,
+            emulation_strategy: cublasEmulationStrategy_t::CUBLAS_EMULATION_STRATEGY_DEFAULT,
+            special_values:
+                cudaEmulationSpecialValuesSupport::CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT,
+            mantissa_control: cudaEmulationMantissaControl::CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC,
+            most_mantissa_bits: 0,
+            mantissa_offset: 0,
+            mantissa_report: 0,
+        };
+        Ok(cublasHandle_t(HANDLES.add(Self(Arc::new(settings.into())))))
+    }
+
     pub fn find(handle: cublasHandle_t) -> Result<Self> {
-        HANDLES.read().get(&handle.0.addr()).cloned().ok_or(UNKNOWN)
+        HANDLES.find(handle.0)
     }
 }
 
@@ -46,34 +106,12 @@ conversions! {
 }
 
 pub fn create(handle: Out<cublasHandle_t>) -> Result {
-    static CREATED: AtomicUsize = AtomicUsize::new(0);
-    let (context, _) = Device::current(None).map_err(|error| match error {
-        Error::Driver(_) => Error::NotInitialised("there is no usable context"),
-        other => other,
-    })?;
-    let settings = Settings {
-        context,
-        stream: CUstream::default(),
-        pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
-        workspace: Workspace::default(),
-        workspace_is_taken: false,
-        math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
-        atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,
-        emulation_strategy: cublasEmulationStrategy_t::CUBLAS_EMULATION_STRATEGY_DEFAULT,
-        multiprocessor_target: 0,
-    };
-    // Counting from our own address keeps apart the handles of two versions in one process.
-    let number = (&raw const CREATED).addr() + 16 * CREATED.fetch_add(1, Relaxed);
-    HANDLES
-        .write()
-        .insert(number, Handle(Arc::new(settings.into())));
-    handle.set(cublasHandle_t(std::ptr::without_provenance_mut(number)))
+    handle.set(Handle::create()?)
 }
 
 /// It waits for the device, as cuBLAS documents.
 pub fn destroy(handle: cublasHandle_t) -> Result {
-    let handle = HANDLES.write().remove(&handle.0.addr()).ok_or(UNKNOWN)?;
-    let context = handle.0.lock().context;
+    let context = HANDLES.remove(handle.0)?.0.lock().context;
     // The context may be gone, and its work with it.
     _ = library_runtime::wait_for(driver()?, context);
     Ok(())
@@ -92,6 +130,19 @@ pub fn stream(handle: Handle, stream: Out<cudaStream_t>) -> Result {
 
 pub fn set_workspace(handle: Handle, workspace: Untyped, bytes: usize) -> Result {
     handle.0.lock().workspace = Workspace::new(workspace.address, bytes);
+    Ok(())
+}
+
+pub fn undocumented() -> Result {
+    Err(Error::Unsupported("this undocumented function"))
+}
+
+pub fn mantissa_report(handle: Handle, place: Out<*mut i32>) -> Result {
+    place.set(handle.0.lock().mantissa_report as *mut i32)
+}
+
+pub fn set_mantissa_report(handle: Handle, place: *mut i32) -> Result {
+    handle.0.lock().mantissa_report = place as usize;
     Ok(())
 }
 
@@ -115,5 +166,10 @@ settings! {
     atomics_mode, set_atomics_mode: cublasAtomicsMode_t, if |mode| mode.0 < 2;
     emulation_strategy, set_emulation_strategy: cublasEmulationStrategy_t, if |strategy| strategy.0 < 3;
     multiprocessor_target, set_multiprocessor_target: i32, if |count| count >= 0;
+    environment_mode, set_environment_mode: i32, if |mode| matches!(mode, 0 | 1);
+    special_values, set_special_values: cudaEmulationSpecialValuesSupport, if |mask| mask.0 <= 0xffff;
+    mantissa_control, set_mantissa_control: cudaEmulationMantissaControl, if |control| control.0 < 2;
+    most_mantissa_bits, set_most_mantissa_bits: i32, if |count| count >= 0;
+    mantissa_offset, set_mantissa_offset: i32, if |offset| true;
     math_mode, set_math_mode: cublasMath_t, if |mode| mode.0 < 32;
 }

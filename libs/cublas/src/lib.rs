@@ -11,8 +11,10 @@ mod arguments;
 mod call;
 mod error;
 mod handle;
+mod log;
 mod routines;
 mod status;
+mod tiling;
 #[doc(hidden)]
 pub mod version;
 
@@ -31,18 +33,22 @@ macro_rules! exports {
         $(
             #[unsafe(no_mangle)]
             pub unsafe extern "system" fn $name($($argument: $type),*) $(-> $result)? {
-                use crate::arguments::Routine;
+                if crate::log::is_on() {
+                    let returns = <($($result)?) as crate::log::Spelt>::BASE;
+                    crate::log::call(returns, stringify!($name), &[$((stringify!($argument), &$argument)),*]);
+                }
                 // SAFETY: the program passes what cuBLAS's header asks for.
-                crate::error::guard(stringify!($name), || unsafe { routine!($routine).run(($($argument,)*)) })
+                unsafe { routine!($routine, stringify!($name), ($($argument)*)) }
             }
         )*
     };
 }
 
 #[rustfmt::skip]
-#[allow(dead_code, unused_imports, unsafe_op_in_unsafe_fn)]
+#[allow(dead_code, unused_imports, unused_parens, unused_unsafe, unsafe_op_in_unsafe_fn)]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated {
+    mod enums;
     pub mod functions;
     pub mod types;
 }

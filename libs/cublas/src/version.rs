@@ -20,6 +20,12 @@ macro_rules! export_version {
         }
 
         #[unsafe(no_mangle)]
+        unsafe extern "system" fn cublasGetVersion(out: *mut i32) -> cublasStatus_t {
+            // SAFETY: the program passes a place for the answer.
+            unsafe { version::whole(Default::default(), [$major, $minor, $patch], out) }
+        }
+
+        #[unsafe(no_mangle)]
         unsafe extern "system" fn cublasGetProperty(part: u32, out: *mut i32) -> cublasStatus_t {
             // SAFETY: the program passes a place for the answer.
             unsafe { version::part(part, [$major, $minor, $patch], out) }
@@ -41,7 +47,7 @@ pub unsafe fn whole(handle: cublasHandle_t, version: [i32; 3], out: *mut i32) ->
         }
         let number = version.into_iter().fold(0, |sum, part| sum * 100 + part);
         // SAFETY: the caller's promise.
-        unsafe { Out::from_c(out) }?.set(number)
+        Ok(unsafe { Out::from_c(out) }?.set(number)?)
     })
 }
 
@@ -53,6 +59,6 @@ pub unsafe fn part(part: u32, version: [i32; 3], out: *mut i32) -> cublasStatus_
             .get(part as usize)
             .ok_or(Error::Invalid("there is no such property"))?;
         // SAFETY: the caller's promise.
-        unsafe { Out::from_c(out) }?.set(*number)
+        Ok(unsafe { Out::from_c(out) }?.set(*number)?)
     })
 }

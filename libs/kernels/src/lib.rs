@@ -6,8 +6,10 @@
 pub mod basic;
 pub mod builder;
 pub mod element;
+pub mod factorisation;
 pub mod matrix;
 pub mod product;
+pub mod quantised;
 pub mod scalar;
 pub mod transform;
 pub mod view;

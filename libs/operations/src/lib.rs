@@ -4,6 +4,7 @@
 
 mod device;
 mod error;
+mod factorisations;
 mod operations;
 mod product;
 mod providers;
@@ -11,4 +12,5 @@ mod queue;
 
 pub use device::{Device, driver};
 pub use error::{Error, Result, require};
+pub use factorisations::Lu;
 pub use queue::{Queue, Scratch, Workspace};

@@ -2,7 +2,12 @@
 
 #pragma once
 
+// A program may include the first interface, cublas.h, instead.
+#ifndef CUBLAS_H_
 #include <cublas_v2.h>
+#endif
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <tuple>
 #include <type_traits>
@@ -26,11 +31,55 @@ using Real = std::conditional_t<is_double<E>, double, float>;
 template <class E>
 constexpr int precision = is_double<E> + 2 * is_complex<E>;
 
+// Whether the program is in its second pass, which calls the `_64` forms on misaligned arrays.
+inline bool wide;
+
+template <class... Narrow, class... Wide>
+auto sized(cublasStatus_t (*plain)(Narrow...), cublasStatus_t (*long_form)(Wide...)) {
+  return [=](Narrow... arguments) { return wide ? long_form(arguments...) : plain(arguments...); };
+}
+
+#define SIZED(function) [](auto&&... arguments) { return wide ? function##_64(arguments...) : function(arguments...); }
+
 // The function for the element type E.
-#define PICK(...) std::get<precision<E>>(std::make_tuple(__VA_ARGS__))
-#define ANY(name) PICK(cublasS##name, cublasD##name, cublasC##name, cublasZ##name)
-#define EITHER(real, complex) \
-  PICK(cublasS##real, cublasD##real, cublasC##complex, cublasZ##complex)
+// nvcc 13.0 fails on a variable template as a template argument here, unless it is in an expression.
+#define PICK(...) std::get<+precision<E>>(std::make_tuple(__VA_ARGS__))
+#define PLAIN(name) PICK(cublasS##name, cublasD##name, cublasC##name, cublasZ##name)
+// The same, in the form of this pass.
+#define ONE_OF(s, d, c, z) sized(PICK(s, d, c, z), PICK(s##_64, d##_64, c##_64, z##_64))
+#define ANY(name) ONE_OF(cublasS##name, cublasD##name, cublasC##name, cublasZ##name)
+#define EITHER(real, complex) ONE_OF(cublasS##real, cublasD##real, cublasC##complex, cublasZ##complex)
+
+// An array that begins some elements after an aligned address.
+template <class E>
+struct Array : Dev<E> {
+  int shift;
+
+  Array(std::vector<E> values, int shift = wide) : Dev<E>(padded(values, shift)), shift(shift) {
+    this->p += shift, this->n -= shift;
+  }
+
+  ~Array() { this->p -= shift; }
+
+  static std::vector<E> padded(std::vector<E> values, int shift) {
+    values.insert(values.begin(), shift, E{});
+    return values;
+  }
+};
+
+#define ARRAY(name, n) Array<E> name(numbers<E>(n))
+
+// NVIDIA's library may also print a complaint of its own.
+template <class F>
+auto quietly(F call) {
+  int saved = dup(1), nowhere = open("/dev/null", O_WRONLY);
+  fflush(stdout), dup2(nowhere, 1);
+  auto status = call();
+  fflush(stdout), dup2(saved, 1), close(saved), close(nowhere);
+  return status;
+}
+
+#define TRY(...) printf("%s -> %d\n", #__VA_ARGS__, quietly([&] { return __VA_ARGS__; }))
 
 template <class E>
 inline E number(double real, double imaginary = 0) {
@@ -55,7 +104,7 @@ struct Line {
 
   explicit Line(std::string name, double steps = 0) : name(name), steps(steps) {}
 
-  ~Line() { show(name, values); }
+  ~Line() { show(wide ? name + " (64)" : name, values); }
 
   template <class E>
   void add(E value) {
@@ -69,7 +118,17 @@ struct Line {
 
   template <class E>
   void add(const Dev<E>& array) {
-    for (E value : array.get()) add(value);
+    add(array.get());
+  }
+
+  template <class E>
+  void add(const Array<E>& array) {
+    add(array.get());
+  }
+
+  template <class E>
+  void add(const std::vector<E>& array) {
+    for (E value : array) add(value);
   }
 };
 

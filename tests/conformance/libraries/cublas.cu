@@ -1,9 +1,7 @@
 // flags: -lcublas
-// The results of cuBLAS's routines, in each precision.
+// The results of cuBLAS's routines, in each precision and with both sizes of integer.
 
 #include "blas.h"
-
-#define ARRAY(name, n) Dev<E> name(numbers<E>(n))
 
 template <class E>
 void vectors() {
@@ -19,10 +17,10 @@ void vectors() {
     axpy.add(y);
     CK(ANY(scal)(h, n, &alpha, x, incx));
     CK(ANY(scal)(h, n, &alpha, x, -1));
-    CK(PICK(cublasSscal, cublasDscal, cublasCsscal, cublasZdscal)(h, n, &real, y, incx));
+    CK(ONE_OF(cublasSscal, cublasDscal, cublasCsscal, cublasZdscal)(h, n, &real, y, incx));
     scal.add(x), scal.add(y);
     CK(ANY(rot)(h, n, x, incx, y, incy, &cosine, &alpha));
-    CK(PICK(cublasSrot, cublasDrot, cublasCsrot, cublasZdrot)(h, n, x, incx, y, incy, &cosine, &real));
+    CK(ONE_OF(cublasSrot, cublasDrot, cublasCsrot, cublasZdrot)(h, n, x, incx, y, incy, &cosine, &real));
     rot.add(x), rot.add(y);
     CK(ANY(swap)(h, n, x, incx, y, incy));
     CK(ANY(copy)(h, n - 9, x, incx, y + 5, incy));
@@ -30,31 +28,35 @@ void vectors() {
   }
 }
 
+#define FINDER(name) PICK(cublasIs##name, cublasId##name, cublasIc##name, cublasIz##name)
+#define INDEX(name)                                                                    \
+  CK(wide ? FINDER(name##_64)(h, n, x, step, &far) : FINDER(name)(h, n, x, step, &at)); \
+  index.add(wide ? far : at)
+
 template <class E>
 void reductions() {
   using R = Real<E>;
-  auto length = PICK(cublasSnrm2, cublasDnrm2, cublasScnrm2, cublasDznrm2);
+  auto length = ONE_OF(cublasSnrm2, cublasDnrm2, cublasScnrm2, cublasDznrm2);
   Line dot(named<E>("dot")), asum(named<E>("asum")), index(named<E>("amax, amin")), nrm2(named<E>("nrm2"), 4);
   for (auto [n, step] : {std::pair{0, 1}, {1, 1}, {40001, 1}, {700, 3}, {9, -2}, {9, 0}}) {
     auto values = numbers<E>(3 * n + 1);
     if (n > 600) values[600] = values[3 * (n / 4)] = number<E>(-7, 1);
-    Dev<E> x(values);
+    Array<E> x(values);
     ARRAY(y, 3 * n + 1);
     E sum = number<E>(9, 9);
     R size = 9;
     int at = 9;
+    int64_t far = -1;
     CK(EITHER(dot, dotu)(h, n, x, step, y, step, &sum));
     dot.add(sum);
     CK(EITHER(dot, dotc)(h, n, x, step, y, step == 1 ? 1 : -1, &sum));
     dot.add(sum);
-    CK(PICK(cublasSasum, cublasDasum, cublasScasum, cublasDzasum)(h, n, x, step, &size));
+    CK(ONE_OF(cublasSasum, cublasDasum, cublasScasum, cublasDzasum)(h, n, x, step, &size));
     asum.add(size);
     CK(length(h, n, x, step, &size));
     nrm2.add(size);
-    CK(PICK(cublasIsamax, cublasIdamax, cublasIcamax, cublasIzamax)(h, n, x, step, &at));
-    index.add(at);
-    CK(PICK(cublasIsamin, cublasIdamin, cublasIcamin, cublasIzamin)(h, n, x, step, &at));
-    index.add(at);
+    INDEX(amax);
+    INDEX(amin);
   }
   // The squares of these overflow and underflow.
   for (int exponent : {-1, 1}) {
@@ -72,7 +74,7 @@ void rotations() {
   for (auto [p, q] : {std::pair{3, 4}, {-12, 5}, {5, -12}, {0, -2}, {-2, 0}, {0, 0}}) {
     E a = number<E>(p, -p), b = number<E>(q, 2 * q), s;
     R c;
-    CK(ANY(rotg)(h, &a, &b, &c, &s));
+    CK(PLAIN(rotg)(h, &a, &b, &c, &s));
     Line line(named<E>("rotg ") + std::to_string(p) + " " + std::to_string(q), 64);
     line.add(a), line.add(b), line.add(c), line.add(s);
   }
@@ -82,7 +84,7 @@ void rotations() {
       ARRAY(x, 50);
       ARRAY(y, 50);
       E parameters[] = {flag, 2, 3, 4, 5};
-      CK(PICK(cublasSrotm, cublasDrotm)(h, 25, x, 2, y, -1, parameters));
+      CK(PICK(SIZED(cublasSrotm), SIZED(cublasDrotm))(h, 25, x, 2, y, -1, parameters));
       rotm.add(x), rotm.add(y);
     }
     E cases[][4] = {{4, 1, 2, 1}, {1, 4, 1, 2}, {1, 0, 3, 2}, {-1, 2, 3, 2}, {1, -4, 1, 2}, {0x1p30, 1, 2, 1}};
@@ -127,6 +129,8 @@ void matrix_and_vectors() {
     CASE("hemv", 2 * ld, EITHER(symv, hemv)(h, uplo, n, &alpha, a, ld, x, 2, &beta, y, 1));
     CASE("hbmv", 2 * ld, EITHER(sbmv, hbmv)(h, uplo, n, 4, &alpha, a, 6, x, 2, &beta, y, 1));
     CASE("hpmv", 2 * ld, EITHER(spmv, hpmv)(h, uplo, n, &alpha, a, x, 2, &beta, y, 1));
+    if (!wide) CASE("tpttr", ld * n, PLAIN(tpttr)(h, uplo, n, a, y, ld));
+    if (!wide) CASE("trttp", ld * n, PLAIN(trttp)(h, uplo, n, a, ld, y));
     CASE("syr", ld * n, ANY(syr)(h, uplo, n, &alpha, x, 1, y, ld));
     CASE("her", ld * n, EITHER(syr, her)(h, uplo, n, &real, x, 1, y, ld));
     CASE("hpr", ld * n, EITHER(spr, hpr)(h, uplo, n, &real, x, 1, y));
@@ -190,7 +194,7 @@ void triangles() {
 
 template <class E>
 void matrices() {
-  const E alpha = number<E>(2, -1), beta = number<E>(-1, 3), zero = number<E>(0);
+  const E alpha = number<E>(2, -1), beta = number<E>(-1, 3), zero = number<E>(0), scale = number<E>(2);
   const Real<E> real = 3;
   const int m = 67, n = 33, k = 21, ld = 70;
   ARRAY(a, ld * ld);
@@ -207,6 +211,13 @@ void matrices() {
   Dev<E*> as(parts(a, 3)), bs(parts(b, 3));
   CASE("gemmBatched", 90, ANY(gemmBatched)(h, N, T, 5, 4, 9, &alpha, as, 7, bs, 8, &beta, Dev<E*>(parts(y, 3)), 6, 3) || cudaDeviceSynchronize());
   CASE("gemvBatched", 90, ANY(gemvBatched)(h, T, 5, 4, &alpha, as, 7, bs, 1, &beta, Dev<E*>(parts(y, 3)), 1, 3) || cudaDeviceSynchronize());
+  if constexpr (is_complex<E>) {
+    CASE("gemm3m", ld * n, ONE_OF(cublasSgemm, cublasDgemm, cublasCgemm3m, cublasZgemm3m)(h, N, T, m, n, k, &alpha, a, ld, b, ld, &beta, y, ld));
+  }
+  if constexpr (std::is_same_v<E, cuComplex>) {
+    CASE("gemm3mBatched", 90, SIZED(cublasCgemm3mBatched)(h, N, T, 5, 4, 9, &alpha, as, 7, bs, 8, &beta, Dev<E*>(parts(y, 3)), 6, 3) || cudaDeviceSynchronize());
+    CASE("gemm3mStridedBatched", 90, SIZED(cublasCgemm3mStridedBatched)(h, N, T, 5, 4, 9, &alpha, a, 7, 70, b, 8, 9, &beta, y, 6, 30, 3));
+  }
   CASE("gemm with k = 0", 50, ANY(gemm)(h, N, N, 5, 4, 0, &alpha, a, ld, b, ld, &beta, y, 6));
   Dev<E> nans(std::vector<E>(50, number<E>(NAN, NAN)));
   CASE("gemm with alpha = 0", 50, ANY(gemm)(h, N, N, 5, 4, 3, &zero, nans, 5, nans, 5, &beta, y, 6));
@@ -224,20 +235,54 @@ void matrices() {
     CASE("hemm", ld * n, EITHER(symm, hemm)(h, side, uplo, k, n, &alpha, a, ld, b, ld, &beta, y, ld));
     CASE("syrk", ld * n, ANY(syrk)(h, uplo, op, n, k, &alpha, a, ld, &beta, y, ld));
     CASE("syr2k", ld * n, ANY(syr2k)(h, uplo, op, n, k, &alpha, a, ld, b, ld, &beta, y, ld));
+    CASE("syrkx", ld * n, ANY(syrkx)(h, uplo, op, n, k, &alpha, a, ld, a, ld, &beta, y, ld));
     if (side == LEFT) continue;
+    CASE("herkx", ld * n, EITHER(syrkx, herkx)(h, uplo, conjugating, n, k, &scale, a, ld, a, ld, &real, y, ld));
     CASE("herk", ld * n, EITHER(syrk, herk)(h, uplo, conjugating, n, k, &real, a, ld, &real, y, ld));
     CASE("her2k", ld * n, EITHER(syr2k, her2k)(h, uplo, conjugating, n, k, &alpha, a, ld, b, ld, &real, y, ld));
   }
 }
 
+// With a beta of 0, no routine reads its result.
+template <class E>
+void over_nans() {
+  const E alpha = number<E>(2), zero = number<E>(0);
+  const Real<E> real = 2, none = 0;
+  const int n = 7, ld = 9;
+  const auto adjoint = is_complex<E> ? C : T;
+  ARRAY(a, ld * ld);
+  ARRAY(x, ld * ld);
+  Line line(named<E>(" with beta = 0"));
+#define OVER_NANS(...)                                        \
+  {                                                           \
+    Array<E> y(std::vector<E>(ld * ld, number<E>(NAN, NAN))); \
+    CK(__VA_ARGS__);                                          \
+    line.add(y);                                              \
+  }
+  OVER_NANS(ANY(gbmv)(h, N, n, n, 1, 2, &alpha, a, ld, x, -2, &zero, y, 2));
+  OVER_NANS(ANY(gemvStridedBatched)(h, N, n, n, &alpha, a, ld, 1, x, 1, 0, &zero, y, 2, 20, 3));
+  OVER_NANS(ANY(symv)(h, LOWER, n, &alpha, a, ld, x, 2, &zero, y, 1));
+  OVER_NANS(EITHER(symv, hemv)(h, UPPER, n, &alpha, a, ld, x, 2, &zero, y, 1));
+  OVER_NANS(EITHER(sbmv, hbmv)(h, LOWER, n, 2, &alpha, a, ld, x, 2, &zero, y, 1));
+  OVER_NANS(EITHER(spmv, hpmv)(h, UPPER, n, &alpha, a, x, 2, &zero, y, 1));
+  OVER_NANS(ANY(symm)(h, LEFT, LOWER, n, n, &alpha, a, ld, x, ld, &zero, y, ld));
+  OVER_NANS(EITHER(symm, hemm)(h, RIGHT, UPPER, n, n, &alpha, a, ld, x, ld, &zero, y, ld));
+  OVER_NANS(ANY(syrk)(h, LOWER, N, n, n, &alpha, a, ld, &zero, y, ld));
+  OVER_NANS(ANY(syr2k)(h, LOWER, N, n, n, &alpha, a, ld, x, ld, &zero, y, ld));
+  OVER_NANS(ANY(syrkx)(h, LOWER, N, n, n, &alpha, a, ld, a, ld, &zero, y, ld));
+  OVER_NANS(EITHER(syrk, herk)(h, UPPER, adjoint, n, n, &real, a, ld, &none, y, ld));
+  OVER_NANS(EITHER(syr2k, her2k)(h, UPPER, adjoint, n, n, &alpha, a, ld, x, ld, &none, y, ld));
+  OVER_NANS(ANY(trmm)(h, LEFT, LOWER, N, STORED, n, n, &alpha, a, ld, x, ld, y, ld));
+}
+
 template <class E>
 void all() {
-  vectors<E>(), reductions<E>(), rotations<E>(), matrix_and_vectors<E>(), triangles<E>(), matrices<E>();
+  vectors<E>(), reductions<E>(), rotations<E>(), matrix_and_vectors<E>(), triangles<E>(), matrices<E>(), over_nans<E>();
 }
 
 int main(int argc, char** argv) {
   start(argc, argv);
   CK(cublasCreate(&h));
-  all<float>(), all<double>(), all<cuComplex>(), all<cuDoubleComplex>();
+  for (bool pass : {false, true}) wide = pass, all<float>(), all<double>(), all<cuComplex>(), all<cuDoubleComplex>();
   CK(cublasDestroy(h));
 }

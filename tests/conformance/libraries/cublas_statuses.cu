@@ -1,22 +1,8 @@
 // flags: -lcublas
 // cuBLAS's settings, and its answers to bad arguments.
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "blas.h"
 
-// NVIDIA's library may also print a complaint of its own.
-template <class F>
-cublasStatus_t quietly(F call) {
-  int saved = dup(1), nowhere = open("/dev/null", O_WRONLY);
-  fflush(stdout), dup2(nowhere, 1);
-  cublasStatus_t status = call();
-  fflush(stdout), dup2(saved, 1), close(saved), close(nowhere);
-  return status;
-}
-
-#define TRY(...) printf("%s -> %d\n", #__VA_ARGS__, quietly([&] { return __VA_ARGS__; }))
 // The value that a getter gives.
 #define GET(type, getter)              \
   {                                    \
@@ -54,6 +40,46 @@ void settings(float* x) {
   TRY(cublasSetStream(h, 0));
   TRY(cublasSetStream(nullptr, 0));
   TRY(cublasDestroy(nullptr));
+}
+
+// A setter's answer to each value, and what the getter then gives.
+template <class V>
+void setting(const char* name, cublasStatus_t (*set)(cublasHandle_t, V), cublasStatus_t (*get)(cublasHandle_t, V*)) {
+  V first, value;
+  CK(get(h, &first));
+  printf("%s: %d at first;", name, (int)first);
+  for (int tried : {1, 2, 3, 4, 64, -1, 0xffff, 0}) {
+    int status = set(h, (V)tried);
+    CK(get(h, &value));
+    printf(" %d -> %d, %d;", tried, status, (int)value);
+  }
+  printf(" no handle %d %d\n", set(nullptr, first), get(nullptr, &value));
+  CK(set(h, first));
+}
+
+#define SETTING(name) setting(#name, cublasSet##name, cublasGet##name)
+
+// No header has these two. cuSOLVER calls the first.
+extern "C" cublasStatus_t cublasSetEnvironmentMode(cublasHandle_t, int);
+extern "C" cublasStatus_t cublasGetEnvironmentMode(cublasHandle_t, int*);
+
+void rare_settings(int* on_device) {
+  SETTING(EnvironmentMode);
+  setting<cublasEmulationStrategy_t>("EmulationStrategy", cublasSetEmulationStrategy, cublasGetEmulationStrategy);
+  SETTING(EmulationSpecialValuesSupport);
+  SETTING(FixedPointEmulationMantissaControl);
+  SETTING(FixedPointEmulationMaxMantissaBitCount);
+  SETTING(FixedPointEmulationMantissaBitOffset);
+  int* place = on_device;
+  CK(cublasGetFixedPointEmulationMantissaBitCountPointer(h, &place));
+  VAL(place == nullptr);
+  CK(cublasSetFixedPointEmulationMantissaBitCountPointer(h, on_device));
+  CK(cublasGetFixedPointEmulationMantissaBitCountPointer(h, &place));
+  VAL(place == on_device);
+  CK(cublasSetFixedPointEmulationMantissaBitCountPointer(h, nullptr));
+  VAL(cublasGetCudartVersion() / 1000 == CUBLAS_VER_MAJOR);
+  cublasXerbla("SGEMM ", 3);
+  cublasXerbla("A_LONG_NAME", 12);
 }
 
 void arguments(float* a, float* x, float* y) {
@@ -151,6 +177,18 @@ void types(void* a, void* b, void* c) {
   TRY(cublasDotEx(h, 4, a, CUDA_R_16F, 1, b, CUDA_R_16F, 1, scalar, CUDA_R_32F, CUDA_R_32F));
 }
 
+void reductions_of_special_values() {
+  for (std::vector<float> values : {std::vector<float>{1, -INFINITY, 3, INFINITY}, {NAN, NAN, NAN}, {-0.f, 0.f}, {1, NAN, -5, 2}, {NAN, 1, -5}, {2, 1, NAN}, {INFINITY, NAN}}) {
+    Dev<float> x(values);
+    int largest, smallest;
+    float length, sum;
+    CK(cublasIsamax(h, x.n, x, 1, &largest) || cublasIsamin(h, x.n, x, 1, &smallest));
+    CK(cublasSnrm2(h, x.n, x, 1, &length) || cublasSasum(h, x.n, x, 1, &sum));
+    for (float value : values) printf("%g ", value);
+    printf("-> amax %d, amin %d, nrm2 %g, asum %g\n", largest, smallest, fabs(length), fabs(sum));
+  }
+}
+
 void special_values() {
   const float zero = 0;
   Dev<float> x(std::vector<float>{1, NAN, INFINITY, -5}), y(std::vector<float>{1, 2, 3, 4});
@@ -166,10 +204,18 @@ int main(int argc, char** argv) {
   start(argc, argv);
   CK(cublasCreate(&h));
   Dev<float> a(2048), x(2048), y(2048);
-  settings(x), arguments(a, x, y), types(a, x, y), special_values();
-  const float one = 1;
+  settings(x), rare_settings((int*)x.p), arguments(a, x, y), types(a, x, y), special_values(), reductions_of_special_values();
+  const float one = 1, zero = 0;
   TRY(cublasSgemm(h, N, N, 4, 4, 4, nullptr, a, 4, x, 4, &one, y, 4));
   TRY(cublasSgemm(h, N, N, 4, 4, 4, &one, a, 4, x, 4, nullptr, y, 4));
   TRY(cublasSgemm(h, N, N, 4, 4, 4, &one, a, 4, x, 4, &one, nullptr, 4));
+  TRY(cublasSger(h, 4, 4, nullptr, x, 1, y, 1, a, 4));
+  TRY(cublasSsyrk(h, LOWER, N, 4, 4, &one, a, 4, nullptr, y, 4));
+  TRY(cublasStrsm(h, LEFT, LOWER, N, UNIT, 4, 4, nullptr, a, 4, y, 4));
+  TRY(cublasStrmm(h, LEFT, LOWER, N, UNIT, 4, 4, &zero, nullptr, 4, x, 4, y, 4));
+  TRY(cublasStrmm(h, LEFT, LOWER, N, UNIT, 4, 4, &zero, a, 4, nullptr, 4, y, 4));
+  TRY(cublasSgeam(h, N, N, 4, 4, &one, a, 4, &zero, nullptr, 4, y, 4));
+  TRY(cublasSnrm2(h, 4, x, 1, nullptr));
+  TRY(cublasIsamax(h, 4, x, 1, nullptr));
   VAL(cudaDeviceSynchronize());
 }

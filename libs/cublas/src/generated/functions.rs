@@ -4029,7 +4029,10 @@ unsafe extern "system" {
         emulationStrategy: *mut cublasEmulationStrategy_t,
     ) -> cublasStatus_t;
     #[routine(cublasGetEnvironmentMode)]
-    fn cublasGetEnvironmentMode() -> cublasStatus_t;
+    fn cublasGetEnvironmentMode(
+        handle: cublasHandle_t,
+        mode: *mut ::core::ffi::c_int,
+    ) -> cublasStatus_t;
     #[routine(cublasGetError)]
     fn cublasGetError() -> cublasStatus_t;
     #[routine(cublasGetFixedPointEmulationMantissaBitCountPointer)]
@@ -4154,8 +4157,6 @@ unsafe extern "system" {
         y: *mut ::core::ffi::c_void,
         incy: i64,
     ) -> cublasStatus_t;
-    #[routine(cublasGetVersion)]
-    fn cublasGetVersion(version: *mut ::core::ffi::c_int) -> cublasStatus_t;
     #[routine(cublasHSHgemvBatched)]
     fn cublasHSHgemvBatched(
         handle: cublasHandle_t,
@@ -4954,7 +4955,10 @@ unsafe extern "system" {
         emulationStrategy: cublasEmulationStrategy_t,
     ) -> cublasStatus_t;
     #[routine(cublasSetEnvironmentMode)]
-    fn cublasSetEnvironmentMode() -> cublasStatus_t;
+    fn cublasSetEnvironmentMode(
+        handle: cublasHandle_t,
+        mode: ::core::ffi::c_int,
+    ) -> cublasStatus_t;
     #[routine(cublasSetFixedPointEmulationMantissaBitCountPointer)]
     fn cublasSetFixedPointEmulationMantissaBitCountPointer(
         handle: cublasHandle_t,

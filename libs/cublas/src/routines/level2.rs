@@ -352,3 +352,13 @@ pub fn spr2<const H: bool>(
     let a = Matrix::packed(a, uplo, n)?.triangle(uplo).hermitian_if(H);
     update::<H>(call, alpha, (x, incx), (y, incy), a, true)
 }
+
+pub fn tpttr(call: Call, uplo: Triangle, n: i64, packed: Pointer, a: Pointer, lda: i64) -> Result {
+    let a = Matrix::general(a, [n, n], lda)?.triangle(uplo);
+    call.copy(Matrix::packed(packed, uplo, n)?.triangle(uplo), a)
+}
+
+pub fn trttp(call: Call, uplo: Triangle, n: i64, a: Pointer, lda: i64, packed: Pointer) -> Result {
+    let a = Matrix::general(a, [n, n], lda)?.triangle(uplo);
+    call.copy(a, Matrix::packed(packed, uplo, n)?.triangle(uplo))
+}

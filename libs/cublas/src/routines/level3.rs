@@ -134,6 +134,28 @@ pub fn symm<const H: bool>(
     product(&call, alpha, beta, ordered(side, a, b, c), 1)
 }
 
+pub fn spmm(
+    call: Call,
+    side: Side,
+    uplo: Triangle,
+    m: i64,
+    n: i64,
+    alpha: Pointer,
+    a: Pointer,
+    b: Pointer,
+    ldb: i64,
+    beta: Pointer,
+    c: Pointer,
+    ldc: i64,
+) -> Result {
+    let a = Matrix::packed(a, uplo, if side == Side::Left { m } else { n })?.symmetric(uplo);
+    let (b, c) = (
+        Matrix::general(b, [m, n], ldb)?,
+        Matrix::general(c, [m, n], ldc)?,
+    );
+    product(&call, alpha, beta, ordered(side, a, b, c), 1)
+}
+
 /// The operands of a triangle of A B'.
 fn rank_update<const H: bool>(
     uplo: Triangle,
@@ -247,8 +269,15 @@ pub fn trmm(
         let scalars = [call.scalar(alpha)?, Scalar::constant(0.0, c.element)];
         call.multiply(scalars, ordered(side, a, b, c), 1)
     };
-    if b.address == c.address || c.is_empty() {
-        call.with_copy(b, multiply)
+    if c.is_empty() {
+        return Ok(());
+    }
+    require(
+        a.address != 0 && b.address != 0,
+        "a pointer to a matrix is null",
+    )?;
+    if b.address == c.address {
+        call.in_place(b, multiply)
     } else {
         multiply(b)
     }
@@ -297,13 +326,9 @@ pub fn trsm_batched(
         return Ok(());
     }
     let alpha = call.scalar(alpha)?;
-    if !alpha.is(1.0) {
-        call.each_element(Elementwise::Sum, &[alpha], [b; 3], count)?;
-    }
     match side {
-        _ if alpha.is(0.0) => Ok(()),
-        Side::Left => call.solve(a, b, count),
-        Side::Right => call.solve(a.transposed(), b.transposed(), count),
+        Side::Left => call.solve_scaled(alpha, a, b, count),
+        Side::Right => call.solve_scaled(alpha, a.transposed(), b.transposed(), count),
     }
 }
 

@@ -2,13 +2,14 @@
 //! runs as its plain form.
 
 use super::{level1, level3};
-use crate::arguments::{Pointer, Transpose, Untyped, element_named};
+use crate::arguments::{Pointer, Transpose, Triangle, Untyped, element_named};
 use crate::call::Call;
 use crate::error::require;
 use crate::types::{cublasComputeType_t, cublasGemmAlgo_t, cudaDataType};
 use crate::{Error, Result};
 use library_kernels::element::{Element, Real};
 use library_kernels::matrix::Matrix;
+use library_kernels::quantised;
 
 const MISMATCH: Error = Error::Unsupported("this combination of types");
 
@@ -142,6 +143,11 @@ pub fn gemm_strided(
             "a leading dimension of bytes that is no multiple of 4",
         ));
     }
+    if scale.real == Real::I32 && k % 4 != 0 && n > 16 && m > 0 {
+        return Err(Error::Unsupported(
+            "a product of bytes with over 16 columns, whose k is no multiple of 4,",
+        ));
+    }
     let (alpha, beta) = (alpha.to(scale), beta.to(scale));
     let (a, b, c) = (a.to(a_type), b.to(b_type), c.to(c_type));
     level3::gemm_strided(
@@ -179,6 +185,68 @@ pub fn single_gemm(
     level3::gemm(
         call, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc,
     )
+}
+
+pub fn single_syrk<const H: bool>(
+    call: Call,
+    uplo: Triangle,
+    trans: Transpose,
+    n: i64,
+    k: i64,
+    alpha: Pointer,
+    a: Untyped,
+    a_type: Element,
+    lda: i64,
+    beta: Pointer,
+    c: Untyped,
+    c_type: Element,
+    ldc: i64,
+) -> Result {
+    let single = Real::F32.paired();
+    supported(c_type == single && [single, Real::I8.paired()].contains(&a_type))?;
+    let (a, c) = (a.to(a_type), c.to(c_type));
+    level3::syrk::<H>(call, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+}
+
+pub fn quantised_gemm(
+    call: Call,
+    transa: Transpose,
+    transb: Transpose,
+    transc: Transpose,
+    m: i64,
+    n: i64,
+    k: i64,
+    a: Pointer,
+    a_bias: i64,
+    lda: i64,
+    b: Pointer,
+    b_bias: i64,
+    ldb: i64,
+    c: Pointer,
+    c_bias: i64,
+    ldc: i64,
+    factor: i64,
+    shift: i64,
+) -> Result {
+    let operands = [
+        Matrix::operand(a, transa, [m, k], lda)?,
+        Matrix::operand(b, transb, [k, n], ldb)?,
+        Matrix::operand(c, transc, [m, n], ldc)?,
+    ];
+    if operands[2].is_empty() {
+        return Ok(());
+    }
+    let is_there = |matrix: &Matrix| matrix.is_empty() || matrix.address != 0;
+    require(
+        operands.iter().all(is_there),
+        "a pointer to a matrix is null",
+    )?;
+    call.launch(&quantised::launch(
+        operands,
+        [a_bias, b_bias, c_bias],
+        factor,
+        shift,
+    ))
 }
 
 /// For vectors of one floating type, and a type that must be what we compute in.
@@ -223,7 +291,7 @@ pub fn scal(
     working_type: Element,
 ) -> Result {
     check_vectors(x_type, x_type, working_type)?;
-    supported(alpha_type == working_type || alpha_type == working_type.real.plain())?;
+    supported(alpha_type == working_type)?;
     level1::scal(call, n, alpha.to(alpha_type), x.to(x_type), incx)
 }
 
@@ -283,6 +351,65 @@ pub fn rot(
     )
 }
 
+/// The rotations that have only real forms take one type for all their numbers.
+fn check_reals(types: &[Element], working: Element) -> Result {
+    supported(!working.complex)?;
+    (types.iter()).try_for_each(|&other| check_vectors(types[0], other, working))
+}
+
+pub fn rotg(
+    call: Call,
+    a: Untyped,
+    b: Untyped,
+    ab_type: Element,
+    c: Untyped,
+    s: Untyped,
+    cs_type: Element,
+    working_type: Element,
+) -> Result {
+    check_reals(&[ab_type, cs_type], working_type)?;
+    let [a, b, c, s] = [a, b, c, s].map(|number| number.to(ab_type));
+    level1::rotg(call, a, b, c, s)
+}
+
+pub fn rotm(
+    call: Call,
+    n: i64,
+    x: Untyped,
+    x_type: Element,
+    incx: i64,
+    y: Untyped,
+    y_type: Element,
+    incy: i64,
+    parameters: Untyped,
+    parameters_type: Element,
+    working_type: Element,
+) -> Result {
+    check_reals(&[x_type, y_type, parameters_type], working_type)?;
+    let [x, y, parameters] = [x, y, parameters].map(|array| array.to(x_type));
+    level1::rotm(call, n, x, incx, y, incy, parameters)
+}
+
+pub fn rotmg(
+    call: Call,
+    d1: Untyped,
+    d1_type: Element,
+    d2: Untyped,
+    d2_type: Element,
+    x1: Untyped,
+    x1_type: Element,
+    y1: Untyped,
+    y1_type: Element,
+    parameters: Untyped,
+    parameters_type: Element,
+    working_type: Element,
+) -> Result {
+    let types = [d1_type, d2_type, x1_type, y1_type, parameters_type];
+    check_reals(&types, working_type)?;
+    let [d1, d2, x1, y1, parameters] = [d1, d2, x1, y1, parameters].map(|it| it.to(d1_type));
+    level1::rotmg(call, d1, d2, x1, y1, parameters)
+}
+
 pub fn dot<const H: bool>(
     call: Call,
     n: i64,
@@ -319,15 +446,8 @@ pub fn nrm2(
     result_type: Element,
     working_type: Element,
 ) -> Result {
-    check_vectors(
-        x_type,
-        x_type,
-        Element {
-            real: working_type.real,
-            ..x_type
-        },
-    )?;
-    supported(result_type == x_type.real.plain())?;
+    check_vectors(x_type, x_type, x_type.working())?;
+    supported(result_type == x_type.real.plain() && working_type == result_type.working())?;
     level1::nrm2(call, n, x.to(x_type), incx, result.to(result_type))
 }
 
@@ -341,15 +461,8 @@ pub fn asum(
     result_type: Element,
     working_type: Element,
 ) -> Result {
-    check_vectors(
-        x_type,
-        x_type,
-        Element {
-            real: working_type.real,
-            ..x_type
-        },
-    )?;
-    supported(result_type == x_type.real.plain())?;
+    check_vectors(x_type, x_type, working_type)?;
+    supported(result_type == working_type.real.plain())?;
     level1::asum(call, n, x.to(x_type), incx, result.to(result_type))
 }
 

@@ -2,12 +2,14 @@
 //! conjugating form.
 #![allow(clippy::too_many_arguments)]
 
-pub(crate) use crate::handle;
+pub(crate) use crate::{handle, log};
 
+pub mod factorisations;
 pub mod grouped;
+pub mod legacy;
 pub mod level1;
 pub mod level2;
 pub mod level3;
-pub mod logger;
 pub mod mixed;
 pub mod transfer;
+pub mod xt;

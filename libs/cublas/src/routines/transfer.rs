@@ -81,19 +81,24 @@ pub fn matrix_async(
     if rows == 0 || columns == 0 {
         return Ok(());
     }
-    let [width, from_pitch, to_pitch] =
-        [rows, lda, ldb].map(|count| count.saturating_mul(bytes) as usize);
+    let [width, from_pitch, to_pitch] = [rows, lda, ldb].map(|count| count.saturating_mul(bytes));
+    let ends = [(from.address, from_pitch), (to.address, to_pitch)];
+    copy_rows(ends, width, columns, stream)
+}
+
+/// Copies runs of `width` bytes. The source and then the target each have an address and a pitch.
+pub fn copy_rows([from, to]: [(u64, i64); 2], width: i64, count: i64, stream: CUstream) -> Result {
     let copy = CUDA_MEMCPY2D {
         srcMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
-        srcDevice: from.address as CUdeviceptr,
-        srcPitch: from_pitch,
+        srcDevice: from.0 as CUdeviceptr,
+        srcPitch: from.1 as usize,
         dstMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
-        dstDevice: to.address as CUdeviceptr,
-        dstPitch: to_pitch,
-        WidthInBytes: width,
-        Height: columns as usize,
+        dstDevice: to.0 as CUdeviceptr,
+        dstPitch: to.1 as usize,
+        WidthInBytes: width as usize,
+        Height: count as usize,
         ..Default::default()
     };
     // SAFETY: the program vouches for both sides.
-    unsafe { driver.cuMemcpy2DAsync_v2(&copy, stream) }.map_err(Error::Copy)
+    unsafe { driver()?.cuMemcpy2DAsync_v2(&copy, stream) }.map_err(Error::Copy)
 }

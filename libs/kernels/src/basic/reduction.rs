@@ -48,7 +48,12 @@ impl Reduction {
         match self {
             Self::Dot => (value * y.get(at, at.like(0.0))).parts().collect(),
             Self::SumOfSizes => vec![value.size()],
-            Self::Largest | Self::Smallest => vec![value.size(), at + 1],
+            Self::Largest | Self::Smallest => {
+                // A NaN loses to any number.
+                let (size, worst) = (value.size(), [f64::INFINITY, -1.0]);
+                let worst = worst[usize::from(self == Self::Largest)];
+                vec![size.equals(size).select(size, worst), at + 1]
+            }
             Self::Length => {
                 let [least, most, up, down] = blue(value.real.kind);
                 let size = value
@@ -92,6 +97,8 @@ impl Reduction {
                 let of_rest = medium
                     .equals(0)
                     .select(small.sqrt() / up, (medium + small / up / up).sqrt());
+                // An infinity wins over a NaN, as in `hypot`.
+                let of_large = large.equals(f64::INFINITY).select(large, of_large);
                 large.equals(0).select(of_rest, of_large).into()
             }
             _ => Number {

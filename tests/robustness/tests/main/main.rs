@@ -1,6 +1,7 @@
 //! Each test runs a program of this crate on the release build, in a process of its own.
 #![cfg(unix)]
 
+mod cublas;
 mod exports;
 mod flags;
 mod nvml;
