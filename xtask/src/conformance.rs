@@ -13,8 +13,10 @@ use xtask_tools::{
 pub const KNOWN_FAILURES: &str = "tests/known-failures.txt";
 const REAL_DEVICES: [&str; 4] = ["cpu", "hip", "level-zero-gpu", "vulkan-gpu"];
 const OLDEST: &str = "oldest-comgr";
-/// How the simulator's statistics name one of rocBLAS's kernels for a product.
-const ROCBLAS_PRODUCT: &str = "kernel=Cijk_";
+/// How the simulator's statistics name one of rocBLAS's or hipBLASLt's kernels for a product.
+const TUNED_PRODUCT: &str = "kernel=Cijk_";
+/// What only hipBLASLt's have in their names.
+const HIPBLASLT_MARK: &str = "_UserArgs_";
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -36,6 +38,9 @@ pub struct Args {
     /// With HIP 7, install rocBLAS too, and fail unless its kernels run
     #[arg(long, requires = "hip7")]
     rocblas: bool,
+    /// The same for hipBLASLt
+    #[arg(long, requires = "hip7")]
+    hipblaslt: bool,
     /// The vector instructions for `cpu`, such as avx2 [default: the processor's best]
     #[arg(long)]
     cpu_isa: Option<String>,
@@ -48,8 +53,13 @@ pub fn run(args: Args) -> Result<()> {
     let known = known_failures(&list, &args.device).context(KNOWN_FAILURES)?;
     let mut runner = runner(&args)?;
     let dispatches = tempfile::NamedTempFile::new()?;
-    if args.rocblas {
-        runner.env("LD_LIBRARY_PATH", crate::hip7::rocblas()?);
+    let rocblas = args.rocblas.then(crate::hip7::rocblas).transpose()?;
+    let hipblaslt = args.hipblaslt.then(crate::hip7::hipblaslt).transpose()?;
+    if args.rocblas || args.hipblaslt {
+        runner.env(
+            "LD_LIBRARY_PATH",
+            env::join_paths(rocblas.iter().chain(&hipblaslt))?,
+        );
         runner.env("ZLUDA_SIM_STATISTICS", dispatches.path());
     }
     let mut runner = runner.stdout(Stdio::piped()).spawn()?;
@@ -75,10 +85,15 @@ pub fn run(args: Args) -> Result<()> {
         status.code() == Some((!all_pass).into()),
         "the run failed ({status})"
     );
-    ensure!(
-        !args.rocblas || fs::read_to_string(&dispatches)?.contains(ROCBLAS_PRODUCT),
-        "no product ran on rocBLAS"
-    );
+    let dispatches = fs::read_to_string(&dispatches)?;
+    let products = dispatches.lines().filter(|it| it.contains(TUNED_PRODUCT));
+    let ran = |on_hipblaslt| {
+        products
+            .clone()
+            .any(|it| it.contains(HIPBLASLT_MARK) == on_hipblaslt)
+    };
+    ensure!(!args.rocblas || ran(false), "no product ran on rocBLAS");
+    ensure!(!args.hipblaslt || ran(true), "no product ran on hipBLASLt");
     let surprises = surprises(&results, &known);
     ensure!(
         surprises.is_empty(),

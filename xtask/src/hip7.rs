@@ -40,6 +40,13 @@ pub fn rocblas() -> Result<PathBuf> {
     Ok(folder.join("usr/lib/x86_64-linux-gnu"))
 }
 
+/// The same for hipBLASLt, which takes as much.
+pub fn hipblaslt() -> Result<PathBuf> {
+    let packages = ["libhipblaslt1/experimental"];
+    let folder = set_up("hipblaslt-1", |folder, _| debian::unpack(folder, &packages))?;
+    Ok(folder.join("usr/lib/x86_64-linux-gnu"))
+}
+
 /// A script for `ZLUDA_COMPILER`: a compiler process needs that loader too, to open HIP 7's comgr.
 pub fn compiler(dist: &Path) -> Result<PathBuf> {
     let zluda = dist.join("bin/zluda");

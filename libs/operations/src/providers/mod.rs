@@ -1,8 +1,12 @@
 //! Matrix products by a tuned library, where the device has one.
 
+#[cfg(target_os = "linux")]
+mod hipblaslt;
 mod processor;
 #[cfg(target_os = "linux")]
 mod rocblas;
+#[cfg(target_os = "linux")]
+mod rocm;
 
 use crate::{Error, Queue, Result};
 use cuda_types::CUdevice;
@@ -87,6 +91,10 @@ impl Providers {
                 work.submit(queue.stream, &job, count.cast_unsigned())?;
                 return Ok(true);
             }
+        }
+        #[cfg(target_os = "linux")]
+        if let Platform::Hip { major, gpu } = &work.platform {
+            return hipblaslt::multiply(work, *major, gpu.as_str(), queue, product);
         }
         Ok(false)
     }

@@ -1,5 +1,6 @@
 //! Matrix products by AMD's rocBLAS, on the HIP stream behind the program's CUDA stream.
 
+use super::rocm::{self, functions};
 use super::{Job, Parts, Provider};
 use cuda_types::CUdevice;
 use library_kernels::element::{Element, Real};
@@ -7,10 +8,6 @@ use library_kernels::matrix::Matrix;
 use library_kernels::product::Product;
 use library_runtime::host_work::{Declined, Outcome};
 use parking_lot::Mutex;
-use std::env;
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 static PROVIDER: Provider = Provider { plan, run };
@@ -23,24 +20,6 @@ const SUCCESS: u32 = 0;
 
 type Handle = usize;
 type Address = u64;
-
-/// Declares the table of rocBLAS's functions, and how to fill it.
-macro_rules! functions {
-    ($($name:ident($($type:ty),*);)*) => {
-        struct Api {
-            $($name: unsafe extern "C" fn($($type),*) -> u32,)*
-        }
-
-        impl Api {
-            /// The library stays loaded for good.
-            fn load(library: libloading::Library) -> Option<Self> {
-                let library = std::mem::ManuallyDrop::new(library);
-                // SAFETY: the signatures are those of its header.
-                Some(Self { $($name: *unsafe { library.get(stringify!($name).as_bytes()) }.ok()?,)* })
-            }
-        }
-    };
-}
 
 functions! {
     rocblas_create_handle(*mut Handle);
@@ -60,24 +39,8 @@ functions! {
 /// The library, if the one that goes with this major version of HIP is installed and has code for the GPU.
 pub fn serving(hip_version: u32, gpu: &str) -> Option<&'static Provider> {
     let api = API.get_or_init(|| open(hip_version)).as_ref()?;
-    // SAFETY: all zeros is a valid answer, and the name that the loader gives lasts as long as the library.
-    let file = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(api.rocblas_create_handle as _, &raw mut found) != 0)
-            .then(|| CStr::from_ptr(found.dli_fname))?
-    };
-    let file = Path::new(OsStr::from_bytes(file.to_bytes()))
-        .canonicalize()
-        .ok()?;
-    let kernels =
-        setting("ROCBLAS_TENSILE_LIBPATH").unwrap_or_else(|| file.with_file_name("rocblas"));
-    has_kernels(&kernels, gpu, 3).then_some(&PROVIDER)
-}
-
-fn setting(name: &str) -> Option<PathBuf> {
-    env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
+    let function = api.rocblas_create_handle as _;
+    rocm::serves(function, "rocblas", "ROCBLAS_TENSILE_LIBPATH", gpu).then_some(&PROVIDER)
 }
 
 fn open(hip_version: u32) -> Option<Api> {
@@ -90,34 +53,7 @@ fn open(hip_version: u32) -> Option<Api> {
     // On RDNA4, rocBLAS 5 would hand a batch to hipBLASLt, and first read its arrays of pointers outside
     // the stream's order. The kernel that writes them may not have run by then.
     hip_runtime_sys::set_default("ROCBLAS_USE_HIPBLASLT_BATCHED", "0");
-    // SAFETY: rocBLAS's initialisers only register its kernels with HIP.
-    let load = |path: PathBuf| unsafe { libloading::Library::new(path) };
-    if let Some(path) = setting(OVERRIDE) {
-        let report =
-            |error| eprintln!("zluda: {OVERRIDE} names a library that cannot be loaded: {error}");
-        return Api::load(load(path).map_err(report).ok()?);
-    }
-    let roots = setting("ROCM_PATH").into_iter().chain(["/opt/rocm".into()]);
-    let mut paths =
-        std::iter::once(name.into()).chain(roots.map(|root| root.join("lib").join(name)));
-    Api::load(paths.find_map(|path| load(path).ok())?)
-}
-
-/// rocBLAS ends the process when it finds no kernels for a GPU, so we look first. Packagers put them at
-/// various depths.
-fn has_kernels(folder: &Path, gpu: &str, depth: u32) -> bool {
-    folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|entry| {
-            let name = entry.file_name();
-            let name = name.to_string_lossy();
-            let is_ours = name.starts_with("TensileLibrary")
-                && name.split(['_', '-', '.']).any(|word| word == gpu);
-            is_ours || (depth > 0 && has_kernels(&entry.path(), gpu, depth - 1))
-        })
+    Api::load(rocm::open(name, OVERRIDE)?)
 }
 
 fn data_type(element: Element) -> Option<u32> {
@@ -326,21 +262,6 @@ mod tests {
     #[test]
     fn batches_are_kept_from_hipblaslt_before_the_library_loads() {
         open(7);
-        assert_eq!(env::var("ROCBLAS_USE_HIPBLASLT_BATCHED").unwrap(), "0");
-    }
-
-    #[test]
-    fn only_the_gpus_that_have_kernels_are_served() {
-        let root = tempfile::tempdir().unwrap();
-        let folder = root.path().join("5/library");
-        std::fs::create_dir_all(&folder).unwrap();
-        for name in [
-            "TensileLibrary_lazy_gfx1100.dat",
-            "Kernels.so-000-gfx1030.hsaco",
-        ] {
-            std::fs::write(folder.join(name), "").unwrap();
-        }
-        let served = ["gfx1100", "gfx110", "gfx1030"].map(|gpu| has_kernels(root.path(), gpu, 3));
-        assert_eq!(served, [true, false, false]);
+        assert_eq!(std::env::var("ROCBLAS_USE_HIPBLASLT_BATCHED").unwrap(), "0");
     }
 }
