@@ -92,6 +92,7 @@ int main(int argc, char** argv) {
   }
   WITH(Product(SINGLE), p.repeats_c = true);
   WITH(Product(HALF), p.repeats_c = true, p.epilogue = EPILOGUE(GELU));
+  for (Types types : {SINGLE, HALF}) WITH(Product(types), p.k = 1032, p.epilogue = EPILOGUE(RELU_BIAS));
   for (Types types : {SINGLE, HALF}) epilogues(types, true);
   for (Types types : {DOUBLE, BRAIN, HALF_WIDENED}) epilogues(types, false);
   scale_vectors();

@@ -125,7 +125,8 @@ fn plan(product: &Product, _multiprocessors: i64) -> Result<Parts, Declined> {
     // These are the pairs of types that `rocblas_gemm_ex` documents.
     let takes_types = a.element == b.element
         && a.element.working() == working
-        && (a.element == c.element || c.element == working);
+        && (a.element == c.element || c.element == working)
+        && c.element.real != Real::I8;
     (takes_scalars && fits && takes_types && of_c.operation == Operand::PLAIN)
         .then_some([1, 1])
         .ok_or(Declined)
