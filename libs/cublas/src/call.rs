@@ -119,6 +119,14 @@ impl Call {
         })
     }
 
+    /// `geam` takes a null pointer to the host's memory for 0, and cuSOLVER relies on that.
+    pub fn scalar_or_zero(&self, pointer: Pointer) -> Result<Scalar> {
+        if pointer.address == 0 && !self.has_device_pointers {
+            return Ok(Scalar::constant(0.0, pointer.element));
+        }
+        self.scalar(pointer)
+    }
+
     pub fn scalars(&self, alpha: Pointer, beta: Pointer) -> Result<[Scalar; 2]> {
         Ok([self.scalar(alpha)?, self.scalar(beta)?])
     }

@@ -362,7 +362,8 @@ pub fn geam(
     if c.is_empty() {
         return Ok(());
     }
-    call.each_element(Elementwise::Sum, &call.scalars(alpha, beta)?, [a, b, c], 1)
+    let scalars = [call.scalar_or_zero(alpha)?, call.scalar_or_zero(beta)?];
+    call.each_element(Elementwise::Sum, &scalars, [a, b, c], 1)
 }
 
 pub fn dgmm(

@@ -11,17 +11,29 @@ fn functions(text: &str) -> impl Iterator<Item = &str> {
     names.filter(|name| name.starts_with("cublas"))
 }
 
-/// The library's own log says what a program calls.
-#[test]
-fn the_kit_calls_every_export() {
+/// The paths of the built programs, one on each line.
+fn build(programs: &str) -> String {
     let toolkit = CUBLAS_13.prefix().unwrap().join("targets/x86_64-linux");
     let mut builder = Command::new(PYTHON.prefix().unwrap().join("bin/python"));
     builder.arg(root().join("tests/conformance/run"));
     builder.arg("--cuda").arg(CUDA_13.prefix().unwrap());
     builder.env("CPATH", toolkit.join("include"));
     builder.env("LIBRARY_PATH", toolkit.join("lib"));
-    let programs = succeed(builder.args(["--build-only", "libraries"]));
+    succeed(builder.arg("--build-only").arg(root().join(programs)))
+}
 
+#[test]
+fn results_that_the_kit_lacks_are_right() {
+    let program = build("tests/robustness/programs/cublas_unrecorded.cu");
+    let output = succeed(&mut Device::Amd(2).command(program.trim()));
+    let verdicts = output.lines().map(|line| line.ends_with(" ok"));
+    assert_eq!(Vec::from_iter(verdicts), [true; 10], "{output}");
+}
+
+/// The library's own log says what a program calls.
+#[test]
+fn the_kit_calls_every_export() {
+    let programs = build("tests/conformance/libraries");
     let exports = root().join("libs/cublas/src/generated/functions.rs");
     let exports = fs::read_to_string(exports).unwrap();
     let is_refused = |name: &&str| name.contains("Backdoor") || name.ends_with("bdmm");
