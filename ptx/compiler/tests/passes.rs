@@ -156,6 +156,20 @@ fn only_loops_that_may_wait_for_a_parked_lane_leave_lock_step() {
     assert_eq!(scheduling(whole_warp_waits, 32), LockStep);
     assert!(prepare(whole_warp_waits, 32).info.may_wait);
     assert_eq!(scheduling(whole_warp_waits, 64), Dispatched);
+    let looks_back = |meeting: &str| {
+        format!(
+            "back: add.u64 at, at, 4; spin: ld.volatile.b32 r0, [at]; setp.eq.u32 p, r0, t; @p bra spin;
+            {meeting} setp.lt.u32 p, r0, 9; @p bra back; st.volatile.b32 [at], t;"
+        )
+    };
+    assert_eq!(scheduling(&looks_back(""), 32), Dispatched);
+    assert_eq!(
+        scheduling(
+            &looks_back("activemask.b32 r1; vote.sync.ballot.b32 r1, p, r1; add.u32 r0, r0, r1;"),
+            32
+        ),
+        Guarded
+    );
     let one_lane_waits = "setp.ne.u32 p, t, 0; @p bra end; spin: ld.volatile.b32 r0, [at];
         setp.eq.u32 p, r0, 0; @p bra spin; end: bar.sync 0;";
     assert_eq!(scheduling(one_lane_waits, 64), LockStep);

@@ -10,7 +10,8 @@ use rustc_hash::FxHashSet;
 
 pub struct Wait {
     pub header: Block,
-    /// Whether it is clearly a spin loop: it has no exit, or repeats one poll of a loop-invariant address.
+    /// Whether lanes may well wait for each other in it: it has no exit, or repeats one poll of a
+    /// loop-invariant address.
     pub is_evident: bool,
 }
 
@@ -135,7 +136,22 @@ impl Finder<'_> {
             waits |= polls;
             is_evident |= polls && repeats;
         }
+        is_evident &= exits.is_empty() || !self.is_between_collectives(header);
         waits.then_some(Wait { header, is_evident })
+    }
+
+    /// Whether each round of the loop around this one has a warp operation, as in a scan that looks back.
+    /// Lanes that keep meeting are most likely waiting for other warps.
+    fn is_between_collectives(&self, header: Block) -> bool {
+        let (function, loops) = (self.function, &self.flow.loops);
+        let meets = |&block: &Block| {
+            let mut insts = function[block].insts.iter();
+            insts.any(|&it| matches!(function[it].op, Op::Collective(_)))
+        };
+        loops.around(header).is_some_and(|outer| {
+            let mut meetings = loops.blocks(outer).iter().copied().filter(meets);
+            meetings.any(|block| self.ends_each_iteration(outer, block))
+        })
     }
 
     /// The conditions of a block and of its dominators, up to one that `is_top` accepts.
