@@ -18,7 +18,7 @@ const KIT_RUNS: &[&str] = &[
     #[cfg(target_arch = "x86_64")]
     "--device level-zero core api faults isa/barriers isa/thread_scheduling isa/warp lanes/hard_kernels libraries",
     "--device vulkan core api driver faults libraries",
-    "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/thread_scheduling",
+    "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
 ];
 
 pub fn run() -> Result<()> {
