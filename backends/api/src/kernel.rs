@@ -1,5 +1,6 @@
 use crate::Result;
 use std::any::Any;
+use std::sync::Arc;
 
 /// A loaded kernel. Dropping it may wait for the whole device.
 pub trait Kernel: Any + Send + Sync {
@@ -25,7 +26,7 @@ pub struct KernelResources {
     pub max_threads: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Launch<'a> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -37,4 +38,38 @@ pub struct Launch<'a> {
     pub cooperative: bool,
     /// The whole argument block, hidden arguments included, at any alignment.
     pub arguments: &'a [u8],
+}
+
+/// A launch that can be kept for later.
+#[derive(Clone)]
+pub struct OwnedLaunch {
+    pub kernel: Arc<dyn Kernel>,
+    bare: Launch<'static>,
+    arguments: Vec<u8>,
+}
+
+impl OwnedLaunch {
+    pub fn new(kernel: Arc<dyn Kernel>, launch: &Launch<'_>) -> Self {
+        Self {
+            kernel,
+            bare: Launch {
+                arguments: &[],
+                ..*launch
+            },
+            arguments: launch.arguments.to_vec(),
+        }
+    }
+
+    pub fn get(&self) -> Launch<'_> {
+        Launch {
+            arguments: &self.arguments,
+            ..self.bare
+        }
+    }
+}
+
+impl PartialEq for OwnedLaunch {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.kernel, &other.kernel) && self.get() == other.get()
+    }
 }

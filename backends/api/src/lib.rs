@@ -5,7 +5,7 @@
 //! caller could not foresee.
 //!
 //! - Every object may be used, and dropped, from any thread. Dropping it releases it.
-//! - The driver drops memory, kernels and queues only after the work that uses them has ended. It
+//! - The driver drops memory, kernels, recordings and queues only after the work that uses them has ended. It
 //!   may drop an [`Event`] that queued work still refers to.
 //! - Nothing in a queue waits for the host. The driver holds back what has to.
 //! - Nothing is dropped when the process exits.
@@ -26,6 +26,7 @@ mod kernel;
 mod ledger;
 mod memory;
 mod queue;
+mod recording;
 mod seams;
 pub mod thread;
 mod tiles;
@@ -39,9 +40,10 @@ pub use device::{Abilities, Device, DeviceInfo, Limits, PciAddress, TextureUnit}
 pub use error::{Error, Result, Unavailable};
 pub use heap::Heap;
 pub use host_work::{GpuName, HostWork, Platform};
-pub use kernel::{Kernel, KernelResources, Launch};
+pub use kernel::{Kernel, KernelResources, Launch, OwnedLaunch};
 pub use memory::{IpcHandle, Memory, MemoryKind, MemoryUsage};
 pub use queue::{Event, Fill, Pageable, Place, Queue, Side, Transfer};
+pub use recording::{Recording, Task, Work};
 pub use seams::{Piece, Seams};
 pub use tiles::{Tile, tiles};
 pub use time::steady_time;

@@ -1,5 +1,6 @@
-use crate::{Device, Kernel, Launch, Result, Waiter};
+use crate::{Device, Kernel, Launch, Recording, Result, Task, Waiter};
 use std::any::Any;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Runs work in order. Calls return without waiting for it.
@@ -19,6 +20,21 @@ pub trait Queue: Any + Send + Sync {
     fn transfer(&self, transfer: &Transfer) -> Result<()>;
 
     fn fill(&self, fill: &Fill) -> Result<()>;
+
+    /// It runs none of the tasks, but may add work of its own that the first replay has to come after.
+    /// After an error the driver queues the tasks one by one.
+    fn make_recording(&self, _tasks: &[Task]) -> Result<Arc<dyn Recording>> {
+        Err(crate::Error::Unsupported("recordings"))
+    }
+
+    fn replay(&self, _recording: &Arc<dyn Recording>) -> Result<()> {
+        Err(crate::Error::Unsupported("recordings"))
+    }
+
+    /// Says whether this queue's work will from now on hold up no other queue, even if it polls.
+    fn isolate(&self) -> bool {
+        false
+    }
 
     /// The event, which is of this device, now stands for all earlier work of this queue.
     fn record(&self, event: &dyn Event) -> Result<()>;

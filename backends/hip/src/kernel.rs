@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub struct HipKernel {
     module: Module,
-    function: hipFunction_t,
+    pub function: hipFunction_t,
     resources: KernelResources,
     /// The shared memory that the code object reserves. HIP adds what a launch asks for.
     reserved_shared: u32,
@@ -80,11 +80,15 @@ impl HipKernel {
         result.map_err(|code| error::map("hipModuleLaunchKernel", code))
     }
 
+    pub fn added_shared_bytes(&self, launch: &Launch<'_>) -> u32 {
+        launch.shared_bytes.saturating_sub(self.reserved_shared)
+    }
+
     fn enqueue(&self, stream: hipStream_t, launch: &Launch<'_>) -> hipError_t {
         let (hip, f, shared) = (
             &self.module.gpu.hip.runtime,
             self.function,
-            launch.shared_bytes.saturating_sub(self.reserved_shared),
+            self.added_shared_bytes(launch),
         );
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid, launch.block);
         let mut block = launch.arguments.as_ptr().cast_mut().cast::<c_void>();

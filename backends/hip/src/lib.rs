@@ -4,6 +4,7 @@ mod device;
 mod error;
 mod event;
 mod gate;
+mod graph;
 mod hsa;
 mod images;
 mod kernel;

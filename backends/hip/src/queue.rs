@@ -1,15 +1,18 @@
 use crate::device::HipDevice;
 use crate::error::{ask, call, is_ready};
 use crate::event::HipEvent;
+use crate::graph::HipGraph;
 use crate::kernel::HipKernel;
 use crate::memory::pointer;
 use crate::staging::Staging;
 use crate::transfer::SEAMS;
 use crate::{Gpu, gate, wait};
 use backend_api::{
-    Device, Event, Fill, HostWork, Kernel, Launch, Queue, Result, Transfer, Waiter, downcast,
+    Device, Event, Fill, HostWork, Kernel, Launch, Queue, Recording, Result, Task, Transfer,
+    Waiter, downcast,
 };
 use hip_runtime_sys::*;
+use std::sync::Arc;
 
 /// A stream that does not wait for HIP's null stream: the driver orders CUDA's default streams itself.
 pub struct HipQueue {
@@ -73,6 +76,14 @@ impl Queue for HipQueue {
     fn fill(&self, fill: &Fill) -> Result<()> {
         self.gpu.select()?;
         SEAMS.fill(fill, &mut |piece| self.submit(piece))
+    }
+
+    fn make_recording(&self, tasks: &[Task]) -> Result<Arc<dyn Recording>> {
+        Ok(Arc::new(HipGraph::new(self.gpu, tasks)?))
+    }
+
+    fn replay(&self, recording: &Arc<dyn Recording>) -> Result<()> {
+        downcast::<HipGraph>(&**recording)?.launch(self.stream)
     }
 
     fn record(&self, event: &dyn Event) -> Result<()> {

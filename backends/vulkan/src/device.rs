@@ -2,7 +2,7 @@ use crate::event::{Stamps, VulkanEvent};
 use crate::gpu::Gpu;
 use crate::kernel::VulkanKernel;
 use crate::memory::{Allocation, Pools, Registered, Reservations, Space};
-use crate::stream::{Movers, VulkanQueue};
+use crate::stream::{Movers, VulkanQueue, stall};
 use crate::support::Support;
 use crate::{describe, probe};
 use backend_api::{
@@ -54,6 +54,7 @@ impl VulkanDevice {
             movers: Movers::new(gpu),
             stamps: Stamps::new(gpu),
         }));
+        stall::watch(shared);
         let target = describe::target(support, probe::run(shared)?);
         log::debug!(
             "{} was created in {created:?} and ready in {:?}, with bias {:#x}: {target:?}",

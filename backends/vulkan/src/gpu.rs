@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const PULSE: Duration = Duration::from_millis(100);
+/// So many queues always stay for streams to share.
+const LEAST_SHARED: usize = 2;
 const LOST: Error = Error::Fault(Fault::IllegalAddress);
 
 /// For all logical devices, since they stand for one.
@@ -26,7 +28,7 @@ pub struct Gpu {
     pub device: ash::Device,
     /// All pipelines have this one, with push constants and nothing else.
     pub layout: vk::PipelineLayout,
-    channels: Vec<Channel>,
+    channels: Mutex<Vec<Channel>>,
     /// Half of the queues are kept for polling kernels.
     spare_channels: Mutex<Vec<Channel>>,
     last_pulse: Mutex<Instant>,
@@ -70,7 +72,7 @@ impl Gpu {
         let gpu = Box::leak(Box::new(Self {
             support,
             layout: layout.map_err(|code| failure("vkCreatePipelineLayout", code))?,
-            channels: (0..shared).map(channel).collect(),
+            channels: Mutex::new((0..shared).map(channel).collect()),
             spare_channels: Mutex::new((shared..support.queue_count()).map(channel).collect()),
             device,
             last_pulse: Mutex::new(Instant::now()),
@@ -126,7 +128,7 @@ impl Gpu {
         *last = Instant::now();
         // SAFETY: the queue is locked.
         self.call("vkQueueSubmit", |device| unsafe {
-            device.queue_submit(*self.channels[0].lock(), &[], vk::Fence::null())
+            device.queue_submit(*self.channel().lock(), &[], vk::Fence::null())
         })
     }
 
@@ -143,8 +145,27 @@ impl Gpu {
 
     /// The queue that the fewest streams have.
     pub fn channel(&self) -> Channel {
-        let least = self.channels.iter().min_by_key(|it| Arc::strong_count(it));
+        let channels = self.channels.lock();
+        let least = channels.iter().min_by_key(|it| Arc::strong_count(it));
         least.expect("a device has a queue").clone()
+    }
+
+    /// The queue that is least likely to have work ahead: the last that a polling kernel would get.
+    pub fn quietest_channel(&self) -> Channel {
+        let spare = self.spare_channels.lock().first().cloned();
+        spare.unwrap_or_else(|| self.channel())
+    }
+
+    /// Gives this queue to no further stream, if only the caller has it. Says whether it did.
+    pub fn claim(&self, channel: &Channel) -> bool {
+        let mut channels = self.channels.lock();
+        let is_free = channels.len() > LEAST_SHARED && Arc::strong_count(channel) == 2;
+        channels.retain(|it| !is_free || !Arc::ptr_eq(it, channel));
+        is_free
+    }
+
+    pub fn give_back(&self, claimed: Channel) {
+        self.channels.lock().push(claimed);
     }
 
     /// A queue that nobody else gets.
@@ -158,7 +179,8 @@ impl Gpu {
     /// Lets submitted work end: a software device runs it in code that is about to be unloaded.
     #[cfg(target_os = "linux")]
     pub fn settle(&self, deadline: Instant) {
-        let busy = self.channels.iter().filter(|_| self.support.is_software());
+        let channels = self.channels.lock().clone();
+        let busy = channels.iter().filter(|_| self.support.is_software());
         for queue in busy.filter_map(|channel| channel.try_lock_until(deadline)) {
             let left = deadline.saturating_duration_since(Instant::now());
             // SAFETY: the queue is locked, and the fence is new.

@@ -1,11 +1,13 @@
 //! A stream's progress, as a timeline semaphore. Each submitted batch signals its ticket, counted from 1.
 
 use crate::gpu::Gpu;
+use crate::stream::stall;
 use ash::vk;
 use backend_api::{Result, Scheduling, Waiter, wait};
+use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Waking a blocked thread takes some 35 µs, which only a wait this long can hide.
 const POLLING: Duration = Duration::from_millis(20);
@@ -17,6 +19,10 @@ pub struct Timeline {
     pub semaphore: vk::Semaphore,
     /// The last ticket that is known to have ended.
     reached: AtomicU64,
+    /// The last ticket with a kernel that has a loop.
+    last_with_loops: AtomicU64,
+    /// The value at which a wait last found it, and since when it has not been looked into.
+    standstill: Mutex<Option<(u64, Instant)>>,
 }
 
 #[derive(Clone)]
@@ -38,6 +44,8 @@ impl Timeline {
             gpu,
             semaphore,
             reached: 0.into(),
+            last_with_loops: 0.into(),
+            standstill: Mutex::default(),
         })
     }
 
@@ -63,8 +71,29 @@ impl Timeline {
         self.reached.fetch_max(value, SeqCst);
         if value < ticket {
             self.gpu.take_pulse()?;
+            self.note_standstill(value);
         }
         Ok(value >= ticket)
+    }
+
+    fn note_standstill(&self, value: u64) {
+        let Some(mut standstill) = self.standstill.try_lock() else {
+            return;
+        };
+        match *standstill {
+            Some((known, since)) if known == value && since.elapsed() < stall::SUSPICIOUS => return,
+            Some((known, _)) if known == value => stall::look_into(),
+            _ => {}
+        }
+        *standstill = Some((value, Instant::now()));
+    }
+
+    pub fn note_loops(self: &Arc<Self>, ticket: u64) {
+        stall::admit_loops(self, self.last_with_loops.swap(ticket, SeqCst) == 0);
+    }
+
+    pub fn may_run_loops(&self) -> bool {
+        self.is_past(self.last_with_loops.load(SeqCst)) != Ok(true)
     }
 
     pub fn wait(&self, ticket: u64) -> Result<()> {

@@ -322,3 +322,18 @@ fn a_bad_address_loses_the_device() {
     assert_eq!(queue.synchronize(), Err(lost.clone()));
     assert_eq!(device.allocate(MemoryKind::Device, 4).err(), Some(lost));
 }
+
+#[test]
+fn a_pageable_copy_that_several_threads_share_is_whole() {
+    const BYTES: u64 = (33 << 20) + 5;
+    on_device(|device| {
+        let (queue, memory) = (
+            new_queue(device),
+            device.allocate(MemoryKind::Device, BYTES).unwrap(),
+        );
+        let data = Vec::from_iter((0..251u8).cycle().take(BYTES as usize));
+        let from = (Place::Pageable, data.as_ptr() as u64);
+        copy(&*queue, from, (Place::Device, memory.address()), BYTES).unwrap();
+        assert!(read(&*queue, memory.address(), BYTES) == data);
+    });
+}

@@ -109,8 +109,8 @@ pub fn report_faults(kernel: &mut Kernel) -> Result<(), CompileError> {
     const ROUNDS_PER_LOOK: u32 = 1024;
     let aborts = |function| any_end(function, |kind| matches!(kind, EndKind::Abort(_)));
     kernel.info.may_poll = may_poll(kernel);
-    kernel.info.may_fail = kernel.info.may_poll || kernel.functions.values().any(aborts);
-    if !kernel.info.may_fail {
+    kernel.info.may_fail = kernel.functions.values().any(aborts);
+    if !kernel.info.may_fail && !kernel.info.may_poll {
         return Ok(());
     }
     for function in kernel.functions.values_mut() {

@@ -26,7 +26,7 @@ pub(crate) struct Step {
     pub operation: Operation,
     pub enabled: bool,
     /// The positions of the steps that it depends on.
-    inputs: Vec<usize>,
+    pub inputs: Vec<usize>,
     /// A child graph, or the bodies of a conditional. Launches that have yet to get there share them.
     pub inner: Arc<[Plan]>,
 }

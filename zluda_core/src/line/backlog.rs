@@ -71,6 +71,14 @@ impl Line {
             if matches!(next, Some(Step::Wait(point)) if point.holds_up(self)) {
                 return self.note_moving(&mut state, false);
             }
+            if let Some(next) = state.backlog.as_mut().and_then(VecDeque::front_mut)
+                && let Step::Wait(point) = next
+                && point.may_be_behind_poll()
+            {
+                let point = point.clone();
+                *next = Step::Slow(Box::new(move |_| point.event.synchronize()));
+                continue;
+            }
             let Some(step) = state.backlog.as_mut().and_then(VecDeque::pop_front) else {
                 return self.end_backlog(&mut state);
             };
@@ -113,7 +121,7 @@ impl Line {
                 (result.unwrap_or_else(panicked), None)
             }
             Step::Wait(point) => (self.submit(|queue| queue.wait(&*point.event)), None),
-            Step::Record(point) => (self.queue.record(&*point.event), Some(point)),
+            Step::Record(point) => (self.record_here(&point), Some(point)),
         };
         if let Err(error) = result {
             self.family.alarm.raise(error);

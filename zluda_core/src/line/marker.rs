@@ -7,6 +7,7 @@ use super::Line;
 use backend_api::{Device, Event, Result, Waiter};
 use parking_lot::{Condvar, Mutex};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 const NAP: Duration = Duration::from_millis(20);
@@ -25,6 +26,8 @@ pub(super) struct Point {
     /// `Some` while the record is in a backlog: the lines to resume when it leaves.
     held: Mutex<Option<Vec<Arc<Line>>>>,
     released: Condvar,
+    /// Whether a polling kernel ran [in place](super::in_place) before it.
+    pub follows_poll: AtomicBool,
 }
 
 impl Marker {
@@ -91,7 +94,13 @@ impl Point {
             event: device.create_event(timed)?,
             held: Mutex::default(),
             released: Condvar::new(),
+            follows_poll: false.into(),
         }))
+    }
+
+    /// If so, a queue that waited for it could hold up what that kernel polls for.
+    pub fn may_be_behind_poll(&self) -> bool {
+        self.follows_poll.load(SeqCst) && self.event.is_complete() == Ok(false)
     }
 
     pub fn hold(&self) {

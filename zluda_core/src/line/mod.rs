@@ -7,6 +7,7 @@
 
 mod backlog;
 pub(crate) mod crew;
+mod in_place;
 mod marker;
 mod polling;
 mod sharing;
@@ -18,7 +19,8 @@ pub(crate) use polling::PollingQueues;
 pub(crate) use sharing::SharedQueues;
 
 use backend_api::{
-    Alarm, Device, Error, Event, Fill, Kernel, Launch, Pageable, Queue, Result, Transfer, Waiter,
+    Alarm, Device, Error, Event, Fill, Kernel, Launch, OwnedLaunch, Pageable, Queue, Recording,
+    Result, Task, Transfer, Waiter,
 };
 use backlog::Step;
 use marker::Point;
@@ -45,6 +47,7 @@ pub(crate) struct Line {
     state: Mutex<State>,
     /// Wakes callers that wait for a full backlog to shrink.
     progress: Condvar,
+    in_place: in_place::InPlace,
 }
 
 #[derive(Default)]
@@ -96,6 +99,7 @@ impl Line {
             is_clear: true.into(),
             state: Mutex::default(),
             progress: Condvar::new(),
+            in_place: Default::default(),
         }))
     }
 
@@ -145,19 +149,33 @@ impl Line {
         launch: &Launch<'_>,
     ) -> Result<()> {
         let runs_apart = info.may_poll && self.family.polling.are_needed();
+        // A polling kernel gives up after any fault. If it runs apart, that path sees to it.
+        let may_end_early = info.may_fail || info.may_poll && !runs_apart;
         let risk = match info {
-            _ if !info.may_fail || self.family.device.info().abilities.stops_at_fault => Risk::None,
+            _ if !may_end_early || self.family.device.info().abilities.stops_at_fault => Risk::None,
             KernelInfo { may_poll: true, .. } => Risk::Polls,
             _ => Risk::Fails,
         };
+        if info.may_fail {
+            self.family.polling.suspects.add(self);
+        }
+        let mut tries_in_place = runs_apart;
         if self.is_open() {
             if !runs_apart {
                 return self.launch_here(&**kernel, launch, risk);
-            } else if self.try_launch_apart(&**kernel, launch)? {
+            } else if self.try_launch_in_place(&**kernel, launch, risk)?
+                || self.try_launch_apart(&**kernel, launch)?
+            {
                 return Ok(());
             }
+            tries_in_place = false;
         }
-        self.hold_launch(kernel.clone(), launch, risk, runs_apart)
+        self.hold_launch(
+            OwnedLaunch::new(kernel.clone(), launch),
+            risk,
+            runs_apart,
+            tries_in_place,
+        )
     }
 
     #[inline]
@@ -187,26 +205,21 @@ impl Line {
     #[cold]
     fn hold_launch(
         self: &Arc<Self>,
-        kernel: Arc<dyn Kernel>,
-        launch: &Launch<'_>,
+        owned: OwnedLaunch,
         risk: Risk,
         runs_apart: bool,
+        tries_in_place: bool,
     ) -> Result<()> {
-        kernel.prepare(launch)?;
+        owned.kernel.prepare(&owned.get())?;
         self.wait_for_room();
-        let arguments = launch.arguments.to_vec();
-        let bare = Launch {
-            arguments: &[],
-            ..*launch
-        };
         let work = Box::new(move |line: &Self| {
-            let launch = Launch {
-                arguments: &arguments,
-                ..bare
-            };
+            let (kernel, launch) = (&*owned.kernel, owned.get());
             match runs_apart {
-                true => line.launch_apart(&*kernel, &launch),
-                false => line.launch_here(&*kernel, &launch, risk),
+                true if tries_in_place && line.try_launch_in_place(kernel, &launch, risk)? => {
+                    Ok(())
+                }
+                true => line.launch_apart(kernel, &launch),
+                false => line.launch_here(kernel, &launch, risk),
             }
         });
         self.hold(if runs_apart { Step::Slow } else { Step::Quick }(work));
@@ -251,6 +264,11 @@ impl Line {
         self.add(move |queue| queue.fill(&fill))
     }
 
+    /// What the back end queues for this goes ahead of the backlog, and so of any replay.
+    pub fn make_recording(&self, tasks: &[Task]) -> Result<Arc<dyn Recording>> {
+        self.family.note(self.queue.make_recording(tasks))
+    }
+
     /// Runs a function on some other thread, in order, and after a fault too. It may block for long.
     pub fn call(self: &Arc<Self>, function: impl FnOnce() + Send + 'static) -> Result<()> {
         self.hold(Step::Slow(Box::new(|line| {
@@ -268,7 +286,7 @@ impl Line {
 
     fn add_point(self: &Arc<Self>, point: &Arc<Point>) -> Result<()> {
         if self.is_open() {
-            return self.family.note(self.queue.record(&*point.event));
+            return self.family.note(self.record_here(point));
         }
         point.hold();
         self.hold(Step::Record(point.clone()));
@@ -279,7 +297,7 @@ impl Line {
     pub fn wait(self: &Arc<Self>, marker: &Marker) -> Result<()> {
         match marker.point() {
             None => {}
-            Some(point) if !point.is_held() && self.is_open() => {
+            Some(point) if !point.is_held() && !point.may_be_behind_poll() && self.is_open() => {
                 self.submit(|queue| queue.wait(&*point.event))?
             }
             Some(point) => self.hold(Step::Wait(point)),
@@ -289,7 +307,10 @@ impl Line {
 
     /// Whether all work has ended.
     pub fn is_idle(&self) -> Result<bool> {
-        Ok(self.is_open() && self.family.note(self.queue.is_idle())?)
+        Ok(self.is_open()
+            && self
+                .family
+                .note(self.in_place.observe(|| self.queue.is_idle()))?)
     }
 
     /// Waits for the work added so far, and says whether it has ended.
@@ -312,6 +333,9 @@ impl Line {
                 }
             }
         }
-        self.family.note(self.queue.synchronize_unless(waiter))
+        self.family.note(
+            self.in_place
+                .observe(|| self.queue.synchronize_unless(waiter)),
+        )
     }
 }

@@ -3,6 +3,7 @@
 //! It may be waiting for another stream's work. Where streams share hardware queues, that work could end
 //! up behind it, and both would wait for ever.
 
+use super::in_place::Suspects;
 use super::{Line, Risk};
 use backend_api::{Device, Error, Event, Kernel, Launch, Queue, Result};
 use parking_lot::Mutex;
@@ -28,6 +29,7 @@ pub(crate) struct PollingQueues {
     pub(super) patience: Duration,
     slots: Mutex<Vec<Slot>>,
     last_launch: Mutex<Instant>,
+    pub(super) suspects: Suspects,
 }
 
 struct Slot {
@@ -43,6 +45,7 @@ impl PollingQueues {
             patience: PATIENCE,
             slots: Mutex::default(),
             last_launch: Instant::now().into(),
+            suspects: Suspects::default(),
         }
     }
 

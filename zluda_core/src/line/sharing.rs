@@ -14,6 +14,18 @@ pub(super) const MOST_QUEUES: usize = 256;
 #[derive(Default)]
 pub(crate) struct SharedQueues(Mutex<BTreeMap<u32, Vec<Weak<dyn Queue>>>>);
 
+impl SharedQueues {
+    /// Gives a queue to no further line, if only one has it. Says whether it did.
+    pub(super) fn withdraw(&self, queue: &Arc<dyn Queue>) -> bool {
+        let mut all = self.0.lock();
+        let is_alone = Arc::strong_count(queue) == 1;
+        for queues in all.values_mut().filter(|_| is_alone) {
+            queues.retain(|it| !std::ptr::addr_eq(it.as_ptr(), Arc::as_ptr(queue)));
+        }
+        is_alone
+    }
+}
+
 impl Family {
     pub(super) fn queue(&self, priority: u32) -> Result<Arc<dyn Queue>> {
         let create = || (self.device.create_queue(priority, &self.alarm)).map(Arc::from);

@@ -13,6 +13,8 @@ struct Stuck {
     info: Arc<DeviceInfo>,
     alarm: Arc<Alarm>,
     fills: Arc<AtomicU32>,
+    /// How often a queue was made to wait for an event that is behind a kernel.
+    blocked: Arc<AtomicU32>,
 }
 
 /// A queue or an event.
@@ -101,8 +103,15 @@ impl Queue for Track {
         downcast::<Self>(event).map(|event| event.is_behind_kernel.store(own, SeqCst))
     }
 
-    fn wait(&self, _: &dyn Event) -> Result<()> {
+    fn wait(&self, event: &dyn Event) -> Result<()> {
+        self.device
+            .blocked
+            .fetch_add((!event.is_complete()?).into(), SeqCst);
         Ok(())
+    }
+
+    fn isolate(&self) -> bool {
+        true
     }
 
     fn is_idle(&self) -> Result<bool> {
@@ -142,7 +151,12 @@ fn info(polling_queues: u32) -> DeviceInfo {
 
 fn family(polling_queues: u32) -> (Stuck, Arc<Family>) {
     let (info, alarm, fills) = (info(polling_queues).into(), Arc::default(), Arc::default());
-    let device = Stuck { info, alarm, fills };
+    let device = Stuck {
+        info,
+        alarm,
+        fills,
+        blocked: Arc::default(),
+    };
     let mut polling = PollingQueues::new(Some(polling_queues));
     polling.patience = Duration::from_millis(50);
     let family = Arc::new(Family {
@@ -166,26 +180,29 @@ impl Kernel for Nothing {
     }
 }
 
+const LAUNCH: Launch<'_> = Launch {
+    grid: [1; 3],
+    block: [1; 3],
+    shared_bytes: 0,
+    stack_bytes: 0,
+    cooperative: false,
+    arguments: &[],
+};
+
+fn polling() -> KernelInfo {
+    KernelInfo {
+        may_poll: true,
+        ..KernelInfo::default()
+    }
+}
+
 /// Gives each of so many lines a polling kernel and a fill, and waits. No fill may run.
 fn failure_of(lines: usize, polling_queues: u32) -> String {
     let (device, family) = family(polling_queues);
     let kernel: Arc<dyn Kernel> = Arc::new(Nothing);
-    let polls = KernelInfo {
-        may_poll: true,
-        may_fail: true,
-        ..KernelInfo::default()
-    };
-    let launch = Launch {
-        grid: [1; 3],
-        block: [1; 3],
-        shared_bytes: 0,
-        stack_bytes: 0,
-        cooperative: false,
-        arguments: &[],
-    };
     let lines = Vec::from_iter((0..lines).map(|_| Line::new(family.clone(), 0).unwrap()));
     for line in &lines {
-        line.launch(&kernel, &polls, &launch).unwrap();
+        line.launch(&kernel, &polling(), &LAUNCH).unwrap();
         line.fill(backend_api::Fill::words(0, 0, 1)).unwrap();
     }
     for line in &lines {
@@ -213,4 +230,47 @@ fn many_lines_share_their_queues_evenly() {
     assert!(lines.iter().all(|it| Arc::strong_count(&it.queue) == 3));
     lines.truncate(1);
     assert_eq!(Arc::strong_count(&new_line(0).queue), 1);
+}
+
+/// A line that has met the kernel before, and launches it again with a fill behind it.
+fn poll_again(family: &Arc<Family>) -> Arc<Line> {
+    let (line, kernel): (_, Arc<dyn Kernel>) =
+        (Line::new(family.clone(), 0).unwrap(), Arc::new(Nothing));
+    assert_eq!(
+        line.try_launch_in_place(&*kernel, &LAUNCH, Risk::None),
+        Ok(false)
+    );
+    line.launch(&kernel, &polling(), &LAUNCH).unwrap();
+    line.fill(backend_api::Fill::words(0, 0, 1)).unwrap();
+    line
+}
+
+#[test]
+fn a_kernel_that_polls_again_stays_and_others_wait_for_it_on_the_host() {
+    let (device, family) = family(1);
+    let (line, marker) = (poll_again(&family), Marker::default());
+    assert_eq!(device.fills.load(SeqCst), 1);
+    let follower = Line::new(family, 0).unwrap();
+    line.record(&marker).unwrap();
+    follower.wait(&marker).unwrap();
+    assert_eq!(follower.is_idle(), Ok(false));
+    device.alarm.raise(Error::InvalidValue);
+    assert_eq!(follower.synchronize_unless(&|| false), Ok(true));
+    assert_eq!(device.blocked.load(SeqCst), 0);
+}
+
+#[test]
+fn it_does_not_stay_once_another_line_may_trap() {
+    let (device, family) = family(1);
+    let traps = KernelInfo {
+        may_fail: true,
+        ..KernelInfo::default()
+    };
+    let (other, kernel): (_, Arc<dyn Kernel>) =
+        (Line::new(family.clone(), 0).unwrap(), Arc::new(Nothing));
+    other.launch(&kernel, &traps, &LAUNCH).unwrap();
+    let line = poll_again(&family);
+    device.alarm.raise(Error::InvalidValue);
+    assert_eq!(line.synchronize_unless(&|| false), Ok(true));
+    assert_eq!(device.fills.load(SeqCst), 0);
 }

@@ -1,6 +1,7 @@
 //! An instantiated graph. A launch queues copies of its parameters, so it can be changed at once.
 
 use super::environment::{self, Environment, Run};
+use super::script::Script;
 use crate::context::Context;
 use crate::graph::plan::{self, Plan, Refusal, Step};
 use crate::graph::{Graph, Node, node};
@@ -31,6 +32,10 @@ object!(Executable, INVALID_VALUE);
 
 struct State {
     plan: Plan,
+    /// The plan in the device's own form.
+    script: Option<Script>,
+    /// A graph that is changed before each launch is not worth recording.
+    has_changed: bool,
     last_launch: Option<LastLaunch>,
 }
 
@@ -47,6 +52,37 @@ impl State {
             Some(last) if plan.holds_resources() => background::keep_until(last.end.clone(), plan),
             _ => Ok(()),
         }
+    }
+
+    /// Drops the script once the last launch has ended.
+    fn retire_script(&mut self) -> Result {
+        match self.script.take().zip(self.last_launch.as_ref()) {
+            Some((script, last)) if script.has_recordings() => {
+                background::keep_until(last.end.clone(), script)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn note_change(&mut self) -> Result {
+        self.has_changed = true;
+        self.retire_script()
+    }
+
+    fn revise_script(&mut self, stream: &Stream) -> Result {
+        if self
+            .script
+            .as_ref()
+            .is_some_and(|it| !it.is_current(stream))
+        {
+            self.retire_script()?;
+        }
+        // That log has a line for each launch of a kernel.
+        let is_traced = log::log_enabled!(target: "launch", log::Level::Trace);
+        if !std::mem::take(&mut self.has_changed) && self.script.is_none() && !is_traced {
+            self.script = Some(Script::new(&self.plan, stream));
+        }
+        Ok(())
     }
 
     fn step_of(&mut self, node: &Node) -> Result<&mut Step> {
@@ -83,6 +119,8 @@ impl Executable {
         let uploaded = Mutex::new((flags & DEVICE_LAUNCH != 0).then(|| plan.clone().into()));
         let state = Mutex::new(State {
             plan,
+            script: None,
+            has_changed: false,
             last_launch: None,
         });
         let executable = Self::table().insert(|handle| Self {
@@ -101,7 +139,7 @@ impl Executable {
         self.context.disown(self.handle)?;
         let mut state = self.state.lock();
         let plan = std::mem::take(&mut state.plan);
-        state.retire(plan)
+        state.retire_script().and(state.retire(plan))
     }
 
     /// Its kernels were loaded when their nodes were added, so it matters only to launches from kernels.
@@ -122,13 +160,16 @@ impl Executable {
         Some(Run { graph, plan })
     }
 
-    fn run(&self, plan: &Plan, stream: &Stream, launches_graphs: bool) -> Result {
+    fn run(&self, state: &State, stream: &Stream, launches_graphs: bool) -> Result {
+        let plan = &state.plan;
         if let Some(run) = self.upload_if_for_kernels(plan) {
             stream.steer(|stream| environment::run_all(vec![run], 0, stream))
         } else if launches_graphs {
             let environment = Arc::<Environment>::default();
             plan.run(stream, Some(&environment))?;
             stream.steer(move |stream| environment.run_tails(stream))
+        } else if let Some(script) = &state.script {
+            script.run(plan, stream)
         } else {
             plan.run(stream, None)
         }
@@ -149,6 +190,9 @@ impl Executable {
             }
             _ => Ok(()),
         })?;
+        if self.flags & DEVICE_LAUNCH == 0 && !launches_graphs.get() {
+            state.revise_script(stream)?;
+        }
         let last = state.last_launch.take();
         let end = match last {
             // Something else may be waiting for the old event to release what that launch used.
@@ -159,7 +203,7 @@ impl Executable {
             }
         };
         let result = self
-            .run(&state.plan, stream, launches_graphs.get())
+            .run(&state, stream, launches_graphs.get())
             .and(stream.enqueue(|line| line.record(&end)));
         state.last_launch = Some(LastLaunch {
             stream: stream.id,
@@ -174,13 +218,14 @@ impl Executable {
         let mut state = self.state.lock();
         state.plan.check_update(&new)?;
         state.plan.trade(&mut new);
-        state.retire(new).map_err(failed)
+        state.note_change().and(state.retire(new)).map_err(failed)
     }
 
     /// A child graph within the operation is only read.
     pub fn set_operation(&self, node: &Node, mut operation: Operation) -> Result {
         let mut inner = plan::inner_plans(&operation)?;
         let mut state = self.state.lock();
+        state.note_change()?;
         let step = state.step_of(node)?;
         node::carry_over(&step.operation, &mut operation)?;
         valid(step.operation.context().map(|old| old.id) == operation.context().map(|new| new.id))?;
@@ -201,8 +246,10 @@ impl Executable {
     pub fn set_enabled(&self, node: &Node, enabled: bool) -> Result {
         let mut state = self.state.lock();
         let step = state.switchable(node)?;
-        step.enabled = enabled;
         step.updates().inspect(|it| it.forget_enabled());
-        Ok(())
+        match std::mem::replace(&mut step.enabled, enabled) == enabled {
+            true => Ok(()),
+            false => state.note_change(),
+        }
     }
 }

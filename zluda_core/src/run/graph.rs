@@ -13,17 +13,19 @@ use std::sync::Arc;
 
 impl Plan {
     pub(super) fn run(&self, stream: &Stream, environment: Option<&Arc<Environment>>) -> Result {
-        self.conditions
-            .iter()
-            .try_for_each(|condition| condition.reset(stream))?;
+        self.reset_conditions(stream)?;
         self.steps
             .iter()
             .try_for_each(|step| step.run(stream, environment))
     }
+
+    pub(super) fn reset_conditions(&self, stream: &Stream) -> Result {
+        self.conditions.iter().try_for_each(|it| it.reset(stream))
+    }
 }
 
 impl Step {
-    fn run(&self, stream: &Stream, environment: Option<&Arc<Environment>>) -> Result {
+    pub(super) fn run(&self, stream: &Stream, environment: Option<&Arc<Environment>>) -> Result {
         if let Some(context) = self.operation.context()
             && context.id != stream.context.id
         {

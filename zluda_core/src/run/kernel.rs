@@ -9,7 +9,8 @@ use crate::module::{Arguments, Launch, Loaded, fill_with_zeros};
 use crate::operation::Operation;
 use crate::stream::Stream;
 use crate::{Error, Handle, Result, ensure};
-use ptx_abi::{Hidden, Pointer};
+use backend_api::OwnedLaunch;
+use ptx_abi::{Hidden, KernelInfo, Pointer};
 use std::sync::Arc;
 
 /// As on compute capability 8.
@@ -162,14 +163,47 @@ impl Launch {
         slices.try_for_each(|slice| self.enqueue(loaded, stream, Some(&slice), around))
     }
 
+    /// The launch for a recording, if it needs nothing of the host and is the same each time. Also says
+    /// whether its arguments are sure to stay the same.
+    pub(super) fn for_replay(&self, stream: &Stream) -> Result<Option<(OwnedLaunch, bool)>> {
+        let loaded = self.prepare()?;
+        let has = |wanted: fn(&Hidden) -> bool| loaded.info.hidden.iter().any(wanted);
+        let KernelInfo {
+            may_fail,
+            may_poll,
+            uses_output,
+            dynamic_stack,
+            in_slices,
+            ..
+        } = loaded.info;
+        let needs_host =
+            may_fail || may_poll || uses_output || self.updates.is_some() || self.uses_runtime()?;
+        let varies = dynamic_stack
+            || in_slices
+            || self.cooperative
+            || has(|it| matches!(it, Hidden::LaunchTime | Hidden::GridId));
+        if needs_host || varies || self.function.module.context.id != stream.context.id {
+            return Ok(None);
+        }
+        let follows_memory = has(|it| matches!(it, Hidden::OwnStart(_) | Hidden::OwnEnd(_)));
+        self.with_arguments(loaded, stream, None, Surroundings::of(None), |launch| {
+            Ok(Some((
+                OwnedLaunch::new(loaded.kernel.clone(), launch),
+                !follows_memory,
+            )))
+        })
+    }
+
+    /// Lends the back end's launch, with the hidden arguments.
     #[inline(always)]
-    fn enqueue(
+    fn with_arguments<T>(
         &self,
         loaded: &Loaded,
         stream: &Stream,
         slice: Option<&Slice>,
         around: Surroundings,
-    ) -> Result {
+        take: impl FnOnce(&backend_api::Launch<'_>) -> Result<T>,
+    ) -> Result<T> {
         let context = &stream.context;
         let (mut arguments, mut extended) = (&self.arguments, Arguments::new());
         if arguments.len() < loaded.info.argument_bytes() as usize {
@@ -183,20 +217,31 @@ impl Launch {
             }
             arguments = &extended;
         }
-        let launch = backend_api::Launch {
+        take(&backend_api::Launch {
             grid: slice.map_or(self.geometry.grid, |it| it.tile.extent.map(|it| it as u32)),
             block: self.geometry.block,
             shared_bytes: loaded.shared_bytes(self.geometry.dynamic_shared),
             stack_bytes: context.stack_bytes(),
             cooperative: self.cooperative,
             arguments,
-        };
-        let printing = loaded
-            .info
-            .uses_output
-            .then(|| context.begin_printing())
-            .transpose()?;
-        stream.enqueue(|line| line.launch(&loaded.kernel, &loaded.info, &launch))?;
+        })
+    }
+
+    #[inline(always)]
+    fn enqueue(
+        &self,
+        loaded: &Loaded,
+        stream: &Stream,
+        slice: Option<&Slice>,
+        around: Surroundings,
+    ) -> Result {
+        let context = &stream.context;
+        let printing = self.with_arguments(loaded, stream, slice, around, |launch| {
+            let printing = loaded.info.uses_output.then(|| context.begin_printing());
+            let printing = printing.transpose()?;
+            stream.enqueue(|line| line.launch(&loaded.kernel, &loaded.info, launch))?;
+            Ok(printing)
+        })?;
         log::trace!(target: "launch", "{:?} on {}", self.function.name(), context.device.info().name);
         if printing.is_some() {
             stream.note_printing();

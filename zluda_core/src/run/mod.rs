@@ -11,6 +11,7 @@ mod graph;
 mod kernel;
 mod memory;
 mod records;
+mod script;
 mod slices;
 
 pub use executable::Executable;

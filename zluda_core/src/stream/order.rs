@@ -12,7 +12,7 @@ use crate::handle::unique_id;
 use crate::line::{Line, Marker};
 use crate::settings::SETTINGS;
 use crate::{Error, Object, Result, ensure};
-use backend_api::{Scheduled, Waiter};
+use backend_api::{Recording, Scheduled, Task, Waiter};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
@@ -81,6 +81,10 @@ impl Stream {
             counter.fetch_add(1, SeqCst);
         }
         self.context.outcome(result)
+    }
+
+    pub(crate) fn make_recording(&self, tasks: &[Task]) -> backend_api::Result<Arc<dyn Recording>> {
+        self.line.make_recording(tasks)
     }
 
     fn catch_up(&self, other_side: &AtomicU64, wait: impl FnOnce() -> Result) -> Result {

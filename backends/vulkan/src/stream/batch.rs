@@ -7,7 +7,7 @@ use crate::timeline::Point;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const MOST_COMMANDS: u32 = 64;
@@ -16,10 +16,87 @@ const MOST_THREADS: u64 = 1 << 24;
 /// Nor are those of a kernel, until one has been seen to end this soon.
 const QUICK: Duration = Duration::from_millis(20);
 
+const SLIGHT_THREADS: u64 = 1 << 14;
+const SLIGHT_COMMANDS: u32 = 4;
+/// A recording's submissions may take as long as a batch of the slowest quick kernels.
+const MOST_MILLISECONDS: u32 = MOST_COMMANDS * QUICK.as_millis() as u32;
+/// So many threads fill a GPU, so that more of them take longer even if they overlap.
+const RESIDENT_THREADS: u64 = 1 << 17;
+
 /// What is known of the time that a kernel takes.
 #[derive(Default)]
 pub struct Pace {
-    is_quick: AtomicBool,
+    is_loop_free: bool,
+    /// A bound on the time of a launch, or 0 if none has been quick.
+    milliseconds: AtomicU32,
+}
+
+impl Pace {
+    /// Of a kernel with this SPIR-V.
+    pub fn of(code: &[u8]) -> Self {
+        const HEADER_WORDS: usize = 5;
+        const LOOP_MERGE: u32 = 246;
+        let word = |at: usize| {
+            code.as_chunks()
+                .0
+                .get(at)
+                .map(|&it| (at, u32::from_le_bytes(it)))
+        };
+        let next = |&(at, first): &(usize, u32)| word(at + (first >> 16).max(1) as usize);
+        let mut instructions = std::iter::successors(word(HEADER_WORDS), next);
+        Self {
+            is_loop_free: instructions.all(|(_, first)| first & 0xffff != LOOP_MERGE),
+            milliseconds: 0.into(),
+        }
+    }
+
+    fn is_quick(&self) -> bool {
+        self.milliseconds.load(Relaxed) > 0
+    }
+}
+
+/// What runs a command. A barrier that names only what it stands between is cheaper.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Unit {
+    stages: Stages,
+    reads: Access,
+    writes: Access,
+}
+
+const fn unit(stages: Stages, reads: Access, writes: Access) -> Unit {
+    Unit {
+        stages,
+        reads,
+        writes,
+    }
+}
+
+const SHADERS: Unit = unit(
+    Stages::COMPUTE_SHADER,
+    Access::SHADER_READ,
+    Access::SHADER_WRITE,
+);
+const TRANSFERS: Unit = unit(
+    Stages::TRANSFER,
+    Access::TRANSFER_READ,
+    Access::TRANSFER_WRITE,
+);
+const HOST: Unit = unit(Stages::HOST, Access::HOST_READ, Access::HOST_WRITE);
+const EITHER: Unit = SHADERS.and(TRANSFERS);
+
+impl Unit {
+    const fn and(self, other: Self) -> Self {
+        let Self {
+            stages,
+            reads,
+            writes,
+        } = other;
+        unit(
+            Stages::from_raw(self.stages.as_raw() | stages.as_raw()),
+            Access::from_raw(self.reads.as_raw() | reads.as_raw()),
+            Access::from_raw(self.writes.as_raw() | writes.as_raw()),
+        )
+    }
 }
 
 pub struct Batch {
@@ -34,8 +111,18 @@ pub struct Batch {
     count: u32,
     threads: u64,
     bound: vk::Pipeline,
-    /// Of its last launch, if that may be a long one.
-    untried: Option<Arc<Pace>>,
+    /// Of its last command.
+    last: Option<Unit>,
+    /// Whether the next command may run beside the one before.
+    pub overlaps: bool,
+    /// Of its last launches, if they may be long ones.
+    untried: Vec<Arc<Pace>>,
+    /// A bound on the time of the others.
+    milliseconds: u32,
+    /// Whether one of its kernels has a loop.
+    pub has_loops: bool,
+    /// A buffer of a recording, which is submitted in place of its own.
+    pub replayed: Option<vk::CommandBuffer>,
 }
 
 impl Batch {
@@ -51,7 +138,12 @@ impl Batch {
             count: 0,
             threads: 0,
             bound: vk::Pipeline::null(),
-            untried: None,
+            last: None,
+            overlaps: false,
+            untried: Vec::new(),
+            milliseconds: 0,
+            has_loops: false,
+            replayed: None,
         }
     }
 
@@ -60,7 +152,29 @@ impl Batch {
     }
 
     pub fn is_full(&self) -> bool {
-        self.count >= MOST_COMMANDS || self.threads >= MOST_THREADS || self.untried.is_some()
+        self.count >= MOST_COMMANDS || self.threads >= MOST_THREADS || !self.untried.is_empty()
+    }
+
+    /// Whether the device would be through with it sooner than a submission takes.
+    pub fn is_slight(&self) -> bool {
+        self.threads <= SLIGHT_THREADS && self.count <= SLIGHT_COMMANDS
+    }
+
+    /// Whether a recording's next command belongs in a new submission.
+    pub fn ends_segment(&self, overlaps: bool) -> bool {
+        let may_be_long =
+            !self.untried.is_empty() && (!overlaps || self.threads >= RESIDENT_THREADS);
+        may_be_long || self.threads >= MOST_THREADS || self.milliseconds >= MOST_MILLISECONDS
+    }
+
+    pub fn has_proved_quick(&self) -> bool {
+        self.untried.iter().any(|pace| pace.is_quick())
+    }
+
+    /// Makes an empty batch stand for a segment of a recording.
+    pub fn replay(&mut self, segment: &Self) {
+        (self.replayed, self.has_loops) = (Some(segment.commands), segment.has_loops);
+        self.untried.clone_from(&segment.untried);
     }
 
     pub fn keep(&mut self, object: Arc<dyn Any + Send + Sync>) {
@@ -74,71 +188,69 @@ impl Batch {
 
     /// Makes a launch the batch's last, unless its kernel is known to be quick.
     pub fn heed(&mut self, pace: &Arc<Pace>) {
-        if !pace.is_quick.load(Relaxed) {
-            self.untried = Some(pace.clone());
+        self.has_loops |= !pace.is_loop_free;
+        match pace.milliseconds.load(Relaxed) {
+            0 => self.untried.push(pace.clone()),
+            bound => self.milliseconds += bound,
         }
     }
 
     /// For a batch that has ended. Gives its buffer.
     pub fn retire(self) -> vk::CommandBuffer {
-        if let Some(pace) = self.untried.filter(|_| self.opened.elapsed() < QUICK) {
-            pace.is_quick.store(true, Relaxed);
+        for pace in &self.untried {
+            let time = self.opened.elapsed();
+            if time < QUICK {
+                pace.milliseconds
+                    .store(time.as_millis() as u32 + 1, Relaxed);
+            }
         }
         self.commands
     }
 
-    fn barrier(&self, more_stages: Stages, more_access: Access) {
-        let stages = Stages::COMPUTE_SHADER | Stages::TRANSFER;
-        let writes = Access::SHADER_WRITE | Access::TRANSFER_WRITE;
+    /// Earlier barriers have made all other writes available, so this one makes those visible too.
+    fn barrier(&self, before: Unit, after: Unit) {
         let memory = [vk::MemoryBarrier::default()
-            .src_access_mask(writes)
-            .dst_access_mask(writes | Access::SHADER_READ | Access::TRANSFER_READ | more_access)];
-        let (device, after, flags) = (&self.gpu.device, stages | more_stages, Default::default());
+            .src_access_mask(before.writes)
+            .dst_access_mask(after.reads | after.writes)];
+        let (device, from, to, flags) = (
+            &self.gpu.device,
+            before.stages,
+            after.stages,
+            Default::default(),
+        );
         // SAFETY: the buffer is recording.
-        unsafe {
-            device.cmd_pipeline_barrier(self.commands, stages, after, flags, &memory, &[], &[])
-        };
+        unsafe { device.cmd_pipeline_barrier(self.commands, from, to, flags, &memory, &[], &[]) };
     }
 
     /// Orders the next command after the others.
-    fn next(&mut self) -> &'static ash::Device {
-        if !self.is_empty() {
-            self.barrier(Stages::empty(), Access::empty());
+    fn next(&mut self, unit: Unit) -> &'static ash::Device {
+        let overlaps = std::mem::take(&mut self.overlaps);
+        if let Some(last) = self
+            .last
+            .replace(unit)
+            .filter(|&last| !overlaps || last != unit)
+        {
+            self.barrier(last, unit);
         }
         self.count += 1;
         &self.gpu.device
     }
 
     pub fn admit_host_writes(&mut self) {
-        let memory = [vk::MemoryBarrier::default()
-            .src_access_mask(Access::HOST_WRITE)
-            .dst_access_mask(Access::SHADER_READ)];
-        let (device, after, flags) = (self.next(), Stages::COMPUTE_SHADER, Default::default());
-        // SAFETY: the buffer is recording.
-        unsafe {
-            device.cmd_pipeline_barrier(
-                self.commands,
-                Stages::HOST,
-                after,
-                flags,
-                &memory,
-                &[],
-                &[],
-            )
-        };
+        self.next(SHADERS);
+        self.barrier(HOST, SHADERS);
     }
 
     /// Orders the host and later batches after this one.
     pub fn end(&self) -> ash::prelude::VkResult<()> {
-        if !self.is_empty() {
-            self.barrier(Stages::HOST, Access::HOST_READ | Access::HOST_WRITE);
-        }
+        self.last
+            .inspect(|&last| self.barrier(last, EITHER.and(HOST)));
         // SAFETY: the buffer is recording.
         unsafe { self.gpu.device.end_command_buffer(self.commands) }
     }
 
     pub fn dispatch(&mut self, pipeline: vk::Pipeline, constants: &[u8], [x, y, z]: [u32; 3]) {
-        let (device, stage) = (self.next(), vk::ShaderStageFlags::COMPUTE);
+        let (device, stage) = (self.next(SHADERS), vk::ShaderStageFlags::COMPUTE);
         // SAFETY: the buffer is recording, and the constants and the grid are within the limits.
         unsafe {
             if std::mem::replace(&mut self.bound, pipeline) != pipeline {
@@ -157,24 +269,30 @@ impl Batch {
         }];
         self.weigh(bytes / 16);
         // SAFETY: the buffer is recording, and both ranges lie in their buffers.
-        unsafe { (self.next()).cmd_copy_buffer(self.commands, from.buffer, to.buffer, &region) };
+        unsafe {
+            (self.next(TRANSFERS)).cmd_copy_buffer(self.commands, from.buffer, to.buffer, &region)
+        };
     }
 
     /// The offset and the size are multiples of 4.
     pub fn fill(&mut self, to: Located, bytes: u64, word: u32) {
         self.weigh(bytes / 16);
         // SAFETY: the buffer is recording, and the range lies in its buffer.
-        unsafe { (self.next()).cmd_fill_buffer(self.commands, to.buffer, to.offset, bytes, word) };
+        unsafe {
+            (self.next(TRANSFERS)).cmd_fill_buffer(self.commands, to.buffer, to.offset, bytes, word)
+        };
     }
 
     /// The offset and the size are multiples of 4, and the size is at most 64 KiB.
     pub fn write(&mut self, to: Located, data: &[u8]) {
         // SAFETY: the buffer is recording, and the range lies in its buffer.
-        unsafe { (self.next()).cmd_update_buffer(self.commands, to.buffer, to.offset, data) };
+        unsafe {
+            (self.next(TRANSFERS)).cmd_update_buffer(self.commands, to.buffer, to.offset, data)
+        };
     }
 
     pub fn stamp(&mut self, stamp: Arc<Stamp>) {
-        let (device, Stamp { pool, index, .. }) = (self.next(), &*stamp);
+        let (device, Stamp { pool, index, .. }) = (self.next(EITHER), &*stamp);
         // SAFETY: the buffer is recording, and no other work uses the query.
         unsafe {
             device.cmd_reset_query_pool(self.commands, *pool, *index, 1);

@@ -1,12 +1,10 @@
 //! A launch is one dispatch, or several where the grid or its shared memory is too large.
 
-use super::VulkanQueue;
+use super::{Encoder, Sink};
 use crate::kernel::VulkanKernel;
-use crate::memory::Allocation;
 use backend_api::tiles;
-use backend_api::{Error, Launch, Memory, MemoryKind, Result};
+use backend_api::{Error, Launch, Memory, Result};
 use ptx_abi::vulkan::{Arguments, push};
-use std::sync::Arc;
 
 /// The workspace starts with this much room for arguments. Spilled shared memory follows.
 const ARGUMENT_ROOM: u64 = 64 << 10;
@@ -29,10 +27,10 @@ impl Constants {
     }
 }
 
-impl VulkanQueue {
-    pub(super) fn add_launch(&self, kernel: &VulkanKernel, launch: &Launch<'_>) -> Result<()> {
+impl<S: Sink> Encoder<'_, S> {
+    pub(super) fn launch(&self, kernel: &VulkanKernel, launch: &Launch<'_>) -> Result<()> {
         let space = self.shared.space;
-        let (pipeline, spilled) = kernel.pipeline(self.line.gpu, launch)?;
+        let (pipeline, spilled) = kernel.pipeline(self.gpu, launch)?;
         let grid = launch.grid.map(u64::from);
         let blocks: u64 = grid.iter().product();
         let at_once = spilled.map_or(blocks, |bytes| blocks.min(MOST_SPILLED / u64::from(bytes)));
@@ -40,8 +38,15 @@ impl VulkanQueue {
             return Err(Error::OutOfResources);
         }
         let is_pushed = kernel.launch.arguments == Arguments::Pushed;
-        let workspace = (spilled.is_some() || !is_pushed)
-            .then(|| self.workspace(ARGUMENT_ROOM + at_once * u64::from(spilled.unwrap_or(0))))
+        let lasting = match is_pushed {
+            true => None,
+            false => self.sink.lasting_arguments(launch.arguments)?,
+        };
+        let workspace = (spilled.is_some() || !is_pushed && lasting.is_none())
+            .then(|| {
+                self.sink
+                    .workspace(ARGUMENT_ROOM + at_once * u64::from(spilled.unwrap_or(0)))
+            })
             .transpose()?;
         let address = workspace.as_ref().map_or(0, |it| it.address());
 
@@ -51,15 +56,11 @@ impl VulkanQueue {
         };
         constants.set_triple(push::GRID, launch.grid);
         constants.set(push::SPILLED, &(address + ARGUMENT_ROOM).to_le_bytes());
-        let (mut in_memory, mut pinned) = (None, None);
+        let mut in_memory = None;
         if is_pushed {
             constants.set(push::ARGUMENTS, launch.arguments);
-        } else if !std::ptr::eq(self.line.gpu, self.shared.gpu) {
-            // Another logical device can reach our memory, but its commands can't name our buffers.
-            let block = Arc::new(self.shared.allocate(MemoryKind::Pinned, ARGUMENT_ROOM)?);
-            <dyn Memory>::write(&*block, 0, launch.arguments)?;
+        } else if let Some(block) = &lasting {
             constants.set(push::ARGUMENTS, &block.address().to_le_bytes());
-            pinned = Some(block);
         } else {
             constants.set(push::ARGUMENTS, &address.to_le_bytes());
             let mut words = launch.arguments.to_vec();
@@ -72,7 +73,7 @@ impl VulkanQueue {
         for tile in tiles(grid, limits.max_compute_work_group_count[0].into(), at_once) {
             constants.set_triple(push::FIRST_BLOCK, tile.origin.map(|it| it as u32));
             let size = tile.extent.map(|it| it as u32);
-            self.add(|batch| {
+            self.sink.add(|batch| {
                 // For each tile, since another thread's launch may come between two.
                 if let Some((place, words)) = &in_memory {
                     batch.write(*place, words);
@@ -80,20 +81,11 @@ impl VulkanQueue {
                 batch.dispatch(pipeline, &constants.bytes[..constants.used], size);
                 batch.weigh(tile.volume().saturating_mul(threads));
                 batch.heed(&kernel.pace);
-                for memory in workspace.iter().chain(&pinned) {
+                for memory in workspace.iter().chain(&lasting) {
                     batch.keep(memory.clone());
                 }
             })?;
         }
         Ok(())
-    }
-
-    fn workspace(&self, bytes: u64) -> Result<Arc<Allocation>> {
-        let mut slot = self.workspace.lock();
-        if let Some(enough) = slot.as_ref().filter(|it| it.bytes() >= bytes) {
-            return Ok(enough.clone());
-        }
-        let larger = self.shared.allocate(MemoryKind::Device, bytes)?;
-        Ok(slot.insert(Arc::new(larger)).clone())
     }
 }

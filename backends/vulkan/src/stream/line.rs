@@ -1,9 +1,11 @@
 //! The order of a stream's work.
 //!
 //! Commands gather in an open batch. It is submitted at once if the stream was idle, and else when
-//! it is full, when someone waits for it, or by the stream's thread a moment later.
+//! it is full, when someone waits for it, or by the stream's thread a moment later. A program that has just
+//! waited right after slight work will likely do so again, and then one submission serves for all of it.
 
 use super::batch::Batch;
+use super::commands;
 use crate::gpu::{Channel, Gpu};
 use crate::timeline::{Point, Timeline};
 use ash::vk;
@@ -11,11 +13,13 @@ use backend_api::{Error, Result, Waiter, thread};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 /// How long a batch may stay open.
 const HOLD: Duration = Duration::from_micros(200);
+/// A wait this soon after the first command suggests that the next will be as prompt.
+const SOON: Duration = Duration::from_micros(100);
 /// For so long after a batch the thread keeps looking, so that the next needn't wake it.
 const ALERT: Duration = Duration::from_millis(5);
 /// For so long after that it sleeps, and then it ends.
@@ -23,7 +27,7 @@ const SLEEP: Duration = Duration::from_millis(200);
 /// How often a kernel that still polls is shown what the host has written.
 const REFRESH: Duration = Duration::from_millis(5);
 /// A graphics driver may compile while it takes a batch.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 /// A batch waits for at most this many other streams.
 const MOST_WAITS: usize = 16;
 /// A program that is this many batches ahead of the device waits.
@@ -36,7 +40,7 @@ pub struct Line {
     work: Condvar,
     /// For a line of polling kernels, an ordinary one. Only a submission makes the host's writes visible:
     /// until then a GPU may serve them from its cache.
-    refresher: Option<Arc<Line>>,
+    refresher: OnceLock<Arc<Line>>,
 }
 
 #[derive(Default)]
@@ -44,6 +48,8 @@ struct State {
     /// These two are made for the first batch.
     channel: Option<Channel>,
     pool: vk::CommandPool,
+    /// Whether it has taken the channel from the other lines.
+    has_claim: bool,
     spare: Vec<vk::CommandBuffer>,
     /// A buffer that is recording, with nothing in it yet.
     begun: Option<vk::CommandBuffer>,
@@ -52,6 +58,12 @@ struct State {
     /// The last ticket that was given out.
     issued: u64,
     last_submission: Option<Instant>,
+    /// Whether the device has nothing to do until the open batch is submitted.
+    is_idle: bool,
+    /// When work last came to an idle stream.
+    woken: Option<Instant>,
+    /// Whether the program's last wait came right after that.
+    expects_wait: bool,
     thread: Thread,
     closing: bool,
 }
@@ -68,6 +80,10 @@ impl Line {
     /// It takes the channel that the fewest others have.
     pub fn new(gpu: &'static Gpu) -> Result<Arc<Self>> {
         Self::with(gpu, None, None)
+    }
+
+    pub fn on(gpu: &'static Gpu, channel: Channel) -> Result<Arc<Self>> {
+        Self::with(gpu, Some(channel), None)
     }
 
     /// For polling kernels, beside the streams of `main`.
@@ -89,27 +105,64 @@ impl Line {
             timeline: Arc::new(Timeline::new(gpu)?),
             state: Mutex::new(state),
             work: Condvar::new(),
-            refresher,
+            refresher: refresher.map_or_else(OnceLock::new, OnceLock::from),
         }))
     }
 
     pub fn add(self: &Arc<Self>, record: impl FnOnce(&mut Batch)) -> Result<()> {
         let mut state = self.lock_with_room()?;
-        let was_idle = state.open.is_none()
-            && (self.timeline.is_known_past(state.issued)
-                || state.last_submission.is_none_or(|at| at.elapsed() > HOLD));
+        if state.open.is_none() {
+            state.is_idle = self.timeline.is_known_past(state.issued)
+                || state.last_submission.is_none_or(|at| at.elapsed() > HOLD);
+            if state.is_idle {
+                state.woken = Some(Instant::now());
+            }
+        }
+        let (is_idle, expects_wait) = (state.is_idle, state.expects_wait);
         let batch = self.open(&mut state)?;
         self.gpu.call("recording", |_| {
             record(batch);
             Ok(())
         })?;
-        if was_idle || batch.is_full() {
+        if is_idle && !(expects_wait && batch.is_slight()) || batch.is_full() {
             self.flush(&mut state)?;
-            if self.refresher.is_none() {
+            if self.refresher.get().is_none() {
                 return Ok(());
             }
         }
         self.alert(&mut state)
+    }
+
+    /// Submits a segment of a recording, which is kept until it has run.
+    pub fn replay(
+        self: &Arc<Self>,
+        segment: &Batch,
+        recording: Arc<dyn Any + Send + Sync>,
+    ) -> Result<()> {
+        let mut state = self.lock_with_room()?;
+        if state.open.as_ref().is_some_and(|batch| !batch.is_empty()) {
+            self.flush(&mut state)?;
+        }
+        let batch = self.open(&mut state)?;
+        batch.replay(segment);
+        batch.keep(recording);
+        self.flush(&mut state)
+    }
+
+    /// Takes its channel from the other lines for good, if none has it yet. Says whether it could.
+    pub fn isolate(&self) -> bool {
+        let state = &mut *self.state.lock();
+        if !state.has_claim
+            && let Ok(refresher) = Self::new(self.gpu)
+        {
+            state.has_claim = self
+                .gpu
+                .claim(state.channel.get_or_insert_with(|| self.gpu.channel()));
+            if state.has_claim {
+                self.refresher.get_or_init(|| refresher);
+            }
+        }
+        state.has_claim
     }
 
     /// The point after all work so far, which is reached with no further call.
@@ -154,12 +207,22 @@ impl Line {
 
     /// Waits for all work so far, and meanwhile gets ready for the next.
     pub fn finish(&self, waiter: &dyn Waiter) -> Result<bool> {
+        self.wait_unless(self.end()?.ticket, waiter)
+    }
+
+    /// The same for a point of this line.
+    pub fn wait_for(&self, point: &Point) -> Result<()> {
+        self.wait_unless(point.ticket, &|| false).map(drop)
+    }
+
+    fn wait_unless(&self, ticket: u64, waiter: &dyn Waiter) -> Result<bool> {
         let mut state = self.state.lock();
-        self.flush(&mut state)?;
+        if let Some(woken) = state.woken.take() {
+            state.expects_wait = woken.elapsed() < SOON;
+        }
         if state.begun.is_none() && !state.in_flight.is_empty() {
             state.begun = Some(self.begin(&mut state)?);
         }
-        let ticket = state.issued;
         let has_ended =
             MutexGuard::unlocked(&mut state, || self.timeline.wait_unless(ticket, waiter))?;
         self.retire(&mut state);
@@ -206,26 +269,11 @@ impl Line {
             self.timeline.is_past(oldest.ticket)?;
         }
         self.retire(state);
-        // SAFETY: the lock guards the pool, and a spare buffer's work has ended.
-        self.gpu.call("vkBeginCommandBuffer", |device| unsafe {
-            if state.pool == vk::CommandPool::null() {
-                let description = vk::CommandPoolCreateInfo::default()
-                    .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
-                    .queue_family_index(self.gpu.support.family_index);
-                state.pool = device.create_command_pool(&description, None)?;
-            }
-            let one = vk::CommandBufferAllocateInfo::default()
-                .command_pool(state.pool)
-                .command_buffer_count(1);
-            let commands = match state.spare.pop() {
-                Some(commands) => commands,
-                None => device.allocate_command_buffers(&one)?[0],
-            };
-            let once = vk::CommandBufferBeginInfo::default()
-                .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-            device.begin_command_buffer(commands, &once)?;
-            Ok(commands)
-        })
+        if state.pool == vk::CommandPool::null() {
+            state.pool = commands::pool(self.gpu)?;
+        }
+        let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
+        commands::begin(self.gpu, state.pool, state.spare.pop(), once)
     }
 
     fn flush(&self, state: &mut State) -> Result<()> {
@@ -233,11 +281,15 @@ impl Line {
     }
 
     fn submit(&self, state: &mut State, batch: Batch) -> Result<()> {
+        if batch.has_loops {
+            self.timeline.note_loops(batch.ticket);
+        }
         let waits = batch.waits.iter();
         let (semaphores, tickets): (Vec<_>, Vec<_>) =
             waits.map(|it| (it.timeline.semaphore, it.ticket)).unzip();
         let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; tickets.len()];
-        let (commands, own, ticket) = ([batch.commands], [self.timeline.semaphore], [batch.ticket]);
+        let commands = [batch.replayed.unwrap_or(batch.commands)];
+        let (own, ticket) = ([self.timeline.semaphore], [batch.ticket]);
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&tickets)
             .signal_semaphore_values(&ticket);
@@ -255,7 +307,7 @@ impl Line {
         });
         let result = self.ensure_progress(result);
         state.in_flight.push_back(batch);
-        state.last_submission = Some(Instant::now());
+        (state.last_submission, state.is_idle) = (Some(Instant::now()), false);
         result
     }
 
@@ -298,11 +350,14 @@ impl Line {
             let is_recent = state.last_submission.is_some_and(|at| at.elapsed() < ALERT);
             let due = state.open.as_ref().map(|batch| batch.opened + HOLD);
             match due {
-                Some(due) if due <= Instant::now() => _ = self.flush(&mut state),
+                Some(due) if due <= Instant::now() => {
+                    state.expects_wait = false;
+                    let _ = self.flush(&mut state);
+                }
                 Some(due) => _ = self.work.wait_until(&mut state, due),
                 None if state.closing => return,
                 None if is_recent => _ = self.work.wait_for(&mut state, HOLD),
-                None if let Some(refresher) = &self.refresher
+                None if let Some(refresher) = self.refresher.get()
                     && self.timeline.is_past(state.issued) == Ok(false) =>
                 {
                     let _ = MutexGuard::unlocked(&mut state, || refresher.refresh());
@@ -326,6 +381,9 @@ impl Drop for Line {
         let state = self.state.get_mut();
         // The driver has waited for the work, but perhaps not for an event's last timestamp.
         let _ = (state.in_flight.back()).map(|batch| self.timeline.wait(batch.ticket));
+        if let Some(channel) = state.channel.take().filter(|_| state.has_claim) {
+            self.gpu.give_back(channel);
+        }
         // SAFETY: its buffers' work has ended.
         self.gpu
             .release(|device| unsafe { device.destroy_command_pool(state.pool, None) });

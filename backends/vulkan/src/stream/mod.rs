@@ -1,9 +1,13 @@
 //! Streams. Any number of them share a few of Vulkan's queues.
 
 mod batch;
+mod commands;
 mod launch;
 mod line;
 mod movers;
+mod recording;
+mod staging;
+pub mod stall;
 mod transfer;
 
 pub use batch::Pace;
@@ -16,10 +20,14 @@ use crate::gpu::Gpu;
 use crate::kernel::VulkanKernel;
 use crate::memory::Allocation;
 use crate::timeline::Point;
-use backend_api::{Event, Fill, Kernel, Launch, Queue, Result, Transfer, Waiter, downcast};
+use backend_api::{
+    Event, Fill, Kernel, Launch, Memory, MemoryKind, Queue, Recording, Result, Task, Transfer,
+    Waiter, downcast,
+};
 use batch::Batch;
 use line::Line;
 use parking_lot::Mutex;
+use recording::VulkanRecording;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -30,6 +38,62 @@ pub struct VulkanQueue {
     workspace: Mutex<Option<Arc<Allocation>>>,
     /// The ends of the latest large copies from pageable memory.
     staged: Mutex<VecDeque<Point>>,
+}
+
+/// Where commands go: into a stream, or into a recording.
+trait Sink {
+    fn add(&self, record: impl FnOnce(&mut Batch)) -> Result<()>;
+
+    /// Device memory that the next command has to itself.
+    fn workspace(&self, bytes: u64) -> Result<Arc<Allocation>>;
+
+    /// Memory that holds these arguments from now on, unless a command is to write them to the workspace.
+    fn lasting_arguments(&self, arguments: &[u8]) -> Result<Option<Arc<Allocation>>>;
+}
+
+/// Turns launches, copies and fills into commands.
+struct Encoder<'a, S> {
+    shared: &'static Shared,
+    /// The logical device that runs them.
+    gpu: &'static Gpu,
+    sink: &'a S,
+}
+
+impl Shared {
+    /// The slot's device memory, which is replaced if it is too small.
+    fn grow(
+        &'static self,
+        slot: &mut Option<Arc<Allocation>>,
+        bytes: u64,
+    ) -> Result<Arc<Allocation>> {
+        if let Some(enough) = slot.as_ref().filter(|it| it.bytes() >= bytes) {
+            return Ok(enough.clone());
+        }
+        let larger = self.allocate(MemoryKind::Device, bytes)?;
+        Ok(slot.insert(Arc::new(larger)).clone())
+    }
+}
+
+impl Sink for VulkanQueue {
+    fn add(&self, record: impl FnOnce(&mut Batch)) -> Result<()> {
+        self.line.add(record)
+    }
+
+    fn workspace(&self, bytes: u64) -> Result<Arc<Allocation>> {
+        self.shared.grow(&mut self.workspace.lock(), bytes)
+    }
+
+    /// Another logical device can reach our memory, but its commands can't name our buffers.
+    fn lasting_arguments(&self, arguments: &[u8]) -> Result<Option<Arc<Allocation>>> {
+        if std::ptr::eq(self.line.gpu, self.shared.gpu) {
+            return Ok(None);
+        }
+        let block = self
+            .shared
+            .allocate(MemoryKind::Pinned, arguments.len() as u64 + 1)?;
+        <dyn Memory>::write(&block, 0, arguments)?;
+        Ok(Some(Arc::new(block)))
+    }
 }
 
 impl VulkanQueue {
@@ -58,6 +122,14 @@ impl VulkanQueue {
         }
     }
 
+    fn encoder(&self) -> Encoder<'_, Self> {
+        Encoder {
+            shared: self.shared,
+            gpu: self.line.gpu,
+            sink: self,
+        }
+    }
+
     pub fn add(&self, record: impl FnOnce(&mut Batch)) -> Result<()> {
         self.line.add(record)
     }
@@ -65,7 +137,8 @@ impl VulkanQueue {
 
 impl Queue for VulkanQueue {
     fn launch(&self, kernel: &dyn Kernel, launch: &Launch<'_>) -> Result<()> {
-        self.add_launch(downcast::<VulkanKernel>(kernel)?, launch)
+        self.encoder()
+            .launch(downcast::<VulkanKernel>(kernel)?, launch)
     }
 
     fn transfer(&self, transfer: &Transfer) -> Result<()> {
@@ -73,7 +146,20 @@ impl Queue for VulkanQueue {
     }
 
     fn fill(&self, fill: &Fill) -> Result<()> {
-        self.add_fill(fill)
+        self.encoder().fill(fill)
+    }
+
+    fn make_recording(&self, tasks: &[Task]) -> Result<Arc<dyn Recording>> {
+        Ok(Arc::new(VulkanRecording::new(self, tasks)?))
+    }
+
+    fn replay(&self, recording: &Arc<dyn Recording>) -> Result<()> {
+        let mut segments = downcast::<VulkanRecording>(&**recording)?.segments.iter();
+        segments.try_for_each(|segment| self.line.replay(segment, recording.clone()))
+    }
+
+    fn isolate(&self) -> bool {
+        self.line.isolate()
     }
 
     fn record(&self, event: &dyn Event) -> Result<()> {

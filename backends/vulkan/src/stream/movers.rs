@@ -1,13 +1,15 @@
 //! Copies and fills by kernel. They take any shape, and on the device they are several times as
 //! fast as Vulkan's commands.
 
-use super::VulkanQueue;
+use super::line::Line;
+use super::{Encoder, Sink};
 use crate::gpu::Gpu;
 use crate::pipeline::{Pipeline, Recipe};
 use ash::vk;
 use backend_api::Result;
 use backend_api::tiles;
 use once_cell::sync::OnceCell;
+use std::sync::Arc;
 
 const CODE: &[u8] = include_bytes!("../../shaders/generated/move.spv");
 const BLOCK: u64 = 256;
@@ -50,6 +52,24 @@ impl Movers {
         let pipeline = slot.get_or_try_init(|| Pipeline::new(self.gpu, recipe))?;
         Ok((UNITS[index], pipeline.handle))
     }
+
+    /// So many blocks all set the word at Vulkan's address to 1. With none, one block does nothing.
+    pub(super) fn mark(&self, line: &Arc<Line>, address: u64, blocks: u32) -> Result<()> {
+        let (_, pipeline) = self.choose(4, true)?;
+        let constants = constants(
+            [[0; 3], [address, 0, 0]],
+            [1, u64::from(blocks) * BLOCK, 1],
+            1,
+        );
+        line.add(|batch| batch.dispatch(pipeline, &constants, [blocks.max(1), 1, 1]))
+    }
+}
+
+/// The shader's push constants. The extent is in units.
+fn constants(sides: [Layout; 2], extent: [u64; 3], pattern: u32) -> Vec<u8> {
+    let sides = sides.into_iter().flatten().flat_map(u64::to_le_bytes);
+    let words = extent.map(|it| it as u32).into_iter().chain([pattern]);
+    sides.chain(words.flat_map(u32::to_le_bytes)).collect()
 }
 
 /// The address of a place in a box.
@@ -57,7 +77,7 @@ pub fn address_in([start, row, slice]: Layout, [x, y, z]: [u64; 3]) -> u64 {
     start + x + y * row + z * slice
 }
 
-impl VulkanQueue {
+impl<S: Sink> Encoder<'_, S> {
     pub(super) fn move_by_kernel(&self, from: Source, to: Layout, extent: [u64; 3]) -> Result<()> {
         let [width, rows, slices] = extent;
         let (source, pattern) = match from {
@@ -71,19 +91,10 @@ impl VulkanQueue {
         let (unit, pipeline) = self.shared.movers.choose(all_bits, pattern.is_some())?;
         for tile in tiles([width / unit, rows, slices], u64::MAX, MOST_BLOCKS * BLOCK) {
             let [x, y, z] = tile.origin;
-            let mut constants = Vec::with_capacity(64);
-            for side in [source, to] {
-                let moved = [address_in(side, [x * unit, y, z]), side[1], side[2]];
-                constants.extend(moved.map(u64::to_le_bytes).as_flattened());
-            }
-            constants.extend(
-                tile.extent
-                    .map(|it| (it as u32).to_le_bytes())
-                    .as_flattened(),
-            );
-            constants.extend(pattern.unwrap_or(0).to_le_bytes());
+            let moved = |side: Layout| [address_in(side, [x * unit, y, z]), side[1], side[2]];
+            let constants = constants([source, to].map(moved), tile.extent, pattern.unwrap_or(0));
             let blocks = tile.volume().div_ceil(BLOCK) as u32;
-            self.add(|batch| {
+            self.sink.add(|batch| {
                 batch.dispatch(pipeline, &constants, [blocks, 1, 1]);
                 batch.weigh(tile.volume());
             })?;
