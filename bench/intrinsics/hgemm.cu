@@ -1,32 +1,16 @@
 // C = A * B on the matrix units, with f16 factors and f32 sums. A is stored by rows and B by columns.
 // A block of 64 threads computes 32 x 32 elements, as tiles of 16 x 16.
 
+#include "matrix_units.h"
+
 #if defined(__HIP__)
 
-template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
-
-// What a lane holds of a factor's line and of a result's column, and which rows the latter are.
-#if defined(__GFX9__)
-constexpr int LANES = 64, FACTORS = 4, SUMS = 4;
-#define PRODUCT(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)
-#define ROW(group, i) (4 * (group) + (i))
-#elif defined(__GFX12__)
-constexpr int LANES = 32, FACTORS = 8, SUMS = 8;
-#define PRODUCT __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12
-#define ROW(group, i) (8 * (group) + (i))
-#else
-constexpr int LANES = 32, FACTORS = 16, SUMS = 8;
-#define PRODUCT __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
-#define ROW(group, i) (2 * (i) + (group))
-#endif
-
 KERNEL(hgemm, float *c, const _Float16 *a, const _Float16 *b, int n) {
-    using Line = Vector<_Float16, FACTORS>;
     constexpr int TILE_ROWS = LANES / 32;
     int line = THREAD_X % 16, group = THREAD_X % LANES / 16;
     int top = BLOCK_Y * 32 + THREAD_X / LANES * 16, left = BLOCK_X * 32;
     int skip = line * n + group * FACTORS % 16;
-    Vector<float, SUMS> sums[TILE_ROWS][2] = {};
+    Sums sums[TILE_ROWS][2] = {};
     for (int k = 0; k < n; k += 16)
         for (int y = 0; y < TILE_ROWS; y++)
             for (int x = 0; x < 2; x++)

@@ -5,7 +5,8 @@ use ptx_abi::level_zero::LevelZeroTarget;
 use ptx_abi::vulkan::VulkanTarget;
 
 pub const HELP: &str = "An AMD GPU such as gfx1100 or gfx942:sramecc+:xnack-; `level-zero` for any Intel GPU, \
-    or `level-zero:fp64+` for one with doubles; `vulkan` for this machine's Vulkan GPU, or else \
+    `level-zero:fp64+` for one with doubles, or `level-zero:fp64+:dpas+` for one with matrix units too; \
+    `vulkan` for this machine's Vulkan GPU, or else \
     a typical one; or `cpu` for this machine's processor";
 
 /// The target that a `--target` option names: an AMD GPU, or the first device of a back end.
@@ -13,7 +14,8 @@ pub fn named(name: &str) -> Result<Target> {
     if name.starts_with("gfx") {
         return Ok(Target::Amdgpu(name.into()));
     }
-    let intel = [false, true].map(|doubles| Target::LevelZero(LevelZeroTarget { doubles }));
+    let intel = [(false, false), (true, false), (true, true)]
+        .map(|(doubles, dpas)| Target::LevelZero(LevelZeroTarget { doubles, dpas }));
     if let Some(target) = intel.into_iter().find(|it| it.to_string() == name) {
         return Ok(target);
     }

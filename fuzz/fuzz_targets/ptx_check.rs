@@ -16,7 +16,7 @@ fn compile(text: &[u8]) -> Result<(), CompileError> {
         cpu: "x86-64-v3".into(),
         features: "+avx2,+fma,+f16c".into(),
     };
-    let intel = Target::LevelZero(ptx_abi::level_zero::LevelZeroTarget { doubles: false });
+    let intel = Target::LevelZero(ptx_abi::level_zero::LevelZeroTarget::default());
     let vulkan = |warps| {
         Target::Vulkan(VulkanTarget {
             warps,

@@ -6,6 +6,7 @@ mod clients;
 mod conformance;
 mod demo;
 mod dist;
+mod dpas;
 mod families;
 mod fuzz;
 mod hip7;

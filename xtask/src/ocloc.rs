@@ -30,10 +30,16 @@ const PACKAGES: &[&str] = &[
 pub struct Args {
     /// Such as `core` or `isa/cvt` [default: the whole kit]
     programs: Vec<String>,
+    /// Compile the matrix benchmarks with the current compiler instead, and look for DPAS
+    #[arg(long, conflicts_with = "programs")]
+    dpas: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let zluda = crate::dist::build()?.join("bin/zluda");
+    if args.dpas {
+        return crate::dpas::run(&zluda);
+    }
     let tools = set_up("ocloc-22.43", |folder, _| debian::unpack(folder, PACKAGES))?;
     let mut steps = Steps::default();
     for program in families::build_kit(&args.programs)?.lines().map(Path::new) {

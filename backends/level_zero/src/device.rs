@@ -37,7 +37,7 @@ impl Gpu {
         device: level_zero::Device,
     ) -> level_zero::Result<Self> {
         let page = platform.context.page_size(device, USUAL_GRANULARITY);
-        let info = properties::describe(device)?;
+        let info = properties::describe(device, platform.driver_version)?;
         Ok(Self {
             budget: Budget::new(&info.uuid, info.total_memory),
             platform,

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 
 pub struct Platform {
     pub context: Context,
+    pub driver_version: u32,
     pub signals: Signals,
     pub seams: Seams,
     /// `None` if the driver cannot map the program's own memory.
@@ -28,6 +29,7 @@ impl Platform {
             .any(|name| Some(name.as_bytes()) == wanted);
         Ok(Self {
             context: Context::new(driver)?,
+            driver_version: driver.version()?,
             signals: Signals::default(),
             seams: Seams::new(fits_one_command),
             imports: can_import.then(Imports::default),

@@ -13,6 +13,10 @@ use ptx_abi::level_zero::LevelZeroTarget;
 const WARP: u32 = 32;
 /// What CUDA programs use without asking.
 const LEAST_SHARED_BYTES: u32 = 48 << 10;
+/// The oldest build of Intel's driver, 26.27, that we have seen compile DPAS for sub-groups of 32.
+const LEAST_DPAS_BUILD: u32 = 39122;
+/// Data Center GPU Max 1550VG.
+const MAX_WITHOUT_DPAS: u32 = 0x0bd4;
 
 /// What keeps the device from giving CUDA's results, if anything does.
 pub fn lack(device: Device) -> Result<Option<&'static str>> {
@@ -47,13 +51,17 @@ pub fn lack(device: Device) -> Result<Option<&'static str>> {
         .map(|(_, need)| need))
 }
 
-pub fn describe(device: Device) -> Result<DeviceInfo> {
+pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
     let (general, compute) = (device.properties()?, device.compute_properties()?);
     let (memories, access) = (device.memories()?, device.memory_access()?);
     let fastest = memories.first().copied().unwrap_or_default();
     let pci = device.pci_properties().unwrap_or_default().address;
     let cache = device.caches()?.iter().map(|cache| cache.cacheSize).max();
     let doubles = device.module_properties()?.flags & Module::ZE_DEVICE_MODULE_FLAG_FP64.0 != 0;
+    // Arc A's compiler has no DPAS for sub-groups of 32. Its units are 8 lanes wide, and later ones 16.
+    let dpas = general.physicalEUSimdWidth == 16
+        && general.deviceId != MAX_WITHOUT_DPAS
+        && (driver_version > 0x0103_ffff || driver_version & 0xffff >= LEAST_DPAS_BUILD);
     let threads = (general.numEUsPerSubslice * general.numThreadsPerEU * WARP).clamp(1024, 2048);
     let managed = |ability: Access| access.sharedSingleDeviceAllocCapabilities & ability.0 != 0;
     let cooperative = Group::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
@@ -65,7 +73,7 @@ pub fn describe(device: Device) -> Result<DeviceInfo> {
             bus: pci.bus,
             device: pci.device,
         },
-        target: Target::LevelZero(LevelZeroTarget { doubles }),
+        target: Target::LevelZero(LevelZeroTarget { doubles, dpas }),
         total_memory: memories.iter().map(|memory| memory.totalSize).sum(),
         multiprocessors: (general.numSlices * general.numSubslicesPerSlice).max(1),
         clock_khz: general.coreClockRate * 1000,

@@ -2,10 +2,10 @@
 
 use crate::probe::Findings;
 use crate::support::Support;
-use ash::{khr, vk};
+use ash::vk;
 use backend_api::{Abilities, DeviceInfo, Limits, PciAddress};
 use ptx_abi::Target;
-use ptx_abi::vulkan::{Atomics, Component, Estimates, Fma, MatrixShape, VulkanTarget, Warps};
+use ptx_abi::vulkan::{Atomics, Estimates, Fma, VulkanTarget, Warps};
 
 /// What programs expect to be able to opt in to. Beyond the device's own size it is a buffer.
 const SHARED_BYTES: u32 = 64 << 10;
@@ -122,7 +122,7 @@ pub fn target(support: &Support, found: Findings) -> VulkanTarget {
         },
         clock_picoseconds: (features.clock.shader_device_clock != 0)
             .then(|| (limits.timestamp_period * 1e3).round() as u32),
-        matrices: matrices(support),
+        matrices: found.matrices,
     }
 }
 
@@ -136,39 +136,4 @@ fn kept_subnormals(floats: &vk::PhysicalDeviceVulkan12Properties<'_>) -> [bool; 
         vk::ShaderFloatControlsIndependence::NONE => [half && single && double; 3],
         _ => [half && double, single, half && double],
     }
-}
-
-fn matrices(support: &Support) -> Vec<MatrixShape> {
-    if support.features.matrices.cooperative_matrix == 0 {
-        return Vec::new();
-    }
-    let loader = support.loader;
-    let extension = khr::cooperative_matrix::Instance::new(&loader.entry, &loader.instance);
-    // SAFETY: the device has the extension.
-    let all =
-        unsafe { extension.get_physical_device_cooperative_matrix_properties(support.handle) };
-    let component = |kind| {
-        Some(match kind {
-            vk::ComponentTypeKHR::FLOAT16 => Component::F16,
-            vk::ComponentTypeKHR::FLOAT32 => Component::F32,
-            vk::ComponentTypeKHR::SINT8 => Component::I8,
-            vk::ComponentTypeKHR::UINT8 => Component::U8,
-            vk::ComponentTypeKHR::SINT32 => Component::I32,
-            vk::ComponentTypeKHR::UINT32 => Component::U32,
-            _ => return None,
-        })
-    };
-    let plain = all.iter().flatten().filter(|it| {
-        it.scope == vk::ScopeKHR::SUBGROUP
-            && it.saturating_accumulation == 0
-            && (it.a_type, it.c_type) == (it.b_type, it.result_type)
-    });
-    let shapes = plain.filter_map(|it| {
-        Some(MatrixShape {
-            size: [it.m_size, it.n_size, it.k_size],
-            factors: component(it.a_type)?,
-            sums: component(it.c_type)?,
-        })
-    });
-    shapes.collect()
 }

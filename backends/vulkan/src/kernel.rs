@@ -8,6 +8,7 @@ use crate::stream::Pace;
 use ash::vk;
 use backend_api::{Error, Kernel, KernelResources, Launch, Result};
 use parking_lot::Mutex;
+use ptx_abi::matrix::{MatrixShape, MatrixUnit};
 use ptx_abi::vulkan::{self, VulkanTarget};
 use ptx_abi::{CompiledKernel, Hidden};
 use rustc_hash::FxHashMap;
@@ -69,15 +70,12 @@ impl VulkanKernel {
             Entry::Occupied(known) => known.get().handle,
             Entry::Vacant(slot) => slot.insert(Pipeline::new(gpu, self.recipe(&key))?).handle,
         };
-        Ok((handle, key.spilled_bytes))
+        Ok((handle, key.spilled.map(|it| it.1)))
     }
 
     fn recipe<'a>(&'a self, key: &'a vulkan::Pipeline) -> Recipe<'a> {
         Recipe {
-            code: match key.spilled_bytes {
-                Some(_) => &self.launch.spilling_code,
-                None => &self.code,
-            },
+            code: key.spilled.map_or(&self.code, |it| self.launch.code(it.0)),
             entry: &self.entry,
             constants: &key.constants,
             subgroup_lanes: self.launch.subgroup_lanes,
@@ -100,7 +98,7 @@ impl Kernel for VulkanKernel {
             return 1;
         }
         let threads = threads.max(1).next_multiple_of(32);
-        let scratch = threads.div_ceil(32) * self.launch.scratch_bytes_per_warp;
+        let scratch = self.launch.all_scratch_bytes(threads);
         let (room, threads) = match self.waits {
             true => (SURELY_RESIDENT_THREADS, threads.next_multiple_of(64)),
             false => (THREADS_PER_MULTIPROCESSOR.min(65536 / REGISTERS), threads),
@@ -124,9 +122,12 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    pub fn open() -> Result<Self> {
+    /// `layout` stands in for the probe of each matrix shape that the device offers.
+    pub fn open(layout: impl Fn(MatrixShape) -> MatrixUnit) -> Result<Self> {
         let support = crate::choice::best(true).map_err(|why| Error::Failed(why.0))?;
+        let shapes = crate::matrices::offered(support).into_iter();
         let promised = Findings {
+            matrices: shapes.map(|it| layout(it.0)).collect(),
             lanes: describe::promised_lanes(support),
             fuses: true,
         };

@@ -10,6 +10,7 @@ mod event;
 mod exit;
 mod gpu;
 mod kernel;
+mod matrices;
 mod memory;
 mod messages;
 mod pipeline;

@@ -5,20 +5,20 @@ use crate::device::Shared;
 use crate::pipeline::{Pipeline, Recipe};
 use crate::stream::VulkanQueue;
 use backend_api::{Memory, MemoryKind, Queue, Result};
+use ptx_abi::matrix::MatrixUnit;
 
 const CODE: &[u8] = include_bytes!("../shaders/generated/probe.spv");
 const THREADS: u32 = 128;
-const ANSWER_BYTES: usize = 20;
 /// The square of this is `1 + 2^-11 + 2^-24`, whose last term only a fused sum keeps.
 const FACTOR: f32 = 1.0 + 1.0 / 4096.0;
 const ADDEND: f32 = -1.0 - 1.0 / 2048.0;
 const WARPS: &str = "ZLUDA_VULKAN_WARPS";
 
-#[derive(Clone, Copy)]
 pub struct Findings {
     /// The size of subgroups that can hold warps.
     pub lanes: Option<u32>,
     pub fuses: bool,
+    pub matrices: Vec<MatrixUnit>,
 }
 
 pub fn run(shared: &'static Shared) -> Result<Findings> {
@@ -35,7 +35,11 @@ pub fn run(shared: &'static Shared) -> Result<Findings> {
     }
     let residue = FACTOR.mul_add(FACTOR, ADDEND).to_bits();
     let fuses = answers.iter().all(|&[.., found]| found == residue);
-    Ok(Findings { lanes, fuses })
+    Ok(Findings {
+        lanes,
+        fuses,
+        matrices: crate::matrices::learn(shared, lanes),
+    })
 }
 
 fn ask(shared: &'static Shared, subgroup_lanes: Option<u32>) -> Result<Vec<[u32; 5]>> {
@@ -45,12 +49,23 @@ fn ask(shared: &'static Shared, subgroup_lanes: Option<u32>) -> Result<Vec<[u32;
         constants: &[],
         subgroup_lanes,
     };
+    let question = [FACTOR, ADDEND].map(f32::to_le_bytes);
+    answers(shared, recipe, question.as_flattened(), THREADS as usize)
+}
+
+/// Runs one workgroup, whose push constants are the address for its answers and then the question.
+pub fn answers<const WORDS: usize>(
+    shared: &'static Shared,
+    recipe: Recipe<'_>,
+    question: &[u8],
+    threads: usize,
+) -> Result<Vec<[u32; WORDS]>> {
     let pipeline = Pipeline::new(shared.gpu, recipe)?;
-    let mut bytes = vec![0; THREADS as usize * ANSWER_BYTES];
+    let mut bytes = vec![0; threads * WORDS * 4];
     let memory: &dyn Memory = &shared.allocate(MemoryKind::Pinned, bytes.len() as u64)?;
     memory.write(0, &bytes)?;
     let address = shared.space.on_device(memory.address()).to_le_bytes();
-    let question = [&address[..], &FACTOR.to_le_bytes(), &ADDEND.to_le_bytes()].concat();
+    let question = [&address[..], question].concat();
     let queue = VulkanQueue::new(shared)?;
     queue.add(|batch| batch.dispatch(pipeline.handle, &question, [1; 3]))?;
     queue.synchronize()?;

@@ -5,9 +5,10 @@ use ash::{amd, ext, khr, nv, vk};
 use std::ffi::{CStr, c_void};
 
 pub const SHADER_FMA: &CStr = c"VK_KHR_shader_fma";
+const SHADER_BFLOAT16: &CStr = c"VK_KHR_shader_bfloat16";
 
 /// Those that are enabled where they exist.
-const EXTENSIONS: [&CStr; 10] = [
+const EXTENSIONS: [&CStr; 11] = [
     khr::workgroup_memory_explicit_layout::NAME,
     ext::external_memory_host::NAME,
     khr::shader_maximal_reconvergence::NAME,
@@ -18,33 +19,43 @@ const EXTENSIONS: [&CStr; 10] = [
     ext::map_memory_placed::NAME,
     ext::shader_atomic_float::NAME,
     SHADER_FMA,
+    SHADER_BFLOAT16,
 ];
 
-/// `VkPhysicalDeviceShaderFmaFeaturesKHR`, which is newer than `ash`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct FmaFeatures {
-    kind: vk::StructureType,
-    next: *mut c_void,
-    float16: vk::Bool32,
-    pub float32: vk::Bool32,
-    pub float64: vk::Bool32,
-}
-
-impl Default for FmaFeatures {
-    fn default() -> Self {
-        Self {
-            kind: vk::StructureType::from_raw(1_000_579_000),
-            next: std::ptr::null_mut(),
-            float16: 0,
-            float32: 0,
-            float64: 0,
+/// Declares a structure of features that is newer than `ash`.
+macro_rules! newer_features {
+    ($name:ident, $kind:literal, $($field:ident),*) => {
+        #[repr(C)]
+        #[derive(Clone, Copy)]
+        pub struct $name {
+            kind: vk::StructureType,
+            next: *mut c_void,
+            $(pub $field: vk::Bool32,)*
         }
-    }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self {
+                    kind: vk::StructureType::from_raw($kind),
+                    next: std::ptr::null_mut(),
+                    $($field: 0,)*
+                }
+            }
+        }
+
+        // SAFETY: its extension lets the structure stand in this chain.
+        unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for $name {}
+    };
 }
 
-// SAFETY: the extension lets the structure stand in this chain.
-unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for FmaFeatures {}
+newer_features!(FmaFeatures, 1_000_579_000, float16, float32, float64);
+newer_features!(
+    Bfloat16Features,
+    1_000_141_000,
+    values,
+    dot_products,
+    matrices
+);
 
 #[derive(Clone, Copy, Default)]
 pub struct Features {
@@ -60,6 +71,7 @@ pub struct Features {
     pub placed: vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT<'static>,
     pub float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     pub fma: FmaFeatures,
+    pub bfloat16: Bfloat16Features,
 }
 
 impl Features {
@@ -69,7 +81,7 @@ impl Features {
         extensions: &[&CStr],
         work: impl FnOnce(&mut vk::PhysicalDeviceFeatures2<'_>) -> T,
     ) -> T {
-        let parts: [(Option<&CStr>, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 11] = [
+        let parts: [(Option<&CStr>, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 12] = [
             (None, &mut self.v11),
             (None, &mut self.v12),
             (None, &mut self.v13),
@@ -93,6 +105,7 @@ impl Features {
                 &mut self.float_atomics,
             ),
             (Some(SHADER_FMA), &mut self.fma),
+            (Some(SHADER_BFLOAT16), &mut self.bfloat16),
         ];
         let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.base);
         for (extension, part) in parts {

@@ -2,6 +2,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use backend_vulkan::Inspector;
+use ptx_abi::matrix::{MatrixShape, MatrixUnit};
 use ptx_abi::vulkan::Warps;
 use ptx_abi::{CompileOptions, Target};
 use ptx_service::Compiler;
@@ -14,6 +15,8 @@ use xtask_tools::{CUDA_13, CommandExt, VULKAN, debian, dist, root, set_up};
 
 const GPU: &str = "AMDGPU_GPU_ID";
 const PTX_FOLDER: &str = "BENCHMARK_PTX";
+/// They have blocks of 128 threads, and are compiled only where there are matrix units.
+const MATRIX_KERNELS: [&str; 2] = ["tiled_hgemm", "attention"];
 /// Mesa 25.0, and those of its needs that the `vulkan` tool set lacks.
 const PACKAGES: &[&str] = &[
     "mesa-vulkan-drivers/bookworm-backports",
@@ -42,6 +45,8 @@ fn the_benchmark_has_no_spills_on_navi21_and_navi31() {
     nvcc.args(["-ptx", "-O2", "-arch=compute_80", "-include"]);
     nvcc.arg(root().join("bench/harness/portable.h"));
     nvcc.args(files(&root().join("bench/kernels"), "cu"));
+    let matrices = |name| root().join(format!("bench/intrinsics/{name}.cu"));
+    nvcc.args(MATRIX_KERNELS.map(matrices));
     nvcc.run().unwrap();
 
     let mesa = set_up("radv", |folder, _| debian::unpack(folder, PACKAGES)).unwrap();
@@ -62,7 +67,11 @@ fn the_benchmark_has_no_spills_on_navi21_and_navi31() {
             .env("MESA_SHADER_CACHE_DISABLE", "true")
             .env("CUDA_CACHE_DISABLE", "1")
             .env("ZLUDA_COMPILER", dist().join("bin/zluda"));
-        again.run().unwrap();
+        let output = again.env("RADV_DEBUG", "shaders").output().unwrap();
+        let listing = String::from_utf8_lossy(&output.stderr);
+        let end = &listing[listing.floor_char_boundary(listing.len().saturating_sub(2000))..];
+        assert!(output.status.success(), "{end}");
+        assert_eq!(listing.contains("v_wmma_f32_16x16x16_f16"), gpu == "navi31");
     }
 }
 
@@ -75,8 +84,12 @@ fn files(folder: &Path, kind: &str) -> Vec<PathBuf> {
     found
 }
 
+fn layout(shape: MatrixShape) -> MatrixUnit {
+    MatrixUnit::rdna3(shape.components)
+}
+
 fn check(folder: &Path) {
-    let (inspector, compiler) = (Inspector::open().unwrap(), Compiler::new());
+    let (inspector, compiler) = (Inspector::open(layout).unwrap(), Compiler::new());
     let gpu = env::var(GPU).unwrap();
     assert!(inspector.device_name().contains(&gpu.to_uppercase()));
     assert_eq!(inspector.target.warps, Warps::Subgroups(32));
@@ -84,7 +97,12 @@ fn check(folder: &Path) {
     for file in files(folder, "ptx") {
         let text = fs::read_to_string(file).unwrap();
         let is_square = text.contains("%tid.y");
-        let block = if is_square { [16, 16, 1] } else { [256, 1, 1] };
+        let block = match text.contains("mma.sync") {
+            true if inspector.target.matrices.is_empty() => continue,
+            true => [128, 1, 1],
+            false if is_square => [16, 16, 1],
+            false => [256, 1, 1],
+        };
         let program = Program::link(vec![Arc::new(Unit::index(text).unwrap())]).unwrap();
         for index in 0..program.kernels().len() {
             let source = program.kernel_source(index).unwrap();

@@ -1,4 +1,4 @@
-use crate::handle::{call, list, text};
+use crate::handle::{call, list, tagged, text};
 use crate::sys::{ze_driver_extension_properties_t, ze_driver_handle_t, ze_init_flag_t};
 use crate::{Device, Result};
 use std::fmt;
@@ -53,6 +53,14 @@ impl Driver {
         // SAFETY: the driver is live.
         unsafe { call!(zeDriverGetApiVersion(self.0, &mut version)) }?;
         Ok(version.0.into())
+    }
+
+    /// Intel's driver has its build number in the low 16 bits.
+    pub fn version(self) -> Result<u32> {
+        let mut properties = tagged!(ze_driver_properties_t, ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES);
+        // SAFETY: the driver is live, and the structure has its tag.
+        unsafe { call!(zeDriverGetProperties(self.0, &mut properties)) }?;
+        Ok(properties.driverVersion)
     }
 
     pub fn extensions(self) -> Result<Vec<String>> {

@@ -31,6 +31,9 @@ pub struct KernelInfo {
     pub dynamic_stack: bool,
     /// Whether the driver may run the grid as several launches.
     pub in_slices: bool,
+    /// If not 0, the code was made for any block whose threads are a multiple of this. Other blocks need
+    /// [`CompileOptions::RAGGED`](crate::CompileOptions::RAGGED).
+    pub block_multiple: u32,
     /// The bytes of the `.const` variables that the kernel reaches.
     pub const_bytes: u32,
     /// Whether the kernel may write records to the output buffer of [`crate::services`].

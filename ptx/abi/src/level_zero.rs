@@ -24,10 +24,12 @@ pub const FIRST_ARGUMENT: u32 = 3;
 pub const AXIS_BITS: u32 = 11;
 pub const TICK_SHIFT: u32 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LevelZeroTarget {
     /// Whether the device computes with 64-bit floats. If not, integer code stands in for them.
     pub doubles: bool,
+    /// Whether sub-groups of 32 can use its matrix units.
+    pub dpas: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

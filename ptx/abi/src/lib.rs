@@ -8,6 +8,7 @@ mod error;
 pub mod foreign;
 mod kernel;
 pub mod level_zero;
+pub mod matrix;
 pub mod services;
 mod source;
 mod target;

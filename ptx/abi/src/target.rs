@@ -43,8 +43,11 @@ impl fmt::Display for Target {
             Self::Amdgpu(name) => f.write_str(name),
             Self::Cpu(cpu) => write!(f, "cpu ({})", cpu.cpu),
             Self::Vulkan(_) => f.write_str("vulkan"),
-            Self::LevelZero(device) if device.doubles => f.write_str("level-zero:fp64+"),
-            Self::LevelZero(_) => f.write_str("level-zero"),
+            Self::LevelZero(device) => {
+                let doubles = if device.doubles { ":fp64+" } else { "" };
+                let dpas = if device.dpas { ":dpas+" } else { "" };
+                write!(f, "level-zero{doubles}{dpas}")
+            }
         }
     }
 }
@@ -67,6 +70,8 @@ pub struct CompileOptions {
     pub narrow_grid: bool,
     /// For a launch that is past the device's own limits on the grid or the stack.
     pub in_slices: bool,
+    /// A block of unknown shape may end in part of a wavefront.
+    pub ragged: bool,
     /// Every launch has at least this many bytes of dynamic shared memory.
     pub least_dynamic_shared: u32,
     /// Code for a known block assumes that the device's own instructions can sample every texture,
@@ -81,9 +86,15 @@ impl CompileOptions {
     pub const NARROW_GRID_THREADS: u32 = 1 << 28;
 
     pub const IN_SLICES: Self = Self {
+        in_slices: true,
+        ..Self::RAGGED
+    };
+
+    pub const RAGGED: Self = Self {
         block: None,
         narrow_grid: false,
-        in_slices: true,
+        in_slices: false,
+        ragged: true,
         least_dynamic_shared: 0,
         software_textures: false,
         old_llvm: false,

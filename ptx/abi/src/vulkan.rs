@@ -12,6 +12,7 @@
 //!   `shaderRoundingModeRTE`;
 //! - workgroups of 1024 × 1024 × 64, with 1024 invocations.
 
+use crate::matrix::MatrixUnit;
 use serde::{Deserialize, Serialize};
 
 /// A device's optional features. Each one that is set here must be enabled.
@@ -43,9 +44,9 @@ pub struct VulkanTarget {
     pub shared_atomics: Atomics,
     /// `shaderDeviceClock` of `VK_KHR_shader_clock`, as the picoseconds of a tick.
     pub clock_picoseconds: Option<u32>,
-    /// The products of `VK_KHR_cooperative_matrix` that have subgroup scope, don't saturate, and
-    /// have one type for A and B and one for C and the result.
-    pub matrices: Vec<MatrixShape>,
+    /// Products of `VK_KHR_cooperative_matrix` with subgroup scope. Those of bf16 need
+    /// `VK_KHR_shader_bfloat16` too.
+    pub matrices: Vec<MatrixUnit>,
 }
 
 /// How warps are implemented.
@@ -86,24 +87,6 @@ pub struct Atomics {
     pub float64_add: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct MatrixShape {
-    /// M, N and K.
-    pub size: [u32; 3],
-    pub factors: Component,
-    pub sums: Component,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Component {
-    F16,
-    F32,
-    I8,
-    U8,
-    I32,
-    U32,
-}
-
 impl VulkanTarget {
     /// A recent desktop GPU, for compiling where there is no device.
     pub fn typical() -> Self {
@@ -137,7 +120,7 @@ pub mod push {
     /// Three `u32`: the first block of this dispatch, for a grid that is split into several.
     pub const FIRST_BLOCK: u32 = 12;
     /// A `u64`, for a [`Pipeline`](super::Pipeline) that spills: the address, as programs see
-    /// addresses, of `spilled_bytes` for each workgroup of this dispatch. It is aligned to 256.
+    /// addresses, of that many bytes for each workgroup of this dispatch. It is aligned to 256.
     pub const SPILLED: u32 = 24;
     /// The argument block or its address, as [`Launch::arguments`](super::Launch::arguments) says.
     pub const ARGUMENTS: u32 = 32;
@@ -174,18 +157,30 @@ pub struct Launch {
     pub subgroup_lanes: Option<u32>,
     /// Where dynamic shared memory starts.
     pub fixed_shared_bytes: u32,
-    /// The workgroup memory that the compiler takes for itself, for each 32 invocations.
+    /// The workgroup memory that the compiler takes for itself, and how much more for each 32 invocations.
+    pub scratch_bytes: u32,
     pub scratch_bytes_per_warp: u32,
     /// The module to run when the block's shared memory doesn't fit the device's. It is empty if
     /// the kernel touches none, or only static memory that fits.
     pub spilling_code: Vec<u8>,
+    /// The module to run when it fits, but not with the compiler's own. It is empty if that can't happen.
+    pub scratch_spilling_code: Vec<u8>,
+}
+
+/// What a kernel keeps in a buffer, for lack of workgroup memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Spill {
+    /// The compiler's own memory.
+    Scratch,
+    /// The program's shared memory.
+    Shared,
 }
 
 /// Everything that distinguishes one pipeline of a kernel from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pipeline {
-    /// If set, the module is [`Launch::spilling_code`], and a workgroup needs this much memory.
-    pub spilled_bytes: Option<u32>,
+    /// What is in a buffer, and how many bytes of it a workgroup needs.
+    pub spilled: Option<(Spill, u32)>,
     /// The value of each [`constant`], by its id.
     pub constants: [u32; constant::COUNT],
 }
@@ -201,6 +196,17 @@ impl Launch {
     /// Sizes of shared memory are rounded up to this, so that few pipelines serve them all.
     const SHARED_STEP: u32 = 256;
 
+    pub fn code(&self, spill: Spill) -> &[u8] {
+        match spill {
+            Spill::Scratch => &self.scratch_spilling_code,
+            Spill::Shared => &self.spilling_code,
+        }
+    }
+
+    pub fn all_scratch_bytes(&self, threads: u32) -> u32 {
+        self.scratch_bytes + threads.div_ceil(32) * self.scratch_bytes_per_warp
+    }
+
     pub fn pipeline(
         &self,
         target: &VulkanTarget,
@@ -209,24 +215,24 @@ impl Launch {
         bias: u64,
     ) -> Pipeline {
         let workgroup = workgroup(block, self.subgroup_lanes);
-        let warps = workgroup.iter().product::<u32>().div_ceil(32);
-        let room = target
-            .shared_bytes
-            .saturating_sub(warps * self.scratch_bytes_per_warp);
+        let scratch = self.all_scratch_bytes(workgroup.iter().product());
+        let room = target.shared_bytes.saturating_sub(scratch);
         let wanted = (self.fixed_shared_bytes + dynamic_shared_bytes)
             .max(1)
             .next_multiple_of(16);
-        let spills = wanted > room && !self.spilling_code.is_empty();
         let rounded = wanted.next_multiple_of(Self::SHARED_STEP);
-        let shared = if spills {
-            rounded
+        let can_spill = |spill| wanted > room && !self.code(spill).is_empty();
+        let (spilled, shared) = if wanted <= target.shared_bytes && can_spill(Spill::Scratch) {
+            (Some((Spill::Scratch, scratch)), target.shared_bytes & !15)
+        } else if can_spill(Spill::Shared) {
+            (Some((Spill::Shared, rounded)), rounded)
         } else {
-            rounded.min(room & !15).max(16)
+            (None, rounded.min(room & !15).max(16))
         };
         let ([x, y, z], [width, height, depth]) = (block, workgroup);
         let (low, high) = (bias as u32, (bias >> 32) as u32);
         Pipeline {
-            spilled_bytes: spills.then_some(shared),
+            spilled,
             constants: [x, y, z, width, height, depth, shared, low, high],
         }
     }

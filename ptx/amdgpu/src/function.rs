@@ -24,8 +24,8 @@ pub struct Emitter<'a> {
     pub barriers: Barriers,
     /// The plain stores that must reach the whole device, in order.
     pub signalling_stores: Vec<Value>,
-    /// How many shuffles LLVM's scheduler is currently free to reorder.
-    pub open_permutes: u32,
+    /// How many shuffles and shared loads LLVM's scheduler is currently free to reorder.
+    pub open_reads: u32,
     /// The kernel's place in the module, which keeps its functions' names apart from others'.
     number: usize,
     flow: Flow<'a>,
@@ -54,7 +54,7 @@ pub fn emit(module: &mut ModuleWriter, gpu: &Gpu, kernel: &Kernel, number: usize
             true => signalling_stores(function),
             false => Vec::new(),
         },
-        open_permutes: 0,
+        open_reads: 0,
         gpu,
         kernel,
         function,

@@ -1,8 +1,9 @@
 //! What each GPU can do.
 
 use ptx_abi::amdgpu::{self, Generation};
+use ptx_abi::matrix::{Component, MatrixUnit};
 use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::{Arithmetic, Combine, Element, Inst, Op, Sign, Space, TileLayout};
+use ptx_ir::{Arithmetic, Combine, Element, Inst, Op, Sign, Space};
 
 const WITHOUT_DOT_PRODUCTS: [&str; 7] = [
     "gfx900", "gfx902", "gfx904", "gfx909", "gfx90c", "gfx1010", "gfx1013",
@@ -84,13 +85,24 @@ impl Gpu {
         !self.old_llvm && (has_all || has_one)
     }
 
-    /// How its matrix instructions lay out their operands, if it has any that we use.
-    pub fn tiles(&self) -> Option<TileLayout> {
-        match self.generation {
-            Generation::Gfx11 => Some(TileLayout::Repeated),
-            Generation::Gfx12 => Some(TileLayout::Halves),
-            _ => matches!(&*self.name, "gfx90a" | "gfx942" | "gfx950")
-                .then_some(TileLayout::Quarters),
+    /// The matrix instructions that we use.
+    pub fn matrix_units(&self) -> Vec<MatrixUnit> {
+        use Component::*;
+        let floats = [[F16, F16, F32], [Bf16, Bf16, F32]].into_iter();
+        let bytes = [[I8, I8, I32], [I8, U8, I32], [U8, I8, I32], [U8, U8, I32]];
+        let cdna = |byte_depth| {
+            let floats = floats.clone().map(|it| MatrixUnit::cdna(it, 16));
+            Vec::from_iter(floats.chain([MatrixUnit::cdna(bytes[0], byte_depth)]))
+        };
+        match (self.generation, &*self.name) {
+            (Generation::Gfx11, _) => floats.chain(bytes).map(MatrixUnit::rdna3).collect(),
+            (Generation::Gfx12, _) => {
+                let all = floats.chain(bytes).chain([[F16; 3]]);
+                all.map(MatrixUnit::rdna4).collect()
+            }
+            (_, "gfx90a") => cdna(16),
+            (_, "gfx942" | "gfx950") => cdna(32),
+            _ => Vec::new(),
         }
     }
 
@@ -107,10 +119,6 @@ impl Gpu {
             Op::Float(..) => self.generation >= Generation::Gfx10,
             Op::DotBytes(Sign::Signed, Sign::Unsigned)
             | Op::DotBytes(Sign::Unsigned, Sign::Signed) => self.generation >= Generation::Gfx11,
-            Op::Tile(product) => match product.a {
-                Element::I8(_) => self.generation >= Generation::Gfx11,
-                other => matches!(other, Element::F16 | Element::Bf16),
-            },
             Op::DotBytes(..) => {
                 self.generation > Generation::Gfx8 && !WITHOUT_DOT_PRODUCTS.contains(&&*self.name)
             }

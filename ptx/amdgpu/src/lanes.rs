@@ -83,7 +83,7 @@ impl Emitter<'_> {
     }
 
     fn permute(&mut self, value: &Val, wave_lane: &Val) -> Val {
-        self.open_permutes += 1;
+        self.open_reads += 1;
         let bytes = self.w.binary("shl", wave_lane, &Val::i32(2));
         self.amdgcn("ds.bpermute", Ty::I32, &[bytes, value.clone()])
     }

@@ -1,20 +1,21 @@
 //! Matrix products: WMMA on RDNA3 and later, MFMA on CDNA2 and later.
 
 use crate::function::Emitter;
-use ptx_ir::{Element, Inst, Op, Sign, TileLayout, TileProduct};
+use ptx_abi::matrix::Component;
+use ptx_ir::{Inst, Op, TileProduct};
 use ptx_llvm::{Ty, Val};
 
-/// The shuffles of about two `mma`. Given a long run of products, LLVM's scheduler starts all their
-/// shuffles at once. The resulting spills slow the code, and register allocation takes minutes.
-const MOST_OPEN_PERMUTES: u32 = 40;
+/// Given a long run of products, LLVM's scheduler starts all their loads and shuffles at once. The
+/// resulting spills slow the code, and register allocation takes minutes.
+const MOST_OPEN_READS: u32 = 40;
 
 impl Emitter<'_> {
     pub fn matrix(&mut self, inst: &Inst, args: &[Val]) -> Option<Val> {
         Some(match inst.op {
             Op::Tile(product) => {
                 let sums = self.tile(product, args);
-                if self.open_permutes >= MOST_OPEN_PERMUTES {
-                    self.open_permutes = 0;
+                if self.open_reads >= MOST_OPEN_READS {
+                    self.open_reads = 0;
                     self.amdgcn("sched.barrier", Ty::VOID, &[Val::i32(0)]);
                 }
                 sums
@@ -44,6 +45,9 @@ impl Emitter<'_> {
     /// The bits of registers, as a vector of elements of this type and width.
     fn vector(&mut self, registers: &[Val], element: Ty, bits: u32) -> Val {
         let count = registers.len() as u32;
+        if let [only] = registers {
+            return self.w.cast("bitcast", only, element.with_lanes(32 / bits));
+        }
         let mut words = Val::undefined(Ty::I32.with_lanes(count));
         for (index, register) in (0..).zip(registers) {
             words = self.w.insert(&words, register, &Val::i32(index));
@@ -52,48 +56,56 @@ impl Emitter<'_> {
             .cast("bitcast", &words, element.with_lanes(count * 32 / bits))
     }
 
+    /// Gives the registers of D as a vector.
     fn tile(&mut self, product: TileProduct, args: &[Val]) -> Val {
-        let (name, element, bits, sum) = match product.a {
-            Element::F16 => ("f16", Ty::HALF, 16, Ty::FLOAT),
-            Element::Bf16 => ("bf16", Ty::I16, 16, Ty::FLOAT),
-            _ => ("iu8", Ty::I32, 32, Ty::I32),
-        };
-        let (a, rest) = args.split_at(product.factor_registers());
-        let (b, c) = rest.split_at(a.len());
-        // The hardware gives a lane part of a column. With the factors swapped that is part of a row.
-        let (first, second) = (self.vector(b, element, bits), self.vector(a, element, bits));
-        let c = self.vector(c, sum, 32);
-        let ty = c.ty;
-        if product.layout == TileLayout::Quarters {
-            let variant = if product.a == Element::Bf16 {
-                ".1k"
-            } else {
-                ""
+        let (components, operands) = (product.shape.components, product.operands(args));
+        let is_cdna = self.gpu.wave_lanes() == 64;
+        let [a, b, c] = [0, 1, 2].map(|index| {
+            let (element, bits) = match components[index] {
+                Component::F16 => (Ty::HALF, 16),
+                Component::Bf16 => (Ty::I16, 16),
+                Component::F32 => (Ty::FLOAT, 32),
+                Component::I8 if is_cdna && operands[index].len() == 2 => (Ty::I64, 64),
+                _ => (Ty::I32, 32),
             };
-            let args = [first, second, c, Val::i32(0), Val::i32(0), Val::i32(0)];
-            return self.amdgcn(&format!("mfma.f32.16x16x16{name}{variant}"), ty, &args);
+            self.vector(operands[index], element, bits)
+        });
+        let [factor, _, sum] = components.map(|component| match component {
+            Component::F16 => "f16",
+            Component::Bf16 => "bf16",
+            Component::F32 => "f32",
+            Component::I32 => "i32",
+            _ if is_cdna => "i8",
+            _ => "iu8",
+        });
+        let (ty, depth) = (c.ty, product.shape.size[2]);
+        if is_cdna {
+            let factor = match factor {
+                "bf16" => "bf16.1k",
+                "i8" if depth == 32 => ".i8",
+                other => other,
+            };
+            let args = [a, b, c, Val::i32(0), Val::i32(0), Val::i32(0)];
+            return self.amdgcn(&format!("mfma.{sum}.16x16x{depth}{factor}"), ty, &args);
         }
         let name = format!(
-            "wmma.{}.16x16x16.{name}.{}.{}",
-            sum.suffix(),
+            "wmma.{sum}.16x16x16.{factor}.{}.{}",
             ty.suffix(),
-            first.ty.suffix()
+            a.ty.suffix()
         );
-        if sum == Ty::FLOAT {
-            return self.amdgcn(&name, ty, &[first, second, c]);
+        let (signed, no) = (
+            components.map(|it| Val::bool(it == Component::I8)),
+            Val::bool(false),
+        );
+        let [a_is_signed, b_is_signed, _] = signed;
+        match components[2] {
+            Component::I32 => self.amdgcn(&name, ty, &[a_is_signed, a, b_is_signed, b, c, no]),
+            Component::F32 => self.amdgcn(&name, ty, &[a, b, c]),
+            _ => {
+                let halves = self.amdgcn(&name, ty, &[a, b, c, no]);
+                let words = Ty::I32.with_lanes(product.registers[2].into());
+                self.w.cast("bitcast", &halves, words)
+            }
         }
-        let signed = |element| Val::bool(element == Element::I8(Sign::Signed));
-        self.amdgcn(
-            &name,
-            ty,
-            &[
-                signed(product.b),
-                first,
-                signed(product.a),
-                second,
-                c,
-                Val::bool(false),
-            ],
-        )
     }
 }

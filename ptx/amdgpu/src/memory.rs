@@ -139,6 +139,7 @@ impl Emitter<'_> {
             if let Some(result) = self.access_registers(inst, args) {
                 return Some(result);
             }
+            self.open_reads += u32::from(access.space == Space::Shared && inst.args.len() == 1);
             let pointer = self.pointer(access.space, inst.args[0]);
             return Some(self.access(inst.op, access, ty, &pointer, &args[1..]));
         }
@@ -148,6 +149,14 @@ impl Emitter<'_> {
                 self.hold_loads();
                 Val::undefined(Ty::VOID)
             }
+            // Its number keeps it apart from other copies.
+            Op::Opaque => self.w.value(
+                ty,
+                format_args!(
+                    r#"call {ty} asm "", "=v,0,i"({}, i32 {}) convergent nounwind memory(none)"#,
+                    args[0], value.0
+                ),
+            ),
             Op::Window(space) => {
                 // Any address will do but the null pointer's.
                 let inside = self.w.cast(

@@ -5,10 +5,10 @@ mod targets;
 
 pub use targets::{Target, target};
 
-use ptx_abi::{CompileError, CompileOptions, ErrorKind, KernelInfo, KernelSource};
+use ptx_abi::{CompileError, CompileOptions, KernelInfo, KernelSource};
 use ptx_ir::Kernel;
 use ptx_llvm::LlvmModule;
-use ptx_lower::{Hardware, Textures};
+use ptx_lower::Textures;
 use ptx_passes::Abilities;
 
 pub enum Code {
@@ -47,26 +47,15 @@ pub fn prepare(
         Some(_) if !options.software_textures => Textures::Native,
         _ => Textures::Either,
     };
-    let attempt = |tiles| {
-        let mut kernel = ptx_lower::lower(source, Hardware { tiles, textures })?;
-        ptx_passes::printing::after("lower", &kernel);
-        kernel.block = kernel.block.or(options.block);
-        kernel.info.in_slices = options.in_slices;
-        kernel.least_dynamic_shared = options.least_dynamic_shared;
-        if let (Some([width, ..]), true) = (kernel.block, options.narrow_grid) {
-            kernel.max_blocks = CompileOptions::NARROW_GRID_THREADS / width;
-        }
-        let has_tiles = ptx_passes::has_tiles(&kernel);
-        match ptx_passes::run(&mut kernel, abilities) {
-            Err(error) if has_tiles && error.kind == ErrorKind::Unsupported => Ok(None),
-            result => result
-                .map(|()| Some(kernel))
-                .map_err(|error| error.in_kernel(source.name())),
-        }
-    };
-    // A kernel that can tell how `wmma`'s fragments are laid out gets NVIDIA's layout.
-    let found = [abilities.tiles, None]
-        .into_iter()
-        .find_map(|tiles| attempt(tiles).transpose());
-    found.expect("without a layout there are no tiles")
+    let mut kernel = ptx_lower::lower(source, textures)?;
+    ptx_passes::printing::after("lower", &kernel);
+    kernel.block = kernel.block.or(options.block);
+    kernel.ragged = options.ragged;
+    kernel.info.in_slices = options.in_slices;
+    kernel.least_dynamic_shared = options.least_dynamic_shared;
+    if let (Some([width, ..]), true) = (kernel.block, options.narrow_grid) {
+        kernel.max_blocks = CompileOptions::NARROW_GRID_THREADS / width;
+    }
+    ptx_passes::run(&mut kernel, abilities).map_err(|error| error.in_kernel(source.name()))?;
+    Ok(kernel)
 }

@@ -62,7 +62,7 @@ fn the_page_says_what_the_compiler_does() {
         features: "+avx2,+fma,+f16c".into(),
     };
     let gpus = ["gfx1100", "gfx1200", "gfx942", "gfx803"].map(|name| Target::Amdgpu(name.into()));
-    let intel = Target::LevelZero(LevelZeroTarget { doubles: false });
+    let intel = Target::LevelZero(LevelZeroTarget::default());
     let vulkan = Target::Vulkan(VulkanTarget::typical());
     let targets = [&[Target::Cpu(cpu)][..], &gpus, &[intel, vulkan]].concat();
     let (mut page, mut sampled) = (INTRODUCTION.to_owned(), BTreeSet::new());

@@ -4,9 +4,8 @@
 mod common;
 
 use common::{samples, source};
-use ptx_abi::vulkan::{
-    Arguments, Atomics, Component, Estimates, Fma, Launch, MatrixShape, VulkanTarget, Warps,
-};
+use ptx_abi::matrix::{Component, MatrixUnit};
+use ptx_abi::vulkan::{Arguments, Atomics, Estimates, Fma, Launch, Spill, VulkanTarget, Warps};
 use ptx_abi::{CompileError, CompileOptions, ErrorKind, KernelSource, Target};
 use ptx_compiler::Code;
 use std::fmt::Write;
@@ -29,12 +28,13 @@ fn nvidia() -> VulkanTarget {
         target.global_atomics.float32_add = true;
         target.global_atomics.float64_add = true;
         target.shared_atomics = target.global_atomics;
-        target.matrices.push(MatrixShape {
-            size: [16; 3],
-            factors: Component::F16,
-            sums: Component::F32,
-        });
+        target.matrices = matrix_types().map(MatrixUnit::rdna4).collect();
     })
+}
+
+fn matrix_types() -> impl Iterator<Item = [Component; 3]> {
+    use Component::*;
+    [[F16, F16, F32], [F16; 3], [Bf16, Bf16, F32], [I8, I8, I32]].into_iter()
 }
 
 fn software() -> VulkanTarget {
@@ -47,8 +47,10 @@ fn software() -> VulkanTarget {
 
 fn devices() -> [VulkanTarget; 4] {
     let wide = changed(|target| (target.warps, target.fma) = (Warps::Subgroups(64), Fma::Exact));
-    let strict =
-        changed(|target| (target.barriers_count_subgroups, target.float64) = (false, false));
+    let strict = changed(|target| {
+        (target.barriers_count_subgroups, target.float64) = (false, false);
+        target.matrices = matrix_types().map(|it| MatrixUnit::xe(it, 8)).collect();
+    });
     [nvidia(), software(), wide, strict]
 }
 
@@ -99,7 +101,7 @@ fn validate_all(bodies: &[String], target: &VulkanTarget, block: Option<[u32; 3]
     let sources: Vec<_> = bodies.iter().enumerate().map(named).collect();
     let (launches, code) = emit(&sources, target, block).unwrap();
     validate(&code);
-    let spilling = launches.iter().map(|launch| &launch.spilling_code);
+    let spilling = (launches.iter()).flat_map(|it| [&it.spilling_code, &it.scratch_spilling_code]);
     spilling
         .filter(|code| !code.is_empty())
         .for_each(|code| validate(code));
@@ -236,16 +238,23 @@ fn only_kernels_that_can_tell_get_subgroups() {
 
 #[test]
 fn shared_memory_spills_only_if_it_does_not_fit() {
-    let launch = |bytes: u32| {
-        let body = format!(".shared .align 4 .b8 big[{bytes}]; st.shared.u32 [big], r0;");
-        let (launch, _) = listing(&body, &software());
-        launch
-            .pipeline(&software(), BLOCK, 0, 0)
-            .spilled_bytes
-            .inspect(|_| validate(&launch.spilling_code))
+    let spilled = |bytes: u32, more: &str, target| {
+        let body = format!(".shared .align 4 .b8 big[{bytes}]; st.shared.u32 [big], r0; {more}");
+        let (launch, _) = listing(&body, &target);
+        let spilled = launch.pipeline(&target, BLOCK, 0, 0).spilled;
+        spilled.inspect(|it| validate(launch.code(it.0)))
     };
-    assert_eq!(launch(32 << 10), None);
-    assert_eq!(launch(40 << 10), Some(40 << 10));
+    assert_eq!(spilled(32 << 10, "", software()), None);
+    assert_eq!(
+        spilled(40 << 10, "", software()),
+        Some((Spill::Shared, 40 << 10))
+    );
+    // The compiler's own memory makes way for the program's.
+    let shuffle = "shfl.sync.bfly.b32 r0, r0, 1, 31, -1;";
+    for (more, target) in [(shuffle, software()), ("bar.sync 1, 64;", nvidia())] {
+        assert_eq!(spilled(16 << 10, more, target.clone()), None);
+        assert_eq!(spilled(32 << 10, more, target).unwrap().0, Spill::Scratch);
+    }
 }
 
 #[test]

@@ -20,7 +20,7 @@ mod values;
 mod warp;
 
 use crate::gang::Gang;
-use crate::isa::Isa;
+use crate::isa::{Dots, Isa};
 use crate::plan::{Holder, Plan};
 use ptx_abi::cpu::{LastStores, NEEDS_SUFFIX, VERSION};
 use ptx_ir::{Function, FunctionId, Kernel, MatrixProduct, Table, Value};
@@ -40,7 +40,7 @@ pub fn kernel(
     plans: &Table<FunctionId, Plan>,
     gang: &Gang,
     isa: Isa,
-    has_byte_products: bool,
+    dots: Dots,
 ) {
     for (id, function) in kernel.functions.iter() {
         let mut w = FunctionWriter::default();
@@ -53,7 +53,7 @@ pub fn kernel(
             plan: &plans[id],
             gang,
             isa,
-            has_byte_products,
+            dots,
             mask: Val::bool(true),
             known: Known::default(),
             labels: Vec::new(),
@@ -122,8 +122,7 @@ struct Emitter<'a> {
     plan: &'a Plan,
     gang: &'a Gang,
     isa: Isa,
-    /// Whether the CPU has a four-way byte dot product, like `dp4a`.
-    has_byte_products: bool,
+    dots: Dots,
     /// The execution mask: a bit for each active lane of the current basic block. Never zero.
     mask: Val,
     known: Known,

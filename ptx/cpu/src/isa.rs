@@ -13,7 +13,26 @@ pub fn has(target: &CpuTarget, feature: &str) -> bool {
     target.features.split(',').any(|listed| listed == feature)
 }
 
+/// Which instructions for dot products a processor has.
+#[derive(Clone, Copy)]
+pub struct Dots {
+    pub of_bytes: bool,
+    pub of_bf16: bool,
+}
+
 impl Isa {
+    pub fn dots(self, target: &CpuTarget) -> Dots {
+        let of_bytes = match self {
+            Self::Avx2 => "+avxvnni",
+            Self::Avx512 => "+avx512vnni",
+            Self::Neon => "+dotprod",
+        };
+        Dots {
+            of_bytes: has(target, of_bytes),
+            of_bf16: self == Self::Avx512 && has(target, "+avx512bf16"),
+        }
+    }
+
     pub fn of(target: &CpuTarget) -> Result<Self, CompileError> {
         let has = |feature| has(target, feature);
         match target.triple.split('-').next() {

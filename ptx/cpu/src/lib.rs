@@ -39,7 +39,6 @@ fn pipeline(has_patterns: bool) -> String {
 
 pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, CompileError> {
     let isa = Isa::of(target)?;
-    let has_byte_products = isa == Isa::Avx512 && isa::has(target, "+avx512vnni");
     let mut module = ModuleWriter::default();
     let mut has_patterns = false;
     for mut kernel in kernels {
@@ -59,7 +58,7 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
             .values()
             .flat_map(|plan| plan.groups.values())
             .any(|group| group.address.pattern.is_some());
-        emit::kernel(&mut module, &kernel, &plans, &gang, isa, has_byte_products);
+        emit::kernel(&mut module, &kernel, &plans, &gang, isa, isa.dots(target));
         emit::needs(
             &mut module,
             &kernel,

@@ -155,6 +155,7 @@ impl Emitter<'_> {
             .or_else(|| arithmetic(&mut self.w, op, ty, &args))
             .or_else(|| self.memory(inst, &args))
             .or_else(|| self.threads(value, &args))
+            .or_else(|| self.matrix(inst, &args))
             .unwrap_or_else(|| unreachable!("the passes left {op:?}"))
     }
 

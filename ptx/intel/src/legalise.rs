@@ -82,6 +82,7 @@ fn expand<'a>(old: Expr<'a>, args: &[Expr<'a>]) -> Option<Expr<'a>> {
     let (b, op, ty) = (old.builder, old.op(), old.ty());
     Some(match (op, args) {
         (Op::Window(space), _) => b.i64(WINDOWS | (space as u64) << 32),
+        (Op::Tile(product), _) => crate::matrix::with_short_pieces(product, args),
         (Op::WaveAll, &[holds]) => (!holds).ballot().equals(0),
         (Op::FunnelLeft | Op::FunnelRight, &[high, low, count]) if high.value != low.value => {
             let rest = !count;

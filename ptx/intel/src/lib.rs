@@ -10,12 +10,14 @@ mod builtins;
 mod doubles;
 mod function;
 mod legalise;
+mod matrix;
 mod memory;
 mod ordered;
 mod ranges;
 mod threads;
 
 pub use legalise::is_native;
+pub use matrix::units as matrix_units;
 
 use ptx_abi::KernelInfo;
 use ptx_abi::level_zero::{Launch, LevelZeroTarget};
@@ -23,6 +25,9 @@ use ptx_ir::Kernel;
 use ptx_llvm::{LlvmModule, ModuleWriter};
 
 const TRIPLE: &str = "spirv64v1.4-unknown-unknown";
+/// A module declares only those that it uses.
+const EXTENSIONS: &str =
+    "+SPV_EXT_shader_atomic_float_add,+SPV_INTEL_subgroup_matrix_multiply_accumulate";
 /// These only spare the slow back end some work. The device's driver optimises, and most of LLVM's
 /// passes make types that SPIR-V does not have.
 const PIPELINE: &str = "function(early-cse,dce)";
@@ -52,7 +57,7 @@ pub fn emit(kernels: Vec<Kernel>, target: LevelZeroTarget) -> (Vec<KernelInfo>, 
         pipeline: PIPELINE.to_owned(),
         // The device's driver makes the machine code.
         effort: ptx_llvm::Effort::None,
-        options: vec!["-spirv-ext=+SPV_EXT_shader_atomic_float_add".into()],
+        options: vec![format!("-spirv-ext={EXTENSIONS}")],
     };
     (infos, module)
 }

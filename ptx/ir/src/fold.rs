@@ -72,10 +72,21 @@ fn offset(x: Expr<'_>) -> Option<(Expr<'_>, u64)> {
     (x.op() == Op::Add).then(|| Some((x.arg(0), x.arg(1).as_constant()?)))?
 }
 
+/// The condition and both values of `select(condition, a, b) + c`, for constants a, b and c.
+fn two_constants(x: Expr<'_>) -> Option<(Expr<'_>, [u64; 2])> {
+    let (x, added) = offset(x).unwrap_or((x, 0));
+    let arm = |index| Some(x.arg(index).as_constant()?.wrapping_add(added));
+    (x.op() == Op::Select).then(|| Some((x.arg(0), [arm(1)?, arm(2)?])))?
+}
+
 fn with_constant(op: Op, x: Expr<'_>, bits: u64) -> Option<Expr<'_>> {
     let all = x.ty().mask();
     Some(match op {
         Op::Add | Op::Or | Op::Xor | Op::Shl | Op::Shr(_) if bits == 0 => x,
+        Op::Less(sign) if let Some((holds, [then, otherwise])) = two_constants(x) => {
+            let [then, otherwise] = [then, otherwise].map(|it| x.like(it).less(bits, sign));
+            holds & then | !holds & otherwise
+        }
         Op::Mul | Op::Div(_) if bits == 1 => x,
         Op::And if bits == all => x,
         Op::And | Op::Mul if bits == 0 => x.like(0),

@@ -11,12 +11,19 @@ pub struct Kernel {
     /// An array of size 0 is the dynamic shared memory.
     #[serde(skip)]
     pub shared: Table<SharedId, Layout>,
+    /// Those of the arrays that passes have added for themselves.
+    #[serde(skip)]
+    pub scratch: Vec<SharedId>,
+    /// Their size, if the target keeps them apart. Their addresses then start at 0 too.
+    pub scratch_bytes: u32,
     /// The source files that `.file` names.
     pub files: Vec<String>,
     /// Lowering and the passes fill it in.
     pub info: KernelInfo,
     /// The shape of every block, if it is known.
     pub block: Option<[u32; 3]>,
+    /// If it is not, whether a block may end in part of a wavefront.
+    pub ragged: bool,
     /// The most threads that a block has.
     pub max_threads: u32,
     /// How many blocks the program wants a multiprocessor to run at once, or 0.

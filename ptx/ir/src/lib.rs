@@ -16,7 +16,6 @@ mod matrix;
 mod op;
 mod position;
 pub mod text;
-mod tile;
 mod verify;
 
 pub use builder::Builder;
@@ -24,8 +23,7 @@ pub use entity::{Block, Entity, FunctionId, SharedId, Slot, Table, Value, Variab
 pub use expr::{Expr, Operand};
 pub use function::{BlockData, Edge, End, EndKind, Function, Inst, Layout};
 pub use kernel::Kernel;
-pub use matrix::{Element, MatrixProduct};
+pub use matrix::{Element, MatrixProduct, TileProduct};
 pub use op::*;
 pub use position::Position;
-pub use tile::{FragmentRole, TileLayout, TileProduct};
 pub use verify::verify;

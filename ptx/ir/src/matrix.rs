@@ -4,7 +4,8 @@
 //! those rows of C and D. A register of A or B holds consecutive elements along k, and the four
 //! lanes of a group hold consecutive registers. A's registers alternate between its two rows.
 
-use crate::{Rounding, Sign, Type};
+use crate::{Expr, Op, Rounding, Sign, Type};
+use ptx_abi::matrix::MatrixShape;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -74,5 +75,34 @@ impl MatrixProduct {
             (rows * 8, self.d),
         ]
         .map(|(elements, element)| (elements / 32 / element.per_register()) as usize)
+    }
+
+    /// The registers of A, B and C, among the operands of its instruction.
+    pub fn operands<T>(self, args: &[T]) -> [&[T]; 3] {
+        let [in_a, in_b, ..] = self.registers();
+        [&args[..in_a], &args[in_a..][..in_b], &args[in_a + in_b..]]
+    }
+
+    /// The registers of D, from those of A, B and C.
+    pub fn compute<'a>(self, operands: [&[Expr<'a>]; 3]) -> Vec<Expr<'a>> {
+        let all = (operands[0][0].builder).effect(Op::Matrix(self), &operands.concat());
+        let result = |index| all.result(index, self.d.register());
+        (0..self.registers()[3]).map(result).collect()
+    }
+}
+
+/// One of the target's own matrix instructions, with operands in the target's own layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TileProduct {
+    pub shape: MatrixShape,
+    /// How many `I32` registers a lane has of A, of B, and of C and D.
+    pub registers: [u8; 3],
+}
+
+impl TileProduct {
+    /// The registers of A, B and C, among the operands of its instruction.
+    pub fn operands<T>(self, args: &[T]) -> [&[T]; 3] {
+        let [in_a, in_b, _] = self.registers.map(usize::from);
+        [&args[..in_a], &args[in_a..][..in_b], &args[in_a + in_b..]]
     }
 }

@@ -1,8 +1,6 @@
 //! Every operation, and the facts about it that passes rely on.
 
-use crate::{
-    Element, FragmentRole, FunctionId, MatrixProduct, SharedId, Slot, TileProduct, Variable,
-};
+use crate::{Element, FunctionId, MatrixProduct, SharedId, Slot, TileProduct, Variable};
 use ptx_abi::Hidden;
 use serde::{Deserialize, Serialize};
 
@@ -177,6 +175,13 @@ pub struct Access {
     /// A load of `cp.async`. Nothing writes its source until the thread has waited for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_async: bool,
+    /// The whole warp makes this access to part of a matrix. If it has 32 bits, it is word `lane % 4` of
+    /// an aligned row of 16 bytes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_matrix: bool,
+    /// It reaches shared memory that the compiler has taken for itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_scratch: bool,
 }
 
 impl Access {
@@ -193,6 +198,15 @@ impl Access {
             scope,
             may_poll: false,
             is_async: false,
+            is_matrix: false,
+            is_scratch: false,
+        }
+    }
+
+    pub fn matrix(space: Space, ty: Type) -> Self {
+        Self {
+            is_matrix: true,
+            ..Self::plain(space, ty)
         }
     }
 }
@@ -245,16 +259,20 @@ pub struct Rendezvous {
 /// The parts of `cp.async`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CopyStep {
-    /// The loads of one copy follow.
+    /// `(global address, bytes that are there)`: reads this many words.
+    Load(u8),
+    /// What the `copies` pass leaves of a `Load`, before the loads themselves.
     Begin,
-    /// `(begin, shared address, words...)`: stores them, no later than the wait for this copy.
+    /// `(load, shared address)`: stores the words, no later than the wait for this copy. Behind a `Begin`,
+    /// the words are further operands.
     End,
     /// The copies so far become a group.
     Commit,
     /// Waits for all but this many of the latest groups. With 0, it waits for every copy.
     Wait(u32),
-    /// A marker that the `copies` pass uses internally.
+    /// Markers that the `copies` pass uses internally.
     BeforeLoop,
+    Join,
 }
 
 /// How an image's texels are arranged. A layer is a third coordinate, which is not filtered.
@@ -438,8 +456,11 @@ pub enum Op {
     Texture(TextureRead),
     /// A scheduling barrier: earlier loads must be issued before it, however late their results are used.
     HoldLoads,
+    /// An `I32` or `I64`, which the code generator must neither see through nor move out of its basic block.
+    Opaque,
 
-    // An emitter sees these only if its target has a `TileLayout`.
+    // An emitter sees these only if its target has matrix units, and the last two only if those span two
+    // warps.
     /// Takes the registers of A, B and C, and gives those of D. All lanes of the wavefront are active.
     Tile(TileProduct),
     /// A warp-uniform operand's value in the given warp of the wavefront. Both warps are active.
@@ -464,11 +485,6 @@ pub enum Op {
     Collective(Collective),
     Rendezvous(Rendezvous),
     Copy(CopyStep),
-    /// Marks where a `wmma` instruction hands a fragment's registers to the program. The results are the
-    /// operands.
-    GiveFragment(FragmentRole),
-    /// Marks where a `wmma` instruction takes them back.
-    TakeFragment(FragmentRole),
 }
 
 impl Op {
@@ -496,8 +512,6 @@ impl Op {
                 | Tile(_)
                 | OfWarp(_)
                 | WaveShuffle
-                | GiveFragment(_)
-                | TakeFragment(_)
                 | Collective(_)
                 | Rendezvous(_)
         )
@@ -520,7 +534,9 @@ impl Op {
         use Op::*;
         match self {
             Load(access) => access.space == Space::Constant,
-            Parameter | Clock | Time | Alloca(_) | SaveStack | Get(_) | Texture(_) => false,
+            Parameter | Opaque | Clock | Time | Alloca(_) | SaveStack | Get(_) | Texture(_) => {
+                false
+            }
             _ => !self.has_effect() && !self.is_convergent(),
         }
     }

@@ -137,22 +137,16 @@ fn well_typed(kernel: &Kernel, function: &Function, inst: &Inst) -> bool {
         Result(index) => match function[inst.args[0]].op {
             Call(callee) => kernel.functions[callee].results.get(usize::from(index)) == Some(&ty),
             Texture(_) => index < 4 && ty == I32,
-            Tile(product) => u32::from(index) < product.layout.sums() && ty == I32,
-            GiveFragment(_) | TakeFragment(_) => {
-                usize::from(index) < function[inst.args[0]].args.len() && ty == I32
-            }
+            Tile(product) => index < product.registers[2].into() && ty == I32,
             Matrix(product) => {
                 usize::from(index) < product.registers()[3] && ty == product.d.register()
             }
             _ => false,
         },
         Matrix(product) => args.len() == product.registers()[..3].iter().sum(),
-        Tile(product) => {
-            args == vec![I32; 2 * product.factor_registers() + product.layout.sums() as usize]
-        }
+        Tile(product) => args == vec![I32; product.registers.iter().sum::<u8>().into()],
         WaveShuffle => ty == I32 && alike(2),
-        OfWarp(_) => matches!(ty, I32 | I64) && alike(1),
-        GiveFragment(_) | TakeFragment(_) => args.iter().all(|&arg| arg == I32),
+        OfWarp(_) | Opaque => matches!(ty, I32 | I64) && alike(1),
         Get(variable) => function.variables[variable] == ty,
         Set(variable) => args == [function.variables[variable]],
         Collective(_) => first == I32,

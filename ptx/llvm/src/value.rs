@@ -7,6 +7,7 @@ pub enum Scalar {
     Void,
     Int(u32),
     Half,
+    Bfloat,
     Float,
     Double,
     /// With its address space.
@@ -28,6 +29,7 @@ impl Ty {
     pub const I32: Self = Self::int(32);
     pub const I64: Self = Self::int(64);
     pub const HALF: Self = Self::of(Scalar::Half);
+    pub const BFLOAT: Self = Self::of(Scalar::Bfloat);
     pub const FLOAT: Self = Self::of(Scalar::Float);
     pub const DOUBLE: Self = Self::of(Scalar::Double);
 
@@ -58,6 +60,7 @@ impl Ty {
             Scalar::Void => "isVoid".to_owned(),
             Scalar::Int(bits) => format!("i{bits}"),
             Scalar::Half => "f16".to_owned(),
+            Scalar::Bfloat => "bf16".to_owned(),
             Scalar::Float => "f32".to_owned(),
             Scalar::Double => "f64".to_owned(),
             Scalar::Pointer(space) => format!("p{space}"),
@@ -88,6 +91,7 @@ impl Display for Ty {
             Scalar::Void => f.write_str("void"),
             Scalar::Int(bits) => write!(f, "i{bits}"),
             Scalar::Half => f.write_str("half"),
+            Scalar::Bfloat => f.write_str("bfloat"),
             Scalar::Float => f.write_str("float"),
             Scalar::Double => f.write_str("double"),
             Scalar::Pointer(0) => f.write_str("ptr"),
@@ -116,6 +120,7 @@ impl Val {
         let element = Ty::of(ty.scalar);
         let text = match ty.scalar {
             Scalar::Half => format!("0xH{bits:04X}"),
+            Scalar::Bfloat => format!("0xR{bits:04X}"),
             Scalar::Float => format!("0x{:016X}", widen(bits as u32)),
             Scalar::Double => format!("0x{bits:016X}"),
             Scalar::Int(1) => (bits & 1 == 1).to_string(),

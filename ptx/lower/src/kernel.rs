@@ -6,7 +6,7 @@ use crate::positions::{Files, Tracker};
 use crate::special::RESERVED_BYTES;
 use crate::{limits, system};
 use ptx_abi::{CompileError, ErrorKind, KernelSource, StateSpace, Symbol};
-use ptx_ir::{Function, FunctionId, Kernel, Layout, SharedId, TileLayout};
+use ptx_ir::{Function, FunctionId, Kernel, Layout, SharedId};
 use ptx_syntax::{ast, parse_function, parse_header};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
@@ -19,14 +19,6 @@ pub enum Callee {
     /// An index into the source's functions.
     Source(u32),
     System(system::Routine),
-}
-
-/// The target's special hardware that affects lowering.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Hardware {
-    /// The layout of `wmma`'s fragments, unless it is NVIDIA's. The passes may refuse a kernel for it.
-    pub tiles: Option<TileLayout>,
-    pub textures: Textures,
 }
 
 /// Whether textures are sampled in software or by the device's instructions.
@@ -46,7 +38,7 @@ pub struct Context<'a> {
     headers: Vec<Option<ast::Header<'a>>>,
     pub state: RefCell<State>,
     pub module_locals: ModuleLocals,
-    pub hardware: Hardware,
+    pub textures: Textures,
     files: Files,
 }
 
@@ -81,7 +73,7 @@ impl<'a> Context<'a> {
             headers,
             state: RefCell::default(),
             module_locals: ModuleLocals::of(source),
-            hardware: Hardware::default(),
+            textures: Textures::default(),
             files: Files::of(source),
         }
     }
@@ -204,13 +196,13 @@ pub fn layout(size: u64, align: u32) -> Layout {
     }
 }
 
-pub fn lower(source: &KernelSource, hardware: Hardware) -> Result<Kernel, CompileError> {
-    lower_all(source, hardware).map_err(|error| error.in_kernel(source.name()))
+pub fn lower(source: &KernelSource, textures: Textures) -> Result<Kernel, CompileError> {
+    lower_all(source, textures).map_err(|error| error.in_kernel(source.name()))
 }
 
-fn lower_all(source: &KernelSource, hardware: Hardware) -> Result<Kernel, CompileError> {
+fn lower_all(source: &KernelSource, textures: Textures) -> Result<Kernel, CompileError> {
     let context = Context {
-        hardware,
+        textures,
         ..Context::new(source)
     };
     let mut functions = context.lower_reachable()?;

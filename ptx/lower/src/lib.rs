@@ -19,7 +19,7 @@ mod system;
 
 pub use check::check;
 pub use instructions::{opcodes, refused_opcodes};
-pub use kernel::{Hardware, Textures, lower};
+pub use kernel::{Textures, lower};
 
 /// What the compiler accepts. `docs/limits.md` gives the reasons.
 pub mod limits {

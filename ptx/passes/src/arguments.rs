@@ -1,6 +1,6 @@
 //! Lays out shared memory and the hidden arguments, and fills in what a launch has to know.
 
-use crate::rewrite;
+use crate::{Abilities, rewrite};
 use ptx_abi::{CompileError, ErrorKind, KernelInfo};
 use ptx_ir::{Kernel, Layout, Op, SharedId, Space, Table, Type};
 use rustc_hash::FxHashMap;
@@ -11,7 +11,7 @@ const MAX_LOCAL_BYTES: u32 = 512 << 10;
 /// this alignment of dynamic shared memory, whatever they declare.
 const WIDEST_ACCESS: u32 = 16;
 
-fn lay_out_shared(kernel: &mut Kernel) -> Table<SharedId, u32> {
+fn lay_out_shared(kernel: &mut Kernel, scratch_is_apart: bool) -> Table<SharedId, u32> {
     let mut used = Table::from(vec![false; kernel.shared.len()]);
     for (_, inst) in kernel
         .functions
@@ -22,12 +22,14 @@ fn lay_out_shared(kernel: &mut Kernel) -> Table<SharedId, u32> {
             used[array] = true;
         }
     }
-    let mut total = Layout::default();
+    let [mut total, mut scratch] = [Layout::default(); 2];
     let fixed = |(id, &array): (SharedId, &Layout)| {
         let align = array
             .align
             .max(array.size.next_power_of_two().min(WIDEST_ACCESS));
-        (used[id] && array.size > 0).then(|| total.append(Layout { align, ..array }))
+        let is_apart = scratch_is_apart && kernel.scratch.contains(&id);
+        let space = if is_apart { &mut scratch } else { &mut total };
+        (used[id] && array.size > 0).then(|| space.append(Layout { align, ..array }))
     };
     let offsets: Vec<Option<u32>> = kernel.shared.iter().map(fixed).collect();
     let align = kernel
@@ -37,14 +39,15 @@ fn lay_out_shared(kernel: &mut Kernel) -> Table<SharedId, u32> {
         .fold(WIDEST_ACCESS, |most, array| most.max(array.align));
     let dynamic = total.append(Layout { size: 0, align });
     kernel.info.dynamic_shared_offset = dynamic;
+    kernel.scratch_bytes = scratch.size.next_multiple_of(WIDEST_ACCESS);
     offsets
         .into_iter()
         .map(|offset| offset.unwrap_or(dynamic))
         .collect()
 }
 
-pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
-    let offsets = lay_out_shared(kernel);
+pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
+    let offsets = lay_out_shared(kernel, abilities.places_scratch);
     let KernelInfo {
         hidden,
         hidden_offset,

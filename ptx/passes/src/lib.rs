@@ -18,19 +18,21 @@ mod endings;
 mod expand;
 mod flush;
 mod foreign;
-mod fragments;
 mod inline;
 mod launch;
 mod liveness;
+mod matrices;
 pub mod meetings;
 mod narrow;
 pub mod printing;
 mod promote;
+mod recompute;
 mod reducible;
 mod repair;
 mod residency;
 mod rewrite;
 mod schedule;
+mod scratch;
 mod simplify;
 mod slices;
 mod spaces;
@@ -41,15 +43,15 @@ mod turns;
 pub use accesses::{access_local_words, split_generic_accesses};
 pub use endings::join_ends;
 pub use expand::atomic_loop;
-pub use fragments::has_tiles;
 pub use reducible::run as make_reducible;
 pub use repair::{Rerouted, run as repair_uses};
 pub use rewrite::rewrite;
 pub use simplify::{restore_ssa, simplify};
 pub use switches::run as split_switches;
 
+use ptx_abi::matrix::MatrixUnit;
 use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::{Function, Inst, Kernel, TileLayout};
+use ptx_ir::{Function, Inst, Kernel};
 
 /// What a target can do.
 pub struct Abilities<'a> {
@@ -57,13 +59,17 @@ pub struct Abilities<'a> {
     pub is_native: Box<dyn Fn(&Inst) -> bool + 'a>,
     /// How many lanes run in lock step: 32, 64 for two warps, or 1024 for the whole block.
     pub wave_lanes: u32,
-    /// How its matrix instructions lay out their operands, if it has any.
-    pub tiles: Option<TileLayout>,
+    /// Its matrix instructions, which all span the same number of lanes.
+    pub matrix_units: Vec<MatrixUnit>,
     pub bus_atomics: BusAtomics,
     /// Whether it has instructions that sample textures.
     pub samples_textures: bool,
     /// Whether loads are non-blocking, so that `cp.async` gains from deferring its store.
     pub overlaps_copies: bool,
+    /// How many registers a thread's values should stay within, if the code generator needs help with that.
+    pub registers: Option<u32>,
+    /// Whether its emitter places the passes' own shared memory, apart from the program's.
+    pub places_scratch: bool,
     pub flush_mode: FlushMode,
     /// Whether it has calls and a stack.
     pub has_calls: bool,
@@ -80,10 +86,12 @@ impl Default for Abilities<'_> {
         Self {
             is_native: Box::new(|_| false),
             wave_lanes: 32,
-            tiles: None,
+            matrix_units: Vec::new(),
             bus_atomics: BusAtomics::All,
             samples_textures: false,
             overlaps_copies: false,
+            registers: None,
+            places_scratch: false,
             flush_mode: FlushMode::None,
             has_calls: true,
             max_frame_bytes: u32::MAX,
@@ -147,13 +155,14 @@ const PIPELINE: &[(&str, Pass)] = &[
     }),
     ("spaces", |kernel, _| spaces::run(kernel)),
     ("contract", |kernel, _| each(kernel, &[contract::run])),
+    ("late loads", matrices::late_loads::run),
     ("copies", copies::run),
     ("calls", calls::run),
     ("clocks", clocks::run),
     ("residency", |kernel, _| residency::run(kernel)),
     ("named barriers", |kernel, _| expand::named_barriers(kernel)),
     ("schedule", schedule::run),
-    ("fragments", fragments::run),
+    ("matrices", matrices::run),
     ("expand", expand::run),
     ("foreign", foreign::run),
     ("flush", flush::run),
@@ -162,10 +171,11 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("turns", turns::run),
     // Expansions read the block's size too.
     ("launch again", |kernel, _| launch::fold_block_shape(kernel)),
-    ("arguments", |kernel, _| arguments::run(kernel)),
+    ("arguments", arguments::run),
     ("finish", |kernel, _| {
         each(kernel, &[simplify, reducible::run])
     }),
+    ("recompute", recompute::run),
 ];
 
 /// Passes that only some emitters ask for.

@@ -4,7 +4,7 @@ use crate::dead_code::sources;
 use crate::rewrite::{reachable, rebuild};
 use crate::simplify;
 use ptx_ir::analysis::Dominators;
-use ptx_ir::{Builder, Expr, Function, Op, Table, Type, Value};
+use ptx_ir::{Builder, CopyStep, Expr, Function, Op, Table, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// The 64-bit values whose low half is all that an address needs, and can be computed in 32 bits.
@@ -17,7 +17,9 @@ fn demanded(function: &Function) -> Table<Value, bool> {
             .access()
             .is_some_and(|access| access.space.address_type() == Type::I32)
     });
+    let copies = (function.insts()).filter(|(_, inst)| inst.op == Op::Copy(CopyStep::End));
     let mut work: Vec<Value> = accesses.map(|(_, inst)| inst.args[0]).collect();
+    work.extend(copies.map(|(_, inst)| inst.args[1]));
     while let Some(value) = work.pop() {
         let inst = &function[value];
         let narrows = match inst.op {
@@ -28,7 +30,7 @@ fn demanded(function: &Function) -> Table<Value, bool> {
             Op::Parameter => !sources[value].is_empty(),
             _ => false,
         };
-        if (narrows || matches!(inst.op, Op::Truncate | Op::Extend(_)))
+        if (narrows || matches!(inst.op, Op::Truncate | Op::Extend(_) | Op::Shuffle))
             && !std::mem::replace(&mut seen[value], true)
         {
             demanded[value] = narrows && inst.ty == Type::I64;

@@ -54,6 +54,7 @@ pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
         );
     });
     simplify(main);
+    crate::scratch::mark(kernel, claim);
     Ok(())
 }
 

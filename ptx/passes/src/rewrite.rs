@@ -1,7 +1,10 @@
 //! Helpers with which passes replace instructions and split basic blocks.
 
 use ptx_ir::analysis::{Cfg, Dominators};
-use ptx_ir::{Block, BlockData, Builder, Expr, Function, Op, Position, Table, Value};
+use ptx_ir::{
+    Block, BlockData, Builder, Expr, Function, MatrixProduct, Op, Position, Table, Value,
+};
+use rustc_hash::FxHashMap;
 
 /// What values have been replaced by.
 pub struct Replacements(Table<Value, Value>);
@@ -121,4 +124,28 @@ pub fn rewrite(
         new.map_or_else(|| b.keep(value), |new| new.value)
     });
     true
+}
+
+/// Offers each matrix product to `expand`, which may build its results in another way.
+pub fn rewrite_products(
+    function: &mut Function,
+    mut expand: impl for<'a> FnMut(Expr<'a>, MatrixProduct, &[Expr<'a>]) -> Option<Vec<Expr<'a>>>,
+) {
+    if !function.contains(|op| matches!(op, Op::Matrix(_))) {
+        return;
+    }
+    let mut results: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    let wanted = |op| matches!(op, Op::Matrix(_) | Op::Result(_));
+    rewrite(function, wanted, |old, args| match old.op() {
+        Op::Matrix(product) => {
+            let new = expand(old, product, args)?;
+            results.insert(old.value, new.iter().map(|it| it.value).collect());
+            Some(old)
+        }
+        Op::Result(index) => {
+            let new = results.get(&args[0].value)?[usize::from(index)];
+            Some(old.builder.expr(new))
+        }
+        _ => None,
+    });
 }

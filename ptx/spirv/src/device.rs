@@ -1,8 +1,8 @@
 //! What follows from a device's features.
 
-use ptx_abi::vulkan::{Atomics, Component, Estimates, Fma, MatrixShape, VulkanTarget, Warps};
+use ptx_abi::vulkan::{Atomics, Estimates, Fma, VulkanTarget, Warps};
 use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::{Arithmetic, Element, Function, Inst, Op, Space, TileLayout, Type};
+use ptx_ir::{Arithmetic, Function, Inst, Op, Space, Type};
 
 /// The most threads of a block.
 const BLOCK_LANES: u32 = 1024;
@@ -24,17 +24,6 @@ impl Device<'_> {
         self.wave_lanes() == BLOCK_LANES
     }
 
-    pub fn tiles(self) -> Option<TileLayout> {
-        let shape = MatrixShape {
-            size: [16; 3],
-            factors: Component::F16,
-            sums: Component::F32,
-        };
-        let has_room = self.0.shared_bytes >= 32 << 10;
-        (self.wave_lanes() == 32 && has_room && self.0.matrices.contains(&shape))
-            .then_some(TileLayout::Halves)
-    }
-
     /// Whether the emitter takes an operation that has a portable expansion.
     pub fn is_native(self, inst: &Inst) -> bool {
         match inst.op {
@@ -45,7 +34,6 @@ impl Device<'_> {
             Op::Float(Arithmetic::Add | Arithmetic::Sub, _) => {
                 inst.ty == Type::F32 && self.flushes_singles()
             }
-            Op::Tile(product) => product.a == Element::F16,
             Op::DotBytes(..) | Op::Saturate => true,
             _ => false,
         }

@@ -6,9 +6,9 @@ pub enum Input {
     /// The invocation's index in its workgroup, of which the low five bits are its lane. It comes
     /// first, as [`Op::THREAD_INDEX`].
     Invocation,
-    /// The shared address at which the compiler's own memory starts.
+    /// The shared address of the first warp's part of the compiler's own memory.
     Scratch,
-    /// The global address of this block's shared memory, if that is spilled.
+    /// The global address of what this block has spilled.
     Spilled,
 }
 

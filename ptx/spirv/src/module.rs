@@ -53,6 +53,7 @@ fn extension(capability: Capability) -> Option<&'static str> {
         AtomicFloat32AddEXT | AtomicFloat64AddEXT => "SPV_EXT_shader_atomic_float_add",
         ShaderClockKHR => "SPV_KHR_shader_clock",
         CooperativeMatrixKHR => "SPV_KHR_cooperative_matrix",
+        BFloat16TypeKHR => "SPV_KHR_bfloat16",
         FMAKHR => "SPV_KHR_fma",
         // This extension has no capability of its own, and every kernel that uses subgroups needs it.
         GroupNonUniform => "SPV_KHR_maximal_reconvergence",

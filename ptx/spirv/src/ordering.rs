@@ -124,7 +124,11 @@ impl<'a> Lateness<'a> {
 
     fn loads(mut self) -> FxHashSet<Value> {
         let function = self.function;
-        let is_load = |value: &Value| matches!(function[*value].op, Op::Load(access) if access.space == Space::Global);
+        // Nothing writes the source of `cp.async` before its wait.
+        let is_load = |value: &Value| match function[*value].op {
+            Op::Load(access) => access.space == Space::Global && !access.is_async,
+            _ => false,
+        };
         // First find the values that depend on a load, stopping at those that `is_forced` pins in place.
         let mut work: Vec<Value> = function
             .insts()

@@ -4,15 +4,16 @@ mod arithmetic;
 mod atomics;
 mod exact;
 pub mod exchange;
+pub mod spill;
 mod subnormals;
 
 use crate::Device;
 use crate::flow::{self, PartialBarriers};
 use crate::input::Input;
 use exchange::Scratch;
-use ptx_abi::vulkan::{Arguments, Warps, push};
+use ptx_abi::vulkan::{Arguments, Spill, Warps, push};
 use ptx_abi::{CompileError, KernelInfo};
-use ptx_ir::{Builder, End, EndKind, Expr, Function, Kernel, Op, Scope, Space, Table, Type, Value};
+use ptx_ir::{Builder, End, EndKind, Expr, Function, Kernel, Op, Space, Table, Type, Value};
 use ptx_passes::meetings::{Flow, Shape};
 use ptx_passes::{rewrite, simplify};
 use rustc_hash::FxHashSet;
@@ -27,9 +28,11 @@ pub struct Plan<'a> {
     /// Set if the kernel runs as one row of whole subgroups.
     pub subgroup_lanes: Option<u32>,
     pub scratch: Scratch,
+    /// The shared passes' own memory, which comes before `scratch`.
+    pub fixed_scratch_bytes: u32,
     pub uses_shared: bool,
-    /// Whether a launch may want more shared memory than the device has.
-    pub may_spill: bool,
+    /// What a launch may have no room for.
+    pub spills: Vec<Spill>,
 }
 
 pub fn kernel(
@@ -64,14 +67,18 @@ pub fn kernel(
         .block
         .map_or(kernel.max_threads, |block| block.iter().product());
     let scratch = Scratch::new(&function, device, threads);
-    let uses_shared = function.contains(|op| accesses(op, Space::Shared));
-    let most_scratch = scratch.bytes_per_warp() * threads.next_multiple_of(64) / 32;
-    let is_too_large = kernel
-        .info
-        .dynamic_shared_offset
-        .saturating_add(most_scratch)
-        > device.0.shared_bytes;
+    place_fixed_scratch(&mut function, kernel.scratch_bytes);
+    let is_programs = |it: ptx_ir::Access| it.space == Space::Shared && !it.is_scratch;
+    let uses_shared = function.contains(|op| op.access().is_some_and(is_programs));
+    let most_scratch =
+        kernel.scratch_bytes + scratch.bytes_per_warp() * threads.next_multiple_of(64) / 32;
+    let (fixed, most) = (kernel.info.dynamic_shared_offset, device.0.shared_bytes);
     let is_dynamic = kernel.shared.values().any(|array| array.size == 0);
+    let is_tight = fixed <= most && (is_dynamic || fixed + most_scratch > most);
+    let spills = [
+        (uses_shared && most_scratch > 0 && is_tight).then_some(Spill::Scratch),
+        (uses_shared && (is_dynamic || fixed > most)).then_some(Spill::Shared),
+    ];
     let room = device.0.push_constant_bytes.saturating_sub(push::ARGUMENTS);
     let is_pushed =
         kernel.info.argument_bytes() <= room && only_reads_arguments(&function, &kernel);
@@ -86,14 +93,15 @@ pub fn kernel(
         },
         subgroup_lanes,
         scratch,
+        fixed_scratch_bytes: kernel.scratch_bytes,
         uses_shared,
-        may_spill: uses_shared && (is_dynamic || is_too_large),
+        spills: spills.into_iter().flatten().collect(),
         info: kernel.info,
     };
     Ok((function, plan))
 }
 
-/// The last rewrites, which add accesses to the workgroup memory that is never spilled.
+/// The last rewrites, which add accesses to the compiler's own memory.
 pub fn finish(function: &mut Function, plan: &Plan<'_>, spills: bool) {
     exchange::run(function, plan, spills);
     number_threads(function, plan);
@@ -158,18 +166,13 @@ fn only_reads_arguments(function: &Function, kernel: &Kernel) -> bool {
         })
 }
 
-pub fn spill_shared_memory(function: &mut Function) {
-    rewrite(
-        function,
-        |op| accesses(op, Space::Shared),
-        |old, args| {
-            let (b, mut op, mut args) = (old.builder, old.op(), args.to_vec());
-            let access = op.access_mut()?;
-            (access.space, access.scope) = (Space::Global, Scope::Block);
-            args[0] = Input::Spilled.read(b) + args[0].to(Type::I64);
-            Some(b.op(op, old.ty(), &args))
-        },
-    );
+/// Puts the shared passes' own memory just below [`Input::Scratch`].
+fn place_fixed_scratch(function: &mut Function, bytes: u32) {
+    let is_scratch = |op: Op| op.access().is_some_and(|it| it.is_scratch);
+    rewrite(function, is_scratch, |old, args| {
+        let address = Input::Scratch.read(old.builder) + args[0] - bytes;
+        Some((old.builder).op(old.op(), old.ty(), &[&[address], &args[1..]].concat()))
+    });
 }
 
 fn block_size<'a>(b: &'a Builder, plan: &Plan<'_>, axis: usize) -> Expr<'a> {

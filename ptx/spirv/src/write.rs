@@ -4,6 +4,7 @@ mod arithmetic;
 mod atomics;
 mod lanes;
 mod launch;
+mod matrix;
 mod memory;
 mod vectors;
 
@@ -11,7 +12,7 @@ use crate::flow::{Construct, Structure};
 use crate::module::{Id, Module, string};
 use crate::ordering::Ordering;
 use crate::prepare::Plan;
-use ptx_abi::vulkan::Estimates;
+use ptx_abi::vulkan::{Estimates, Spill};
 use ptx_ir::{Block, EndKind, Function, Op, Table, Type, Value};
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, ExecutionMode, ExecutionModel, Op as Spv};
@@ -32,8 +33,7 @@ struct Writer<'a> {
     function: &'a Function,
     plan: &'a Plan<'a>,
     ordering: &'a Ordering,
-    /// Whether workgroup memory holds only the compiler's scratch.
-    spills: bool,
+    spill: Option<Spill>,
     ids: Table<Value, Id>,
     globals: FxHashMap<Global, Id>,
     float_widths: BTreeSet<u32>,
@@ -46,7 +46,7 @@ pub fn entry_point(
     structure: &Structure,
     ordering: &Ordering,
     plan: &Plan<'_>,
-    spills: bool,
+    spill: Option<Spill>,
 ) {
     let void = m.ty(Spv::TypeVoid, &[]);
     let signature = m.ty(Spv::TypeFunction, &[void]);
@@ -56,7 +56,7 @@ pub fn entry_point(
         function,
         plan,
         ordering,
-        spills,
+        spill,
         ids: Table::from(vec![0; function.values.len()]),
         globals: FxHashMap::default(),
         float_widths: BTreeSet::new(),
@@ -221,6 +221,7 @@ impl Writer<'_> {
                 .or_else(|| self.memory(inst, &args))
                 .or_else(|| self.launch(inst))
                 .or_else(|| self.lanes(value, &args))
+                .or_else(|| self.matrix(inst, &args))
                 .unwrap_or_else(|| unreachable!("{:?} is left for the SPIR-V writer", inst.op));
         }
     }

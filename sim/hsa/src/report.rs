@@ -121,11 +121,12 @@ pub fn statistics(kernel: &Kernel, dispatch: &Dispatch, counts: Counts, time: Op
          }| { format!(" cycles={cycles} busiest={unit} busy={percent}") },
     );
     let line = format!(
-        "format=1 kernel={} instructions={} flat={} lanes={lanes} vgprs={vgprs} sgprs={sgprs} \
+        "format=1 kernel={} instructions={} flat={} matrix={} lanes={lanes} vgprs={vgprs} sgprs={sgprs} \
          scratch={scratch} lds={lds} occupancy={occupancy} scratch_used_once={}{time}\n",
         kernel.name.replace(char::is_whitespace, "_"),
         counts.instructions,
         counts.flat,
+        counts.matrix,
         u8::from(crate::scratch::is_used_once(scratch, lanes)),
     );
     if let Err(error) = file.write_all(line.as_bytes()) {

@@ -1,5 +1,5 @@
-// wmma kernels that may use the GPU's own layout of fragments (`blind_*`), and kernels that depend on
-// NVIDIA's (`aware_*`). All values are small integers, so results are exact. Prints a line for each.
+// wmma kernels that treat all elements of a fragment alike (`blind_*`), and kernels that depend on
+// NVIDIA's layout (`aware_*`). All values are small integers, so results are exact. Prints a line for each.
 #include <cuda_bf16.h>
 #include <mma.h>
 

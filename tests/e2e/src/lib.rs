@@ -39,6 +39,15 @@ pub fn with_ptx(name: &str) -> PathBuf {
     build(name, name, "-arch=compute_80")
 }
 
+/// Builds a program of the conformance kit, such as `isa/mma`.
+pub fn of_kit(name: &str) -> PathBuf {
+    let mut runner = xtask_tools::PYTHON.command("python").unwrap();
+    runner.arg(xtask_tools::root().join("tests/conformance/run"));
+    runner.args(["--build-only", name, "--cuda"]);
+    let built = runner.arg(CUDA_13.prefix().unwrap()).read().unwrap();
+    built.trim().into()
+}
+
 fn build(source: &str, name: &str, option: &str) -> PathBuf {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{source}.cu"));
     let folder = target_dir().join("e2e");

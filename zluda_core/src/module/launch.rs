@@ -123,7 +123,7 @@ impl Launch {
             (0..3).all(|axis| (1..=most[axis]).contains(&size[axis]))
         };
         valid(within(grid, MAX_GRID) && within(block, MAX_BLOCK))?;
-        let threads = block.iter().product();
+        let threads: u32 = block.iter().product();
         let required = view.code.kernel(view.index).bounds.block;
         valid(
             threads <= view.declared_max_threads() && required.is_none_or(|shape| shape == block),
@@ -144,6 +144,9 @@ impl Launch {
                 ..CompileOptions::specialised(block, grid[0])
             }),
         })?;
+        if !threads.is_multiple_of(loaded.info.block_multiple.max(1)) {
+            loaded = view.loaded(Some(CompileOptions::RAGGED))?;
+        }
         let is_deep = || self.function.module.context.stack_bytes() > info.limits.stack_bytes;
         if loaded.info.dynamic_stack && !loaded.info.in_slices && is_deep() {
             loaded = view.loaded(Some(CompileOptions::IN_SLICES))?;

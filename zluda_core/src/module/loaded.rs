@@ -33,6 +33,7 @@ pub(super) struct Variants {
     general: OnceLock<Loaded>,
     specialised: [OnceLock<Loaded>; MAX_SPECIALISED],
     in_slices: OnceLock<Loaded>,
+    ragged: OnceLock<Loaded>,
     trial_threads: AtomicU64,
     /// Held while compiling. It keeps a failure that trying again would only repeat.
     refusal: Mutex<Option<Failure>>,
@@ -46,6 +47,9 @@ impl Variants {
     fn slot(&self, shape: Option<CompileOptions>) -> (&OnceLock<Loaded>, Option<CompileOptions>) {
         if shape.is_some_and(|it| it.in_slices) {
             return (&self.in_slices, shape);
+        }
+        if shape.is_some_and(|it| it.ragged) {
+            return (&self.ragged, shape);
         }
         let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.shape == shape);
         let specialised = shape.and_then(|_| self.specialised.iter().find(fits));
@@ -79,7 +83,7 @@ impl Variants {
     ) -> Result<&Loaded> {
         // Eager loading has compiled the general code, so that no launch has to wait.
         let specialises = device.info().abilities.specialise_on_block && !SETTINGS.eager_loading;
-        let shape = shape.filter(|it| specialises || it.in_slices);
+        let shape = shape.filter(|it| specialises || it.ragged);
         let (slot, wanted) = self.slot(shape);
         // Another thread may have filled an empty slot with another shape just now.
         if let Some(loaded) = slot.get().filter(|loaded| loaded.shape == wanted) {

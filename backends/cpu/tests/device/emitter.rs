@@ -75,6 +75,32 @@ fn random_kernels_give_the_interpreters_results() {
 }
 
 #[test]
+fn dot_products_compile_with_each_extension() {
+    let extensions = ["+avxvnni", "+avx512vnni", "+dotprod"];
+    for ((mut target, machine), extension) in targets().into_iter().zip(extensions) {
+        target.features += &format!(",{extension}");
+        let mut kernel = random::kernel(&mut Random(0), Some([64, 1, 1]));
+        ptx_ir::Builder::edit(&mut kernel.functions[ptx_ir::Kernel::MAIN], |b| {
+            use ptx_ir::{Op, Sign::*, Space, Type};
+            let signs = [
+                (Signed, Signed),
+                (Unsigned, Signed),
+                (Signed, Unsigned),
+                (Unsigned, Unsigned),
+            ];
+            let dot = |x: ptx_ir::Expr<'_>, (first, second)| {
+                x.ternary(Op::DotBytes(first, second), x, x).value
+            };
+            let word = signs
+                .into_iter()
+                .fold(b.lane(), |x, signs| b.expr(dot(x, signs)));
+            b.store(Space::Global, b.lane().to(Type::I64) * 4 + 4096, word);
+        });
+        assert_eq!(rig::compile(&kernel, &target, &target).code[18], machine);
+    }
+}
+
+#[test]
 fn every_instruction_set_compiles() {
     for (seed, (target, machine)) in targets().iter().cycle().take(12).enumerate() {
         let kernel = random::kernel(&mut Random(seed as u64), Some([64, 1, 1]));

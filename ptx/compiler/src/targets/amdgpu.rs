@@ -9,7 +9,7 @@ impl Target for Gpu {
         Abilities {
             is_native: Box::new(|inst| self.is_native(inst)),
             wave_lanes: self.wave_lanes(),
-            tiles: self.tiles(),
+            matrix_units: self.matrix_units(),
             bus_atomics: match self.completes_foreign_atomics() {
                 _ if !self.has_bus_atomics => BusAtomics::None,
                 true => BusAtomics::WithinDevice,
@@ -17,6 +17,8 @@ impl Target for Gpu {
             },
             samples_textures: self.generation.samples_textures(),
             overlaps_copies: true,
+            // Of 256, LLVM needs the rest to overlap loads.
+            registers: Some(144),
             flush_mode: FlushMode::Single,
             // HIP 6 gives no more to a kernel with calls.
             max_frame_bytes: 16 << 10,

@@ -12,8 +12,10 @@ impl Target for VulkanTarget {
             is_native: Box::new(move |inst| device.is_native(inst)),
             // Where warps are not independent, the whole block is one wave.
             wave_lanes: device.wave_lanes(),
-            tiles: device.tiles(),
+            matrix_units: self.matrices.clone(),
+            overlaps_copies: !self.is_lavapipe,
             flush_mode: FlushMode::SingleAtRunTime,
+            places_scratch: true,
             has_calls: false,
             max_frame_bytes: SHADER_FRAME_BYTES,
             clock: match self.is_lavapipe {

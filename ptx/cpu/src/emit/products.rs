@@ -24,7 +24,7 @@ impl Emitter<'_> {
     /// `sum` plus the products of the bytes of `a` and `b`.
     pub(super) fn dot_bytes(&mut self, signs: [Sign; 2], a: &Val, b: &Val, sum: &Val) -> Val {
         let width = self.isa.lanes();
-        if self.isa == Isa::Neon || sum.ty.lanes < width {
+        if self.isa == Isa::Neon && !self.dots.of_bytes || sum.ty.lanes < width {
             return (0..4).fold(sum.clone(), |sum, byte| {
                 let [a, b] =
                     [(a, signs[0]), (b, signs[1])].map(|(word, sign)| self.byte(word, byte, sign));
@@ -32,20 +32,61 @@ impl Emitter<'_> {
                 self.w.binary("add", &sum, &product)
             });
         }
+        self.in_each_register([a, b, sum], |this, [a, b, sum]| match this.isa {
+            Isa::Neon => this.dot_on_neon(signs, [a, b], &sum),
+            _ if this.dots.of_bytes => this.dot_by_bytes(signs, [a, b], &sum),
+            _ => this.dot_by_pairs(signs, [a, b], sum),
+        })
+    }
+
+    fn in_each_register(
+        &mut self,
+        all: [&Val; 3],
+        dot: impl Fn(&mut Self, [Val; 3]) -> Val,
+    ) -> Val {
+        let width = self.isa.lanes();
         let in_register = |first| {
-            let [a, b, sum] =
-                [a, b, sum].map(|all| self.shuffle(all, &poison(all.ty), first..first + width));
-            if self.has_byte_products {
-                self.dot_by_bytes(signs, [a, b], &sum)
-            } else {
-                self.dot_by_pairs(signs, [a, b], sum)
-            }
+            let parts = all.map(|it| self.shuffle(it, &poison(it.ty), first..first + width));
+            dot(self, parts)
         };
-        let parts = (0..sum.ty.lanes)
+        let parts = (0..all[2].ty.lanes)
             .step_by(width as usize)
             .map(in_register)
             .collect();
         self.concatenate(parts)
+    }
+
+    /// `sum` plus the products of the two bf16 in each word. Subnormals count as 0, which PTX allows.
+    fn dot_bf16(&mut self, a: &Val, b: &Val, sum: &Val) -> Val {
+        self.in_each_register([a, b, sum], |this, [a, b, sum]| {
+            let pairs = Ty::BFLOAT.with_lanes(32);
+            let [a, b] = [a, b].map(|words| this.w.cast("bitcast", &words, pairs));
+            (this.w).intrinsic("x86.avx512bf16.dpbf16ps.512", sum.ty, &[sum, a, b])
+        })
+    }
+
+    /// `sdot` and `udot` take bytes of one sign. An unsigned byte is the signed one with its top bit
+    /// flipped, less -128.
+    fn dot_on_neon(&mut self, signs: [Sign; 2], mut factors: [Val; 2], sum: &Val) -> Val {
+        let name = if signs == [Sign::Unsigned; 2] {
+            "udot"
+        } else {
+            "sdot"
+        };
+        let dot = |this: &mut Self, sum: &Val, a: &Val, b: &Val| {
+            let [a, b] = [a, b].map(|words| this.w.cast("bitcast", words, Ty::I8.with_lanes(16)));
+            let name = format!("aarch64.neon.{name}.v4i32.v16i8");
+            this.w.intrinsic(&name, sum.ty, &[sum.clone(), a, b])
+        };
+        if signs[0] == signs[1] {
+            return dot(self, sum, &factors[0], &factors[1]);
+        }
+        factors.rotate_left(usize::from(signs[0] == Sign::Signed));
+        let ([unsigned, signed], tops) = (factors, Val::constant(sum.ty, 0x8080_8080));
+        let lowered = self.w.binary("xor", &unsigned, &tops);
+        let moved = dot(self, sum, &lowered, &signed);
+        let excess = dot(self, &Val::constant(sum.ty, 0), &tops, &signed);
+        self.w.binary("sub", &moved, &excess)
     }
 
     /// A byte of each element, extended to the element's width.
@@ -68,10 +109,11 @@ impl Emitter<'_> {
     fn dot_by_bytes(&mut self, signs: [Sign; 2], [a, b]: [Val; 2], sum: &Val) -> Val {
         let (tops, zero) = (Val::constant(sum.ty, 0x8080_8080), Val::constant(sum.ty, 0));
         let dot = |this: &mut Self, sum: &Val, unsigned: &Val, signed: &Val| {
-            let [unsigned, signed] = [unsigned, signed]
-                .map(|words| this.w.cast("bitcast", words, Ty::I8.with_lanes(64)));
+            let bytes = Ty::I8.with_lanes(4 * sum.ty.lanes);
+            let [unsigned, signed] =
+                [unsigned, signed].map(|words| this.w.cast("bitcast", words, bytes));
             this.w.intrinsic(
-                "x86.avx512.vpdpbusd.512",
+                &format!("x86.avx512.vpdpbusd.{}", 32 * sum.ty.lanes),
                 sum.ty,
                 &[sum.clone(), unsigned, signed],
             )
@@ -145,13 +187,13 @@ impl Emitter<'_> {
         (0..count).map(load).collect()
     }
 
-    /// The floats of a register, or for integers the register itself.
+    /// The floats of a register, or the register itself if a dot product takes it whole.
     fn unpack(&mut self, element: Element, words: &Val) -> Vec<Val> {
         let floats = WORDS.each(Ty::FLOAT);
         let bits = match element {
             Element::F32 => vec![words.clone()],
             Element::Tf32 => vec![self.with("and", words, 0xffff_e000)],
-            Element::Bf16 => vec![
+            Element::Bf16 if !self.dots.of_bf16 => vec![
                 self.with("shl", words, 16),
                 self.with("and", words, 0xffff_0000),
             ],
@@ -174,7 +216,7 @@ impl Emitter<'_> {
             .collect()
     }
 
-    /// Overwrites A with D. It sums in the order of the portable expansion, but converts each element once.
+    /// Overwrites A with D. It is the portable expansion, but converts each element once.
     fn multiply_registers(&mut self, product: MatrixProduct, registers: &Val) {
         let ([in_a, in_b, in_c, _], rows) = (product.registers(), usize::from(product.rows / 8));
         let all = self.load_registers(registers, in_a + in_b + in_c);
@@ -211,6 +253,9 @@ impl Emitter<'_> {
                         *sum = match (product.a, product.b) {
                             (Element::I8(first), Element::I8(second)) => {
                                 self.dot_bytes([first, second], &row, column, sum)
+                            }
+                            (Element::Bf16, _) if self.dots.of_bf16 => {
+                                self.dot_bf16(&row, column, sum)
                             }
                             _ => self
                                 .w

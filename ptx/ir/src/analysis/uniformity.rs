@@ -165,7 +165,7 @@ fn inherent(inst: &Inst) -> Option<u32> {
     match inst.op {
         Load(access) if matches!(access.space, Space::Local | Space::Generic) => all,
         ThreadId(_) | LaneId | Atomic(..) | CompareSwap(_) | Alloca(_) | SaveStack | Call(_)
-        | Matrix(_) | Tile(_) | GiveFragment(_) | TakeFragment(_) => all,
+        | Matrix(_) | Tile(_) => all,
         Ballot | WaveAll | WaveCount | Rendezvous(_) => Some(0),
         _ => None,
     }

@@ -55,6 +55,8 @@ pub fn atomic(s: &Statement<'_, '_>) -> Result<()> {
         scope,
         may_poll: true,
         is_async: false,
+        is_matrix: false,
+        is_scratch: false,
     };
     if ty.is_integer() && first == 1 && s.flag("cas") {
         let (expected, new) = (s.source(2, ty)?, s.source(3, ty)?);

@@ -1,9 +1,9 @@
 //! `cp.async`. The `copies` pass decides when each copy is stored.
 
 use super::barrier::arrive;
-use super::memory::{load_vector, skip_cache_hints};
+use super::memory::skip_cache_hints;
 use crate::statement::Statement;
-use ptx_ir::{Access, CopyStep, Op, Space, Type};
+use ptx_ir::{CopyStep, Op, Space};
 use ptx_syntax::Result;
 use ptx_syntax::ast::DataType;
 
@@ -56,38 +56,7 @@ fn copy_to_shared(s: &Statement<'_, '_>) -> Result<()> {
         false => b.i32(bytes),
     };
     skip_cache_hints(s, s.operand_count().max(4) - 1)?;
-    let access = |ty, align| Access {
-        align,
-        is_async: true,
-        ..Access::plain(Space::Global, ty)
-    };
-    let begin = b.effect(Op::Copy(CopyStep::Begin), &[]);
-    let words: Vec<_> = (0..bytes / 4).map(|_| b.variable(b.i32(0))).collect();
-    b.when(!present.below(bytes), || {
-        let loaded = load_vector(access(Type::I32, bytes as u8), from, Type::I32, words.len());
-        words
-            .iter()
-            .zip(loaded)
-            .for_each(|(&word, value)| b.set(word, value));
-    });
-    b.when((present - 1).below(bytes - 1), || {
-        let index = b.variable(b.i32(0));
-        b.repeat(|| {
-            let at = b.get(index);
-            let byte = (from + at.to(Type::I64)).convert(Op::Load(access(Type::I8, 1)), Type::I8);
-            let placed = byte.to(Type::I32) << (at << 3);
-            for (number, &word) in (0_u32..).zip(&words) {
-                b.set(
-                    word,
-                    b.get(word) | (at >> 2).equals(number).select(placed, 0),
-                );
-            }
-            b.set(index, at + 1);
-            (at + 1).below(present)
-        });
-    });
-    let mut operands = vec![begin, to];
-    operands.extend(words.iter().map(|&word| b.get(word)));
-    b.effect(Op::Copy(CopyStep::End), &operands);
+    let load = b.effect(Op::Copy(CopyStep::Load(bytes as u8 / 4)), &[from, present]);
+    b.effect(Op::Copy(CopyStep::End), &[load, to]);
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::sparse;
 use super::warp::converge;
 use crate::operand::{Fit, pack, unpack};
 use crate::statement::Statement;
-use ptx_ir::{Element, Expr, MatrixProduct, Op, Rounding, Sign, Space, Type};
+use ptx_ir::{Access, Element, Expr, MatrixProduct, Op, Rounding, Sign, Space, Type};
 use ptx_numeric::Format;
 use ptx_syntax::Result;
 use ptx_syntax::ast::{Class, DataType};
@@ -105,15 +105,6 @@ pub fn fragment<'a>(
         .collect())
 }
 
-pub fn compute<'a>(product: MatrixProduct, operands: [&[Expr<'a>]; 3]) -> Vec<Expr<'a>> {
-    let all = operands[0][0]
-        .builder
-        .effect(Op::Matrix(product), &operands.concat());
-    (0..product.registers()[3])
-        .map(|index| all.result(index, product.d.register()))
-        .collect()
-}
-
 pub fn multiply(s: &Statement<'_, '_>) -> Result<()> {
     converge(s)?;
     let is_sparse = s.one_of(&["sp", "sp::ordered_metadata"]).is_some();
@@ -133,14 +124,11 @@ pub fn multiply(s: &Statement<'_, '_>) -> Result<()> {
     } else {
         fragment(s, 1, in_a, product.a)?
     };
-    s.results(&compute(
-        product,
-        [
-            &a,
-            &fragment(s, 2, in_b, product.b)?,
-            &fragment(s, 3, in_c, product.c)?,
-        ],
-    ))
+    s.results(&product.compute([
+        &a,
+        &fragment(s, 2, in_b, product.b)?,
+        &fragment(s, 3, in_c, product.c)?,
+    ]))
 }
 
 /// `m8n8k4` of f16: four independent products, each by a quad of lanes and the quad 16 lanes above it.
@@ -230,14 +218,10 @@ pub fn transfer<'a>(s: &Statement<'a, '_>) -> Result<()> {
         }
         vec![rows.shuffle(group + 8 * matrix) + (within << 2)]
     };
+    let piece = if transposed { Type::I16 } else { Type::I32 };
+    let access = Access::matrix(Space::Shared, piece);
     if loads {
-        let load = |address| {
-            s.b.load(
-                Space::Shared,
-                if transposed { Type::I16 } else { Type::I32 },
-                address,
-            )
-        };
+        let load = |address: Expr<'a>| address.convert(Op::Load(access), piece);
         return s.results(
             &(0..count)
                 .map(|matrix| pack(&addresses(matrix).into_iter().map(load).collect::<Vec<_>>()))
@@ -249,7 +233,7 @@ pub fn transfer<'a>(s: &Statement<'a, '_>) -> Result<()> {
         unpack(register, addresses.len())
             .into_iter()
             .zip(addresses)
-            .for_each(|(part, address)| s.b.store(Space::Shared, address, part));
+            .for_each(|(part, address)| _ = s.b.effect(Op::Store(access), &[address, part]));
     }
     s.b.effect(Op::WarpFence, &[]);
     Ok(())

@@ -109,6 +109,8 @@ fn access(s: &Statement<'_, '_>, space: Space, ty: DataType, length: usize) -> R
         scope,
         may_poll: order != Order::Plain,
         is_async: false,
+        is_matrix: false,
+        is_scratch: false,
     })
 }
 

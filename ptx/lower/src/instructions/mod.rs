@@ -15,7 +15,6 @@ mod memory;
 mod sparse;
 mod surface;
 mod texture;
-mod tiles;
 mod transcendental;
 mod video;
 mod warp;

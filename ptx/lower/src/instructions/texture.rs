@@ -250,7 +250,7 @@ pub fn sample(s: &Statement<'_, '_>) -> Result<()> {
         gather,
     };
     let textures = match offsets.iter().all(|it| it.as_constant() == Some(0)) {
-        true => s.function.context.hardware.textures,
+        true => s.function.context.textures,
         false => Textures::Software,
     };
     let arguments = [vec![image.0, layer, level], coordinates, offsets].concat();

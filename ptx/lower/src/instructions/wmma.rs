@@ -1,12 +1,10 @@
-//! `wmma`. A fragment is a row or column of `mma` fragments, as it is on NVIDIA's hardware, unless
-//! [`tiles`] has a layout for it.
+//! `wmma`. A fragment is a row or column of `mma` fragments, as it is on NVIDIA's hardware.
 
-use super::matrix::{compute, element, fragment, is_row_major, product, shape};
-use super::tiles;
+use super::matrix::{element, fragment, is_row_major, product, shape};
 use super::warp::converge;
 use crate::operand::{pack, unpack};
 use crate::statement::Statement;
-use ptx_ir::{Element, Expr, FragmentRole, Op, Type};
+use ptx_ir::{Access, Element, Expr, Op, Type};
 use ptx_syntax::Result;
 use ptx_syntax::ast::DataType;
 
@@ -107,36 +105,6 @@ fn transfer<'a>(s: &Statement<'a, '_>, tiling: Tiling, matrix: &str) -> Result<(
     } else {
         s.b.i32(natural)
     };
-    if let Some(layout) = tiles::layout(s, tiling.shape) {
-        s.require(
-            if is_factor {
-                matches!(element.bits(), 8 | 16)
-            } else {
-                element.bits() <= 32
-            },
-            "the type does not fit the shape",
-        )?;
-        let role = match matrix {
-            "a" => FragmentRole::A,
-            "b" => FragmentRole::B,
-            _ => FragmentRole::Sums(element.bits() as u8),
-        };
-        let stored = tiles::Stored {
-            layout,
-            role,
-            element,
-            row_major,
-            space,
-            base,
-            stride,
-        };
-        if matrix != "d" {
-            return give(s, stored.load(), is_factor && element == Element::F16);
-        }
-        stored.store(&fragment(s, 1, element.bits() as usize / 4, element)?);
-        s.b.effect(Op::WarpFence, &[]);
-        return Ok(());
-    }
     let (group, along) = (s.b.lane() >> 2, (s.b.lane() & 3) * run);
     let (own_row, own_column) = if matrix == "b" {
         (along, group)
@@ -144,14 +112,15 @@ fn transfer<'a>(s: &Statement<'a, '_>, tiling: Tiling, matrix: &str) -> Result<(
         (group, along)
     };
     let bytes = |elements: Expr<'a>| {
-        let elements = elements.to(base.ty());
         if element.bits() < 8 {
             elements / (8 / element.bits())
         } else {
             elements * (element.bits() / 8)
         }
     };
+    // In the address's own width, so that the offset is a sum of terms that passes can take apart.
     let offset = |row: Expr<'a>, column: Expr<'a>| {
+        let [row, column, stride] = [row, column, stride].map(|it| it.to(base.ty()));
         bytes(if row_major {
             row * stride + column
         } else {
@@ -191,9 +160,13 @@ fn transfer<'a>(s: &Statement<'a, '_>, tiling: Tiling, matrix: &str) -> Result<(
         s.b.effect(Op::WarpFence, &[]);
         return Ok(());
     }
+    let access = Access {
+        is_matrix: is_factor && element.bits() < 64 && (contiguous || element.bits() < 32),
+        ..Access::plain(space, piece)
+    };
     let parts: Vec<_> = addresses
         .into_iter()
-        .map(|address| s.b.load(space, piece, address))
+        .map(|address| address.convert(Op::Load(access), piece))
         .collect();
     give(
         s,
@@ -242,22 +215,9 @@ fn multiply(s: &Statement<'_, '_>, tiling: Tiling) -> Result<()> {
         factor(b_operand, in_b * across)?,
         fragment(s, 3, in_c * down * across, product.c)?,
     );
-    if let Some(layout) = tiles::layout(s, tiling.shape) {
-        s.require(
-            matches!(product.a.bits(), 8 | 16),
-            "the types do not fit the shape",
-        )?;
-        return s.results(&tiles::multiply(layout, product, [&a, &b, &c]));
-    }
     let tile = |(index, c): (usize, _)| {
-        compute(
-            product,
-            [
-                &a[index / across * in_a..][..in_a],
-                &b[index % across * in_b..][..in_b],
-                c,
-            ],
-        )
+        let a = &a[index / across * in_a..][..in_a];
+        product.compute([a, &b[index % across * in_b..][..in_b], c])
     };
     s.results(
         &c.chunks(in_c)

@@ -100,6 +100,7 @@ pub fn named_barriers(kernel: &mut Kernel) -> Result<(), CompileError> {
         );
         simplify(function);
     }
+    crate::scratch::mark(kernel, words);
     Ok(())
 }
 

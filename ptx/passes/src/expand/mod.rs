@@ -5,17 +5,16 @@ mod atomics;
 mod barrier;
 mod matrix;
 mod warp;
-mod waves;
 
 pub use atomics::{atomic_loop, combined};
 pub use barrier::named_barriers;
+pub use matrix::{floats, narrow_sums, saturated};
 pub use warp::matches;
 
-use crate::meetings::Shape;
+use crate::rewrite::rewrite_products;
 use crate::{Abilities, rewrite, simplify};
 use ptx_abi::CompileError;
-use ptx_ir::{Combine, Kernel, Op, Rounding, TileLayout, Type, Value};
-use rustc_hash::FxHashMap;
+use ptx_ir::{Combine, Kernel, Op, Rounding, Type};
 
 fn is_optional(op: Op) -> bool {
     match op {
@@ -37,40 +36,10 @@ fn is_optional(op: Op) -> bool {
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
     barrier::whole_block_barriers(kernel);
     let lacks = |old: ptx_ir::Expr<'_>| !(abilities.is_native)(&old.builder.inst(old.value));
-    let shape = Shape::of(kernel);
-    for id in kernel.functions.keys() {
-        let function = &mut kernel.functions[id];
-        let mut products: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-        let is_matrix = function.contains(|op| matches!(op, Op::Matrix(_)));
-        let is_wide = is_matrix && abilities.tiles == Some(TileLayout::Quarters);
-        let by_whole_waves = if is_wide && id == Kernel::MAIN {
-            waves::run_by_all_lanes(function, shape, abilities.wave_lanes)
-        } else {
-            Default::default()
-        };
-        rewrite(
-            function,
-            |op| is_matrix && matches!(op, Op::Matrix(_) | Op::Result(_)),
-            |old, args| match old.op() {
-                Op::Matrix(product) if lacks(old) => {
-                    let is_usable = !is_wide || by_whole_waves.contains(&old.value);
-                    let tiles = matrix::native_layout(product, abilities).filter(|_| is_usable);
-                    products.insert(
-                        old.value,
-                        matrix::multiply(product, tiles, args)
-                            .iter()
-                            .map(|result| result.value)
-                            .collect(),
-                    );
-                    Some(old)
-                }
-                Op::Result(index) => Some(
-                    old.builder
-                        .expr(products.get(&args[0].value)?[usize::from(index)]),
-                ),
-                _ => None,
-            },
-        );
+    for function in kernel.functions.values_mut() {
+        rewrite_products(function, |old, product, args| {
+            lacks(old).then(|| matrix::multiply(product, args))
+        });
         // A zero divisor traps on a CPU, and elsewhere lets an optimiser assume that there is none.
         let traps = |op| matches!(op, Op::Div(_) | Op::Rem(_));
         rewrite(

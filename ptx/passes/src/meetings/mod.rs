@@ -8,6 +8,7 @@ mod bits;
 mod races;
 mod tables;
 
+pub use bits::low_zeros;
 pub use races::Roots;
 pub use tables::ThreadTables;
 

@@ -4,7 +4,7 @@
 use super::{Flow, Shape};
 use crate::dead_code::sources;
 use ptx_ir::eval::evaluate;
-use ptx_ir::{Function, Op, Table, Value};
+use ptx_ir::{Function, Inst, Op, Table, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -19,7 +19,10 @@ fn steering_values(function: &Function) -> Table<Value, bool> {
         _ => None,
     });
     let conditions = function.blocks.values().flat_map(|block| &block.end.args);
-    let mut work = Vec::from_iter(masks.chain(conditions.copied()));
+    // With these, the rules of uniformity see that a warp's number is uniform.
+    let is_id = |it: &(Value, &Inst)| matches!(it.1.op, Op::ThreadId(_));
+    let ids = function.insts().filter(is_id).map(|it| it.0);
+    let mut work = Vec::from_iter(masks.chain(conditions.copied()).chain(ids));
     let (sources, mut found) = (
         sources(function),
         Table::from(vec![false; function.values.len()]),

@@ -1,4 +1,4 @@
-//! Emulates warp operations (shuffles, votes, matrix products) through workgroup memory, for a thread block
+//! Emulates warp operations (shuffles and votes) through workgroup memory, for a thread block
 //! that runs in lockstep.
 //!
 //! Each exchange is a store, a `Barrier` and a load. [`crate::flow`] then brings every invocation to each
@@ -17,8 +17,6 @@ const ROW_BYTES: u32 = 128;
 /// The budget for the rows of all warps together. Each warp gets at least one row.
 const BLOCK_BYTES: u32 = 4096;
 const MAX_ROWS: u32 = 8;
-/// Both factors of a matrix product, or its result.
-const TILE_ROWS: u32 = 8;
 const BALLOT_AT: u32 = 0;
 /// Only the first warp's is used.
 const VOTE_AT: u32 = 4;
@@ -44,7 +42,6 @@ impl Scratch {
         let room = (BLOCK_BYTES / 4 / threads.max(1)).clamp(1, MAX_ROWS);
         let rows = match device.0.warps {
             Warps::Emulated => room.min(shuffles.count() as u32),
-            _ if function.contains(|op| matches!(op, Op::Tile(_))) => TILE_ROWS,
             _ => 0,
         };
         Self {
@@ -76,7 +73,14 @@ impl Scratch {
 }
 
 fn relaxed() -> Access {
-    Access::ordered(Space::Shared, Type::I32, Order::Relaxed, Scope::Block)
+    access(Order::Relaxed)
+}
+
+fn access(order: Order) -> Access {
+    Access {
+        is_scratch: true,
+        ..Access::ordered(Space::Shared, Type::I32, order, Scope::Block)
+    }
 }
 
 pub fn is_volatile(op: Op) -> bool {
@@ -89,7 +93,7 @@ fn sum<'a>(counter: Expr<'a>, own: Expr<'a>) -> Expr<'a> {
     let (b, add) = (own.builder, Op::Atomic(Combine::Add, relaxed()));
     counter.binary(add, own);
     b.effect(Op::Barrier, &[]);
-    let total = b.load(Space::Shared, Type::I32, counter);
+    let total = counter.unary(Op::Load(access(Order::Plain)));
     b.effect(Op::Barrier, &[]);
     counter.binary(add, -own);
     total
@@ -105,7 +109,7 @@ fn count(holds: Expr<'_>) -> Expr<'_> {
     sum(counter, holds.to(Type::I32))
 }
 
-/// If it `spills`, the kernel's shared accesses have become global ones.
+/// If it `spills`, the kernel's shared accesses will become global ones.
 pub fn run(function: &mut Function, plan: &Plan<'_>, spills: bool) {
     let is_emulated = plan.device.0.warps == Warps::Emulated;
     keep_in_step(function, |op| {
@@ -189,7 +193,7 @@ fn shuffle_through_rows(function: &mut Function, scratch: Scratch) {
                         .count();
                     let cell = scratch.cell(row, b.expr(*value).arg(1)).value;
                     let load = &mut b.function_mut()[*value];
-                    load.op = Op::Load(Access::plain(Space::Shared, Type::I32));
+                    load.op = Op::Load(access(Order::Plain));
                     load.args = [cell][..].into();
                     done += 1;
                 }
@@ -205,11 +209,8 @@ fn publish(b: &Builder, scratch: Scratch, values: impl Iterator<Item = Value>) -
     b.effect(Op::Barrier, &[]);
     for value in values {
         if rows.len() < scratch.rows as usize && !rows.contains(&value) {
-            b.store(
-                Space::Shared,
-                scratch.cell(rows.len(), b.lane()),
-                b.expr(value),
-            );
+            let cell = scratch.cell(rows.len(), b.lane());
+            b.effect(Op::Store(access(Order::Plain)), &[cell, b.expr(value)]);
             rows.push(value);
         }
     }

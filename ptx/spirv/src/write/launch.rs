@@ -3,7 +3,7 @@
 use super::{Global, Writer};
 use crate::input::Input;
 use crate::module::Id;
-use ptx_abi::vulkan::{Arguments, constant, push, workgroup};
+use ptx_abi::vulkan::{Arguments, Spill, constant, push, workgroup};
 use ptx_ir::{Inst, Op, Type};
 use spirv::{BuiltIn, Capability, Decoration, Op as Spv, StorageClass};
 
@@ -123,16 +123,24 @@ impl Writer<'_> {
             .specialised(constant::SHARED_BYTES, least.next_multiple_of(16))
     }
 
-    /// The compiler's own workgroup memory follows the program's.
-    pub fn scratch(&mut self) -> Id {
-        if self.plan.uses_shared && !self.spills {
-            self.shared_bytes()
-        } else {
-            self.m.word(0)
+    /// The compiler's own memory follows the program's, unless one of them is spilled.
+    fn scratch(&mut self) -> Id {
+        let fixed = self.m.word(self.plan.fixed_scratch_bytes);
+        if !self.plan.uses_shared || self.spill.is_some() {
+            return fixed;
         }
+        let start = self.shared_bytes();
+        self.m.derived(Spv::IAdd, start, fixed)
     }
 
     pub fn workgroup_bytes(&mut self) -> Id {
+        match self.spill {
+            Some(Spill::Scratch) => self.shared_bytes(),
+            _ => self.end_of_scratch(),
+        }
+    }
+
+    fn end_of_scratch(&mut self) -> Id {
         let (start, per_warp) = (self.scratch(), self.plan.scratch.bytes_per_warp());
         if per_warp == 0 {
             return start;
@@ -160,8 +168,11 @@ impl Writer<'_> {
             let own = self.built_in_axis(BuiltIn::WorkgroupId, axis);
             number = self.op(Spv::IAdd, Type::I32, &[before, own]);
         }
-        let factors =
-            [number, self.shared_bytes()].map(|word| self.op(Spv::UConvert, Type::I64, &[word]));
+        let bytes = match self.spill {
+            Some(Spill::Scratch) => self.end_of_scratch(),
+            _ => self.shared_bytes(),
+        };
+        let factors = [number, bytes].map(|word| self.op(Spv::UConvert, Type::I64, &[word]));
         let offset = self.op(Spv::IMul, Type::I64, &factors);
         let start = self.push_constant(push::SPILLED, Type::I64);
         self.op(Spv::IAdd, Type::I64, &[start, offset])

@@ -14,12 +14,15 @@ pub struct Counts {
     pub instructions: u64,
     /// Those of them that access memory through a generic address.
     pub flat: u64,
+    /// Those that multiply matrices.
+    pub matrix: u64,
 }
 
 impl std::ops::AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.instructions += other.instructions;
         self.flat += other.flat;
+        self.matrix += other.matrix;
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Sums are kept in `f64` and rounded once. Hardware rounds along the way, so its last bit may differ.
 
-use super::{Action, Machine, row, simple};
+use super::{Action, Machine, action, row};
 use crate::Family;
 use crate::asm::{Asm, Operand, Place, Result};
 use crate::float::{Float, Half, from_bfloat, to_bfloat};
@@ -145,7 +145,11 @@ pub fn decode(name: &str, asm: &mut Asm, machine: Machine) -> Result<Option<Acti
         result_shift: 16 * usize::from(asm.flags("op_sel", false)?[2]),
         saturates: result == "i32" && asm.flag("clamp"),
     };
-    simple(move |wave| product.run(wave))
+    action(move |wave, shared| {
+        shared.counts.matrix += 1;
+        product.run(wave);
+        Ok(())
+    })
 }
 
 impl Product {

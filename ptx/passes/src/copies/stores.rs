@@ -1,16 +1,13 @@
-//! Turns each `cp.async` into loads and stores, and leaves no [`Op::Copy`].
-//!
-//! Where the target overlaps copies, the load is issued at the instruction and the store is deferred until
-//! a wait needs it, which hides the load's latency. Meanwhile the data is held in registers. Storing
-//! earlier is always legal, and is done to bound register pressure.
+//! Puts the store of each `cp.async` off until a wait needs it. Storing earlier is always legal, and is done
+//! to bound register pressure.
 
+use super::{is_step, store};
+use crate::reducible;
 use crate::rewrite::{at_start, rewrite};
-use crate::{Abilities, reducible, simplify};
-use ptx_abi::CompileError;
 use ptx_ir::analysis::{Cfg, Dominators, Loops};
 use ptx_ir::{
-    Access, Block, Builder, CopyStep, EndKind, Expr, Function, FunctionId, Kernel, Op, Space,
-    Table, Type, Value, Variable,
+    Block, Builder, CopyStep, EndKind, Function, FunctionId, Kernel, Op, Table, Type, Value,
+    Variable,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -19,41 +16,6 @@ const MOST_WORDS: usize = 32;
 /// Or once it is this many groups old, or has been followed through this many basic blocks.
 const MOST_GROUPS: u32 = 4;
 const MOST_BLOCKS: usize = 1000;
-
-pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
-    for id in kernel.functions.keys() {
-        let function = &mut kernel.functions[id];
-        if !function.contains(is_step) {
-            continue;
-        }
-        if abilities.overlaps_copies {
-            put_off_stores(function, id);
-        }
-        rewrite(function, is_step, |old, args| {
-            if old.op() == Op::Copy(CopyStep::End) {
-                store(args[1], &args[2..]);
-            }
-            Some(old.builder.undefined(Type::Void))
-        });
-        simplify(function);
-    }
-    Ok(())
-}
-
-fn is_step(op: Op) -> bool {
-    matches!(op, Op::Copy(_))
-}
-
-fn store<'a>(address: Expr<'a>, words: &[Expr<'a>]) {
-    let bytes = 4 * words.len() as u32;
-    for (offset, &word) in (0..bytes).step_by(4).zip(words) {
-        let access = Access {
-            align: 1 << (offset | bytes).trailing_zeros(),
-            ..Access::plain(Space::Shared, Type::I32)
-        };
-        (address.builder).effect(Op::Store(access), &[address + offset, word]);
-    }
-}
 
 /// The variables that hold one `cp.async` between its load and its deferred store.
 struct Held {
@@ -69,10 +31,12 @@ impl Held {
             store(operands[0], &operands[1..]);
         });
         b.set(self.is_pending, b.bool(false));
+        // Or they would keep their registers up to the next place that may store them.
+        (self.operands.iter()).for_each(|&it| b.set(it, b.undefined(Type::I32)));
     }
 }
 
-fn put_off_stores(function: &mut Function, id: FunctionId) {
+pub fn put_off(function: &mut Function, id: FunctionId) {
     reducible::run(function);
     mark_forced_stores(function, id != Kernel::MAIN);
     let steps = Steps::of(function);
@@ -110,12 +74,16 @@ fn put_off_stores(function: &mut Function, id: FunctionId) {
     });
 }
 
-/// Marks the ends of the basic blocks where pending copies may have to be stored: at a callee's return, and
-/// on entry to a loop.
+/// Marks the other places where pending copies may have to be stored: at a callee's return, on entry to a
+/// loop, and where paths join.
 fn mark_forced_stores(function: &mut Function, is_called: bool) {
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));
     for &block in cfg.order() {
+        if cfg.predecessors(block).len() > 1 {
+            let mark = function.add_value(Op::Copy(CopyStep::Join), Type::Void, &[]);
+            function[block].insts.insert(0, mark);
+        }
         let enters = |to| loops.is_header(to) && !loops.contains(to, block);
         let step = match function[block].end.kind {
             EndKind::Return if is_called => CopyStep::Wait(0),
@@ -135,6 +103,8 @@ struct Steps {
     pipelines: FxHashSet<Block>,
     /// For each `Begin`, the registers that its copy takes.
     words: FxHashMap<Value, usize>,
+    /// Their sum over the blocks before each position of [`Loops::order`].
+    words_before: Vec<usize>,
 }
 
 /// What has happened on a path since a copy was issued.
@@ -163,7 +133,13 @@ impl Steps {
                 of_block[block].push(value);
             }
         }
+        let mut words_before = vec![0];
+        for &block in loops.order() {
+            let own: usize = of_block[block].iter().filter_map(|it| words.get(it)).sum();
+            words_before.push(words_before[words_before.len() - 1] + own);
+        }
         Self {
+            words_before,
             of_block,
             loops,
             pipelines,
@@ -184,6 +160,7 @@ impl Steps {
                         since.words += self.words.get(&value).unwrap_or(&0);
                         value == begin || since.words > MOST_WORDS
                     }
+                    Op::Copy(CopyStep::Join) => since.words > MOST_WORDS,
                     Op::Copy(CopyStep::End) => false,
                     Op::Copy(CopyStep::Commit) => {
                         since.groups += 1;
@@ -206,7 +183,16 @@ impl Steps {
             }
             let is_new = |&to: &Block| seen.insert((to, since.groups, since.has_passed_a_wait));
             let next = function.successors(block).filter(is_new);
-            work.extend(next.map(|to| (to, 0, since)));
+            // A copy that a branch skips has its registers all the same.
+            let after_skipping = |to: Block| {
+                let [from, to] = [block, to].map(|it| self.loops.position(it) as usize);
+                let stays =
+                    self.loops.innermost(block) == self.loops.innermost(self.loops.order()[to]);
+                let skipped = self.words_before[to].saturating_sub(self.words_before[from + 1]);
+                let words = since.words + if stays { skipped } else { 0 };
+                Since { words, ..since }
+            };
+            work.extend(next.map(|to| (to, 0, after_skipping(to))));
         }
         places.sort();
         places.dedup();
