@@ -7,7 +7,7 @@ use xtask_tools::{CommandExt, cargo};
 const KIT_RUNS: &[&str] = &[
     "--device cpu core api driver faults isa lanes libraries",
     #[cfg(target_arch = "x86_64")]
-    "--device cpu --cpu-isa avx2 core isa/mma",
+    "--device cpu --cpu-isa avx2 core isa/mma isa/random_matrices",
     "--device gfx1100 core api driver faults isa lanes libraries",
     "--device gfx1200 core faults isa/atomic_ops isa/texture_formats isa/textures libraries",
     "--device gfx942 core faults isa/async_copies isa/atomic_ops isa/warp lanes",
@@ -16,7 +16,7 @@ const KIT_RUNS: &[&str] = &[
     "--device gfx1100 --codegen comgr core",
     "--device gfx1100 --cuda 12.8 core",
     #[cfg(target_arch = "x86_64")]
-    "--device level-zero core api faults isa/barriers isa/thread_scheduling isa/warp lanes/hard_kernels libraries",
+    "--device level-zero core api faults isa/barriers isa/random_matrices isa/thread_scheduling isa/warp lanes/hard_kernels libraries",
     "--device vulkan core api driver faults libraries",
     "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
 ];

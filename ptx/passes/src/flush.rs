@@ -45,6 +45,14 @@ fn is_never_subnormal(function: &Function, value: Value, depth: u32) -> bool {
         Op::Negate | Op::FloatAbs | Op::CopySign | Op::Saturate => all(&inst.args[..1]),
         Op::FloatMin | Op::FloatMax => all(&inst.args),
         Op::Select => all(&inst.args[1..]),
+        // Another lane's copy of such a float.
+        Op::Bitcast if inst.ty == Type::I32 => all(&inst.args),
+        Op::Bitcast => {
+            let moved = &function[inst.args[0]];
+            matches!(moved.op, Op::Shuffle | Op::WaveShuffle)
+                && function[moved.args[0]].op == Op::Bitcast
+                && all(&moved.args[..1])
+        }
         _ => false,
     }
 }
@@ -70,7 +78,7 @@ fn tolerates_mode(function: &Function) -> bool {
             || inst
                 .args
                 .iter()
-                .all(|&arg| is_never_subnormal(function, arg, 4)))
+                .all(|&arg| is_never_subnormal(function, arg, 6)))
             && (!result || only_flushed[value])
     })
 }
