@@ -9,17 +9,27 @@ const KIT_RUNS: &[&str] = &[
     #[cfg(target_arch = "x86_64")]
     "--device cpu --cpu-isa avx2 core isa/mma isa/random_matrices",
     "--device gfx1100 core api driver faults isa lanes libraries",
-    "--device gfx1200 core faults isa/atomic_ops isa/texture_formats isa/textures libraries",
+    "--device gfx1200 core faults isa/atomic_ops isa/texture_formats isa/textures",
     "--device gfx942 core faults isa/async_copies isa/atomic_ops isa/warp lanes",
     "--device gfx1100 --quirks no-pcie-atomics core faults/foreign_atomics",
     "--device gfx1100 --codegen oldest-comgr core faults/foreign_atomics isa/textures",
     "--device gfx1100 --codegen comgr core",
     "--device gfx1100 --cuda 12.8 core",
     #[cfg(target_arch = "x86_64")]
-    "--device level-zero core api faults isa/barriers isa/random_matrices isa/thread_scheduling isa/warp lanes/hard_kernels libraries",
-    "--device vulkan core api driver faults libraries",
+    "--device level-zero core api faults isa/barriers isa/random_matrices isa/thread_scheduling isa/warp lanes/hard_kernels",
+    "--device vulkan core api driver faults",
     "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
 ];
+
+/// These devices are slow to compile for, so they run only the libraries' programs that bring new kernels.
+const SLOW_DEVICES: &[&str] = &[
+    "gfx1200",
+    #[cfg(target_arch = "x86_64")]
+    "level-zero",
+    "vulkan",
+];
+const QUICK_LIBRARIES: &str = "libraries/cublas libraries/cublas_factorisations \
+    libraries/cublas_handles libraries/cublas_products libraries/cublaslt";
 
 pub fn run() -> Result<()> {
     dist::build()?;
@@ -29,7 +39,8 @@ pub fn run() -> Result<()> {
             .args(["test", "--workspace", "--no-fail-fast"])
             .run()
     });
-    for arguments in KIT_RUNS {
+    let quick = (SLOW_DEVICES.iter()).map(|device| format!("--device {device} {QUICK_LIBRARIES}"));
+    for arguments in KIT_RUNS.iter().map(ToString::to_string).chain(quick) {
         let command = format!("conformance {arguments}");
         steps.run(&command, || {
             conformance::run(conformance::Args::try_parse_from(command.split(' '))?)

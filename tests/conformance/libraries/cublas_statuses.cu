@@ -1,6 +1,8 @@
 // flags: -lcublas
 // cuBLAS's settings, and its answers to bad arguments.
 
+#include <dlfcn.h>
+
 #include "blas.h"
 
 // The value that a getter gives.
@@ -42,41 +44,40 @@ void settings(float* x) {
   TRY(cublasDestroy(nullptr));
 }
 
-// A setter's answer to each value, and what the getter then gives.
+// The headers of version 12.8 lack these functions, and no header has the two for cuSOLVER's environment mode.
 template <class V>
-void setting(const char* name, cublasStatus_t (*set)(cublasHandle_t, V), cublasStatus_t (*get)(cublasHandle_t, V*)) {
-  V first, value;
+auto accessor(const std::string& name) {
+  return (cublasStatus_t(*)(cublasHandle_t, V))dlsym(RTLD_DEFAULT, ("cublas" + name).c_str());
+}
+
+// A setter's answer to each value, and what the getter then gives.
+void setting(const std::string& name) {
+  auto set = accessor<int>("Set" + name);
+  auto get = accessor<int*>("Get" + name);
+  int first, value;
   CK(get(h, &first));
-  printf("%s: %d at first;", name, (int)first);
+  printf("%s: %d at first;", name.c_str(), first);
   for (int tried : {1, 2, 3, 4, 64, -1, 0xffff, 0}) {
-    int status = set(h, (V)tried);
+    int status = set(h, tried);
     CK(get(h, &value));
-    printf(" %d -> %d, %d;", tried, status, (int)value);
+    printf(" %d -> %d, %d;", tried, status, value);
   }
   printf(" no handle %d %d\n", set(nullptr, first), get(nullptr, &value));
   CK(set(h, first));
 }
 
-#define SETTING(name) setting(#name, cublasSet##name, cublasGet##name)
-
-// No header has these two. cuSOLVER calls the first.
-extern "C" cublasStatus_t cublasSetEnvironmentMode(cublasHandle_t, int);
-extern "C" cublasStatus_t cublasGetEnvironmentMode(cublasHandle_t, int*);
-
 void rare_settings(int* on_device) {
-  SETTING(EnvironmentMode);
-  setting<cublasEmulationStrategy_t>("EmulationStrategy", cublasSetEmulationStrategy, cublasGetEmulationStrategy);
-  SETTING(EmulationSpecialValuesSupport);
-  SETTING(FixedPointEmulationMantissaControl);
-  SETTING(FixedPointEmulationMaxMantissaBitCount);
-  SETTING(FixedPointEmulationMantissaBitOffset);
+  for (auto name : {"EnvironmentMode", "EmulationStrategy", "EmulationSpecialValuesSupport", "FixedPointEmulationMantissaControl",
+                    "FixedPointEmulationMaxMantissaBitCount", "FixedPointEmulationMantissaBitOffset"})
+    setting(name);
+  auto set = accessor<int*>("SetFixedPointEmulationMantissaBitCountPointer");
+  auto get = accessor<int**>("GetFixedPointEmulationMantissaBitCountPointer");
   int* place = on_device;
-  CK(cublasGetFixedPointEmulationMantissaBitCountPointer(h, &place));
+  CK(get(h, &place));
   VAL(place == nullptr);
-  CK(cublasSetFixedPointEmulationMantissaBitCountPointer(h, on_device));
-  CK(cublasGetFixedPointEmulationMantissaBitCountPointer(h, &place));
+  CK(set(h, on_device) || get(h, &place));
   VAL(place == on_device);
-  CK(cublasSetFixedPointEmulationMantissaBitCountPointer(h, nullptr));
+  CK(set(h, nullptr));
   VAL(cublasGetCudartVersion() / 1000 == CUBLAS_VER_MAJOR);
   cublasXerbla("SGEMM ", 3);
   cublasXerbla("A_LONG_NAME", 12);
