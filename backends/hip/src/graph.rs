@@ -29,8 +29,13 @@ impl HipGraph {
             kernels: Vec::new(),
         };
         let mut ends: Vec<hipGraphNode_t> = Vec::with_capacity(tasks.len());
+        // Each edge between branches costs HIP as much as a launch. Forks and joins make fewer than this.
+        let is_tangled = tasks.iter().map(|it| it.inputs.len()).sum::<usize>() > 2 * tasks.len();
         for task in tasks {
-            let mut inputs = Vec::from_iter(task.inputs.iter().map(|&input| ends[input]));
+            let mut inputs = match is_tangled {
+                true => Vec::from_iter(ends.last().copied()),
+                false => Vec::from_iter(task.inputs.iter().map(|&input| ends[input])),
+            };
             // A join of one input is that input, and HIP 7 refuses an edge twice.
             inputs.sort_unstable_by_key(|node| node.0);
             inputs.dedup_by_key(|node| node.0);

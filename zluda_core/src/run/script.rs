@@ -14,6 +14,8 @@ use std::sync::{Arc, Weak};
 
 /// Less work than this is as quickly queued as replayed.
 const LEAST_TASKS: usize = 2;
+/// HIP walks a graph by recursion, and in more than linear time.
+const MOST_TASKS: usize = 1024;
 
 pub(super) struct Script {
     context: u64,
@@ -52,7 +54,8 @@ fn splice<'a>(plan: &'a Plan, before: &[usize], entries: &mut Vec<Entry<'a>>) ->
         let step = match (&step.operation, &*step.inner) {
             (Operation::Child(_), [child]) if child.conditions.is_empty() => {
                 if !child.steps.is_empty() {
-                    inputs = splice(child, &inputs, entries);
+                    entries.push(Entry { step: None, inputs });
+                    inputs = splice(child, &[entries.len() - 1], entries);
                 }
                 None
             }
@@ -145,7 +148,7 @@ impl Script {
         let mut resolved = resolved.into_iter().enumerate().peekable();
         while let Some(&(start, _)) = resolved.peek() {
             let next = || resolved.next_if(|(_, it)| it.is_some())?.1;
-            let stretch = Vec::from_iter(std::iter::from_fn(next));
+            let stretch = Vec::from_iter(std::iter::from_fn(next).take(MOST_TASKS));
             if stretch.is_empty() {
                 resolved.next();
             }
