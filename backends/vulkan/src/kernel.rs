@@ -53,7 +53,7 @@ impl VulkanKernel {
             launch: info.told_backend().ok_or(Error::InvalidValue)?,
             local_bytes: info.local_bytes,
             waits: info.may_wait || info.hidden.contains(&Hidden::GridWorkspace),
-            pace: Arc::default(),
+            pace: Pace::of(&kernel.code).into(),
             pipelines: Mutex::default(),
         })
     }

@@ -4,6 +4,7 @@ mod arithmetic;
 mod atomics;
 mod exact;
 pub mod exchange;
+mod recompute;
 pub mod spill;
 mod subnormals;
 
@@ -11,7 +12,7 @@ use crate::Device;
 use crate::flow::{self, PartialBarriers};
 use crate::input::Input;
 use exchange::Scratch;
-use ptx_abi::vulkan::{Arguments, Spill, Warps, push};
+use ptx_abi::vulkan::{Arguments, Estimates, Spill, Warps, push};
 use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{Builder, End, EndKind, Expr, Function, Kernel, Op, Space, Table, Type, Value};
 use ptx_passes::meetings::{Flow, Shape};
@@ -106,6 +107,13 @@ pub fn finish(function: &mut Function, plan: &Plan<'_>, spills: bool) {
     exchange::run(function, plan, spills);
     number_threads(function, plan);
     simplify(function);
+    if arithmetic::select_masks(function) {
+        simplify(function);
+    }
+    // It is known to help only NVIDIA's compiler. Lavapipe gets it so that it is tested.
+    if plan.device.0.estimates == Estimates::Nvidia || plan.device.0.is_lavapipe {
+        recompute::run(function);
+    }
     hoist_argument_addresses(function);
     // A driver may take all that is computed from an undefined value to be undefined too.
     let values = function.values.keys();

@@ -33,7 +33,6 @@ pub struct Pace {
 
 impl Pace {
     /// Of a kernel with this SPIR-V.
-    #[expect(dead_code)]
     pub fn of(code: &[u8]) -> Self {
         const HEADER_WORDS: usize = 5;
         const LOOP_MERGE: u32 = 246;

@@ -54,6 +54,37 @@ pub fn integers(function: &mut Function) {
     rewrite(function, Op::is_pure, |old, args| integer(old.op(), args));
 }
 
+/// Selects between masks rather than between masked values. A GPU does two logical operations in one
+/// instruction, and the mask is often uniform. Returns whether it changed anything.
+pub fn select_masks(function: &mut Function) -> bool {
+    let (uses, mut has_changed) = (function.use_counts(), false);
+    let is_own = |it: Expr<'_>, op: Op| it.op() == op && uses.get(it.value) == Some(&1);
+    let inverts = |it: Expr<'_>, plain: Expr<'_>| {
+        is_own(it, Op::Xor)
+            && it.arg(0).value == plain.value
+            && it.arg(1).as_constant() == Some(u32::MAX.into())
+    };
+    let is_guarded = |it: Expr<'_>| is_own(it, Op::Select) && it.arg(2).as_constant() == Some(0);
+    rewrite(
+        function,
+        |op| matches!(op, Op::And | Op::Select),
+        |old, args| {
+            let new = match *args {
+                _ if old.ty() != Type::I32 => return None,
+                [condition, a, b] if inverts(a, b) => b ^ condition.select(b.like(-1), 0),
+                [condition, a, b] if inverts(b, a) => a ^ condition.select(a.like(0), -1),
+                [guarded, mask] | [mask, guarded] if is_guarded(guarded) => {
+                    guarded.arg(1) & guarded.arg(0).select(mask, 0)
+                }
+                _ => return None,
+            };
+            has_changed = true;
+            Some(new)
+        },
+    );
+    has_changed
+}
+
 fn widen_half(half: Expr<'_>) -> Expr<'_> {
     let bits = half.to(Type::I32);
     let small = (bits & 0x3ff).convert(Op::IntToFloat(Sign::Unsigned), Type::F32) * SMALLEST_HALF;
