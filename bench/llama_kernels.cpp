@@ -35,7 +35,8 @@ void fill(ggml_tensor *tensor, std::minstd_rand &random) {
     ggml_backend_tensor_set(tensor, bytes.data(), 0, bytes.size());
 }
 
-Outcome run(ggml_backend_t backend, const Build &build, int passes) {
+// The best of many passes. They go on for a while, because a GPU slows its clock while a kernel compiles.
+Outcome run(ggml_backend_t backend, const Build &build, double milliseconds) {
     ggml_context *context = ggml_init({1 << 20, nullptr, true});
     ggml_tensor *result = build(context);
     ggml_cgraph *graph = ggml_new_graph(context);
@@ -46,7 +47,8 @@ Outcome run(ggml_backend_t backend, const Build &build, int passes) {
         if (input)
             fill(input, random);
     Outcome outcome{std::vector<float>(ggml_nelements(result))};
-    while (passes--) {
+    ggml_backend_graph_compute(backend, graph);
+    for (double spent = 0; spent < milliseconds; spent += outcome.milliseconds) {
         auto start = std::chrono::steady_clock::now();
         ggml_backend_graph_compute(backend, graph);
         std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
@@ -92,7 +94,7 @@ int main(int argc, char **argv) {
     for (auto &[name, build] : cases) {
         if (argc > 1 && std::find(argv + 1, argv + argc, name) == argv + argc)
             continue;
-        Outcome found = run(gpu, build, 12), wanted = run(cpu, build, 1);
+        Outcome found = run(gpu, build, 500), wanted = run(cpu, build, 0);
         double error = 0, size = 0;
         for (size_t i = 0; i < wanted.values.size(); i++)
             error += std::pow(found.values[i] - wanted.values[i], 2), size += std::pow(wanted.values[i], 2);

@@ -15,7 +15,8 @@ const INTRODUCTION: &str = "\
 # PTX opcodes
 
 Each row is one form, compiled for each kind of target. An opcode's other forms work too, unless a row
-refuses them or [PTX support](../ptx.md) lists them.
+refuses them or [PTX support](../ptx.md) lists them. The columns for Level Zero and Vulkan are for a device
+without [matrix units](../matrices.md).
 
 | State | Meaning |
 |---|---|
@@ -48,7 +49,11 @@ fn state(source: &KernelSource, target: &Target) -> &'static str {
         }),
         ..target.abilities()
     };
-    ptx_compiler::prepare(source, &watched, &options).unwrap();
+    let kernel = ptx_compiler::prepare(source, &watched, &options).unwrap();
+    let mut insts = kernel.functions.values().flat_map(|it| it.insts());
+    if insts.any(|(_, inst)| matches!(inst.op, ptx_ir::Op::Tile(_))) {
+        return "native";
+    }
     all_native
         .get()
         .map_or("yes", |native| if native { "native" } else { "portable" })

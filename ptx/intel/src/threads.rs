@@ -56,6 +56,8 @@ impl Emitter<'_> {
             Op::Barrier => self.barrier(scope(Scope::Block)),
             // The round that follows lets the others run.
             Op::Yield => Val::undefined(Ty::VOID),
+            // Intel's compiler has no scheduling barrier.
+            Op::HoldLoads => Val::undefined(Ty::VOID),
             Op::Clock => self.ticks(),
             Op::Time => self.nanoseconds(),
             _ => return None,

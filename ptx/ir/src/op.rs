@@ -175,8 +175,8 @@ pub struct Access {
     /// A load of `cp.async`. Nothing writes its source until the thread has waited for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_async: bool,
-    /// The whole warp makes this access to part of a matrix. If it has 32 bits, it is word `lane % 4` of
-    /// an aligned row of 16 bytes.
+    /// The whole warp makes this access to part of a matrix. Of an aligned row of 16 bytes, one of 32 bits
+    /// is piece `lane % 4`, and one of 16 bits is piece `lane / 4`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_matrix: bool,
     /// It reaches shared memory that the compiler has taken for itself.

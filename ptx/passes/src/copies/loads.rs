@@ -11,8 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// About the latency of memory, in products. A load that came earlier would only take registers for longer.
 const ENOUGH_PRODUCTS: usize = 32;
-/// The same in instructions, which also bounds the effort.
-const ENOUGH_INSTRUCTIONS: usize = 600;
+/// Bounds the effort.
+const ENOUGH_INSTRUCTIONS: usize = 1500;
 /// The most registers that the loads take which move up in one basic block.
 const MOST_WORDS: u32 = 32;
 
@@ -64,10 +64,13 @@ fn raise(function: &Function, insts: &mut [Value], first: usize, block_is_togeth
     };
     let mut wanted = FxHashSet::from_iter(function[insts[last]].args.iter().copied());
     let (mut place, mut products, mut has_passed) = (last, 0, false);
-    let mut needed = Vec::new();
+    let (mut needed, mut later_a) = (Vec::new(), None);
     for at in (first..last).rev() {
         let (value, op) = (insts[at], function[insts[at]].op);
-        let is_far = products >= ENOUGH_PRODUCTS || last - at > ENOUGH_INSTRUCTIONS;
+        // A load that may be skipped ends its basic block, which must not part products that share an A.
+        let a = matches!(op, Op::Matrix(_)).then(|| function[value].args[0]);
+        let starts_row = a.is_some() && std::mem::replace(&mut later_a, a) != a;
+        let is_far = starts_row && products >= ENOUGH_PRODUCTS || last - at > ENOUGH_INSTRUCTIONS;
         if is_barrier(value) && !std::mem::replace(&mut has_passed, true) {
             if !is_clear_to_barrier(function, &insts[..at], is_barrier) {
                 break;

@@ -24,13 +24,15 @@ pub enum Role {
     Sums,
 }
 
-/// How lanes share the depth.
+/// Which elements a lane gets.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Depth {
-    /// As in PTX, and so as in sums that become a factor.
-    Interleaved,
-    /// In runs as long as can be, which load quickest.
-    InRuns,
+pub enum Order {
+    /// As near to PTX's as can be, so that sums can become a factor.
+    Usual,
+    /// Runs along the depth that are as long as can be, which load quickest.
+    DepthInRuns,
+    /// Neighbouring columns of B, by way of a second product. Sums have 32 bits.
+    ColumnsInRuns,
 }
 
 /// A register of PTX: whether it is the second product's, and its number in the fragment. A number past the
@@ -106,8 +108,8 @@ impl Axis {
 
 impl Arrangement {
     /// The one that wastes the least, and then moves the fewest sums.
-    pub fn best(product: MatrixProduct, units: &[MatrixUnit], depth: Depth) -> Option<Self> {
-        let both = |unit| [false, true].map(|it| Self::new(product, unit, it, depth));
+    pub fn best(product: MatrixProduct, units: &[MatrixUnit], order: Order) -> Option<Self> {
+        let both = |unit| [false, true].map(|it| Self::new(product, unit, it, order));
         let all = units.iter().flat_map(both).flatten();
         all.min_by_key(|it| {
             let sums = &it.operands[2];
@@ -127,7 +129,7 @@ impl Arrangement {
         product: MatrixProduct,
         unit: &MatrixUnit,
         is_transposed: bool,
-        order: Depth,
+        order: Order,
     ) -> Option<Self> {
         let sides = if is_transposed { [1, 0, 2] } else { [0, 1, 2] };
         let wanted = [product.a, product.b, product.c].map(component);
@@ -147,25 +149,31 @@ impl Arrangement {
         };
         let bits =
             |axis: u32, range: std::ops::Range<u32>| Vec::from_iter(range.map(|it| axis << it));
-        let takes_pairs = count(sums, &is_column) > 3;
+        let takes_pairs = count(sums, &is_column) > 3 || order == Order::ColumnsInRuns;
         let (depth, own_depth) = (count(a, &is_depth), product.depth.ilog2());
         let in_lanes = match order {
-            Depth::Interleaved => packed + 2,
-            Depth::InRuns => own_depth.min(packed + 3),
+            Order::DepthInRuns => own_depth.min(packed + 3),
+            _ => packed + 2,
         };
         let rows = Axis {
             packed: Vec::new(),
             lanes: bits(ROW, 0..3),
             registers: bits(ROW, 3..4),
         };
+        let (lanes, registers) = match order {
+            Order::ColumnsInRuns => (bits(COLUMN, 2..4), vec![2 * COLUMN, COLUMN]),
+            _ => {
+                let second = bits(COLUMN, 3..3 + u32::from(takes_pairs));
+                (
+                    bits(COLUMN, 1..3),
+                    [bits(COLUMN, packed_sums..1), second].concat(),
+                )
+            }
+        };
         let columns = Axis {
             packed: bits(COLUMN, 0..packed_sums),
-            lanes: bits(COLUMN, 1..3),
-            registers: [
-                bits(COLUMN, packed_sums..1),
-                bits(COLUMN, 3..3 + u32::from(takes_pairs)),
-            ]
-            .concat(),
+            lanes,
+            registers,
         };
         let depths = Axis {
             packed: bits(DEPTH, 0..packed),

@@ -1,6 +1,6 @@
 //! Multiplies on the host as each vendor's instruction would, also those that nothing here can run.
 
-use super::arrangement::{Arrangement, Depth};
+use super::arrangement::{Arrangement, Order};
 use super::spread::{deposit, member_and_lane};
 use ptx_abi::matrix::{Bit, Component, MatrixUnit};
 use ptx_ir::{Element, MatrixProduct, Rounding, Sign};
@@ -39,8 +39,8 @@ fn in_ptx(
     })
 }
 
-fn check(kind: MatrixProduct, unit: &MatrixUnit, depth: Depth) {
-    let arrangement = Arrangement::best(kind, std::slice::from_ref(unit), depth).unwrap();
+fn check(kind: MatrixProduct, unit: &MatrixUnit, order: Order) {
+    let arrangement = Arrangement::best(kind, std::slice::from_ref(unit), order).unwrap();
     let sides = if arrangement.is_transposed {
         [1, 0, 2]
     } else {
@@ -127,8 +127,9 @@ fn each_unit_adds_each_term_once() {
                 saturate: false,
                 rounding: Rounding::Nearest,
             };
-            check(kind, unit, Depth::Interleaved);
-            check(kind, unit, Depth::InRuns);
+            check(kind, unit, Order::Usual);
+            check(kind, unit, Order::DepthInRuns);
+            check(kind, unit, Order::ColumnsInRuns);
         }
     }
 }

@@ -325,6 +325,19 @@ fn load<'a>(lead: Expr<'a>, spread: &Spread, addresses: &[Expr<'a>]) -> Vec<Expr
         };
         address.convert(Op::Load(ptx_ir::Access { align, ..original }), ty)
     };
+    // Halves of one word, where registers hold neighbouring columns.
+    let neighbour = spread.registers.iter().position(|&slot| slot == 4);
+    if let Some(bit) = neighbour.filter(|_| original.is_matrix && ty == Type::I16) {
+        let word = Op::Load(ptx_ir::Access::plain(original.space, Type::I32));
+        let mut loaded: Vec<Expr<'a>> = Vec::new();
+        for (register, address) in addresses.iter().enumerate() {
+            loaded.push(match register >> bit & 1 {
+                0 => address.convert(word, Type::I32).low(),
+                _ => (loaded[register ^ 1 << bit].arg(0) >> 16).low(),
+            });
+        }
+        return loaded;
+    }
     fence();
     let loaded = (0..).zip(addresses).map(load).collect();
     fence();

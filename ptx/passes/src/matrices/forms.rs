@@ -1,6 +1,6 @@
 //! Rewrites a product that no matrix unit takes as products that one does.
 
-use super::arrangement::{Arrangement, Depth};
+use super::arrangement::{Arrangement, Order};
 use super::presence::Presence;
 use crate::expand::{floats, narrow_sums, saturated};
 use crate::rewrite::rewrite_products;
@@ -75,7 +75,7 @@ fn parts(register: Expr<'_>) -> [Expr<'_>; 3] {
 
 impl Forms<'_> {
     fn is_native(&self, product: MatrixProduct) -> bool {
-        Arrangement::best(product, self.units, Depth::Interleaved).is_some()
+        Arrangement::best(product, self.units, Order::Usual).is_some()
     }
 
     fn is_within_reach(&self, product: MatrixProduct) -> bool {

@@ -16,6 +16,7 @@ mod fences;
 mod forms;
 pub mod late_loads;
 mod linear;
+mod orders;
 mod pairs;
 mod pattern;
 mod presence;
@@ -78,8 +79,10 @@ fn lay_out(function: &mut Function, wave: Wave, units: &[MatrixUnit]) {
         crate::restore_ssa(function);
         presence = Presence::new(function, wave);
     }
-    let groups = pairs::find(function, &presence, units);
+    let column_runs = orders::gains_from_column_runs(function, units);
+    let groups = pairs::find(function, &presence, units, column_runs);
+    let orders = orders::choose(function, units, &groups, column_runs);
     let presence = Presence::new(function, wave);
-    let plan = ways::plan(function, &presence, units, &groups);
+    let plan = ways::plan(function, &presence, units, &groups, &orders);
     build::run(function, &presence, &plan);
 }

@@ -1,7 +1,7 @@
 //! Finds the products that the target's units will run. Where an instruction has 16 columns and `mma` has 8,
 //! it moves two products with the same A together.
 
-use super::arrangement::{Arrangement, Depth};
+use super::arrangement::{Arrangement, Order};
 use super::presence::Presence;
 use crate::rewrite::Replacements;
 use ptx_abi::matrix::MatrixUnit;
@@ -26,10 +26,16 @@ pub fn may_change_memory(op: Op) -> bool {
     }
 }
 
-pub fn find(function: &mut Function, presence: &Presence, units: &[MatrixUnit]) -> Vec<Group> {
+pub fn find(
+    function: &mut Function,
+    presence: &Presence,
+    units: &[MatrixUnit],
+    always_pair: bool,
+) -> Vec<Group> {
     let mut known = FxHashMap::default();
     let mut takes_pairs = |kind| {
-        let find = || Some(Arrangement::best(kind, units, Depth::Interleaved)?.takes_pairs);
+        let find =
+            || Some(Arrangement::best(kind, units, Order::Usual)?.takes_pairs || always_pair);
         *known.entry(kind).or_insert_with(find)
     };
     let mut found: Vec<(MatrixProduct, Vec<Value>)> = Vec::new();

@@ -6,7 +6,7 @@
 
 mod forward;
 
-use super::arrangement::{Arrangement, Depth, Operand, Register};
+use super::arrangement::{Arrangement, Operand, Order, Register};
 use super::linear::{Formula, Sums, shuffle_operands};
 use super::pairs::{Group, may_change_memory};
 use super::pattern::Pattern;
@@ -14,7 +14,7 @@ use super::presence::{Alike, Presence};
 use super::spread::Spread;
 use crate::dead_code::sources;
 use ptx_abi::matrix::MatrixUnit;
-use ptx_ir::{Arithmetic, Function, Op, Order, Space, Table, TileProduct, Type, Value};
+use ptx_ir::{Arithmetic, Function, MatrixProduct, Op, Space, Table, TileProduct, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::rc::Rc;
@@ -112,22 +112,26 @@ pub fn plan(
     presence: &Presence,
     units: &[MatrixUnit],
     groups: &[Group],
+    orders: &[Order],
 ) -> Plan {
     let zero = function.constant(Type::I32, 0);
     let mut planner = Planner::new(function, presence, groups);
     let mut arrangements = FxHashMap::default();
-    for group in groups {
-        let mut arrange = |depth| {
-            let find = || Arrangement::best(group.kind, units, depth).map(Rc::new);
-            arrangements
-                .entry((group.kind, depth))
-                .or_insert_with(find)
-                .clone()
+    for (group, &order) in groups.iter().zip(orders) {
+        let find = |order| Arrangement::best(group.kind, units, order);
+        let arrange = || {
+            find(order)
+                .or_else(|| find(Order::Usual))
+                .expect("a group has a unit")
         };
-        let usual = arrange(Depth::Interleaved).expect("a group has a unit");
-        let moves = !usual.operands[0].spread.is_identity();
-        let in_runs = (moves && planner.loads_rows(group)).then(|| arrange(Depth::InRuns));
-        planner.add_group(group, &in_runs.flatten().unwrap_or(usual), zero);
+        let arrangement = arrangements
+            .entry((group.kind, order))
+            .or_insert_with(arrange);
+        match arrangement.takes_pairs {
+            true => planner.add_group(group.kind, &group.products, arrangement, zero),
+            false => (group.products.chunks(1))
+                .for_each(|it| planner.add_group(group.kind, it, arrangement, zero)),
+        }
     }
     planner.explore_all();
     planner.follow_residents();
@@ -174,48 +178,26 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Whether both factors come straight from memory, and one of them by whole rows.
-    fn loads_rows(&self, group: &Group) -> bool {
-        let function = self.function;
-        let loaded = |mut value: Value| {
-            while function[value].op == Op::Parameter {
-                let is_made = |it: &&Value| function[**it].op != Op::Parameter;
-                value = *self.sources[value].iter().find(is_made)?;
-            }
-            let whole = function[value].op;
-            while function[value].op == Op::Concat {
-                value = function[value].args[0];
-            }
-            function[value]
-                .op
-                .access()?
-                .is_matrix
-                .then_some(whole != Op::Concat)
-        };
-        let [a, b, _] = group.kind.operands(&function[group.products[0].0].args);
-        let rows: Option<Vec<_>> = a.iter().chain(b).copied().map(loaded).collect();
-        rows.is_some_and(|rows| rows.contains(&true))
-    }
-
-    fn add_group(&mut self, group: &Group, arrangement: &Arrangement, zero: Value) {
-        let (function, last) = (self.function, &group.products[group.products.len() - 1]);
+    fn add_group(
+        &mut self,
+        kind: MatrixProduct,
+        products: &[(Value, Vec<Value>)],
+        arrangement: &Arrangement,
+        zero: Value,
+    ) {
+        let (function, last) = (self.function, &products[products.len() - 1]);
         let spreads = (arrangement.operands.each_ref()).map(|it| Rc::new(it.spread.clone()));
         if !self.homes.contains(&spreads[2]) {
             self.homes.push(spreads[2].clone());
         }
         // A product without a partner is computed twice.
         let member = |side: usize, (is_second, number): Register| {
-            let product = if is_second {
-                last.0
-            } else {
-                group.products[0].0
-            };
-            let fragment = group.kind.operands(&function[product].args)[side];
+            let product = if is_second { last.0 } else { products[0].0 };
+            let fragment = kind.operands(&function[product].args)[side];
             fragment.get(number).copied().unwrap_or(zero)
         };
-        let result = |(is_second, number): Register| {
-            Some(group.products.get(usize::from(is_second))?.1[number])
-        };
+        let result =
+            |(is_second, number): Register| Some(products.get(usize::from(is_second))?.1[number]);
         let operand = |side: usize| -> &Operand { &arrangement.operands[side] };
         let mut chains = Vec::new();
         for starts in arrangement.instructions() {
@@ -368,7 +350,7 @@ impl<'a> Planner<'a> {
                 let at_once = members
                     .iter()
                     .all(|&it| self.epochs[it] == self.epochs[first]);
-                (is_common && at_once && access.order == Order::Plain).then(|| {
+                (is_common && at_once && access.order == ptx_ir::Order::Plain).then(|| {
                     let addresses = each(&|it| function[it].args[0]);
                     let formulas = access
                         .is_matrix
