@@ -38,7 +38,11 @@ pub fn run(shared: &'static Shared) -> Result<Findings> {
     Ok(Findings {
         lanes,
         fuses,
-        matrices: crate::matrices::learn(shared, lanes),
+        // Matrices are built on subgroups. Where those are false, lavapipe's compiler crashes on them.
+        matrices: match lanes == promised {
+            true => crate::matrices::learn(shared, lanes),
+            false => Vec::new(),
+        },
     })
 }
 
