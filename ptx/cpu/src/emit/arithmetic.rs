@@ -50,6 +50,18 @@ impl Emitter<'_> {
                 let whole = self.w.binary("mul", &quotient, &args[1]);
                 self.w.binary("sub", &args[0], &whole)
             }
+            // Where only lane 0 of the result is read, LLVM 22 compares that lane alone, and may drop a
+            // shuffle that an operand came through.
+            op @ Op::Compare(_) if in_lanes && self.isa == Isa::Avx512 => {
+                let fenced = |(&arg, val): (_, &Val)| match self.function.as_constant(arg) {
+                    Some(_) => val.clone(),
+                    None => self
+                        .w
+                        .overloaded("arithmetic.fence", std::slice::from_ref(val)),
+                };
+                let args = Vec::from_iter(inst.args.iter().zip(args).map(fenced));
+                ptx_llvm::arithmetic(&mut self.w, op, ty, &args).expect("LLVM has comparisons")
+            }
             op => ptx_llvm::arithmetic(&mut self.w, op, ty, args)
                 .unwrap_or_else(|| unreachable!("{op:?} was not expanded")),
         }

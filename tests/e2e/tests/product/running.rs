@@ -85,3 +85,9 @@ fn a_product_written_over_its_input_comes_out_as_on_a_large_gpu() {
     let program = e2e_tests::with_ptx("in_place_product");
     expect(0, User::default().zluda("run --").arg(program));
 }
+
+#[test]
+fn a_comparison_that_one_lane_reads_sees_the_shuffled_number() {
+    let program = e2e_tests::with_ptx("argmax");
+    expect(0, User::default().zluda("run --").arg(program));
+}
