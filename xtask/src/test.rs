@@ -16,7 +16,7 @@ const KIT_RUNS: &[&str] = &[
     "--device gfx1100 --codegen comgr core",
     "--device gfx1100 --cuda 12.8 core",
     #[cfg(target_arch = "x86_64")]
-    "--device level-zero core api faults isa/barriers isa/random_matrices isa/thread_scheduling isa/warp lanes/hard_kernels",
+    "--device level-zero core api faults isa/async_copies isa/barriers isa/thread_scheduling isa/warp lanes/hard_kernels",
     "--device vulkan core api driver faults",
     "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
 ];

@@ -44,7 +44,7 @@ pub struct KernelInfo {
     pub may_wait: bool,
     /// Whether such a loop may wait for something outside its block, or for a time.
     pub may_poll: bool,
-    /// Whether the kernel may end early, for its own fault or for another kernel's.
+    /// Whether the kernel may trap or fail an assertion.
     pub may_fail: bool,
     /// Encoded data that the target's emitter passes to its back end.
     pub for_backend: Vec<u8>,

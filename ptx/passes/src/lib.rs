@@ -26,8 +26,8 @@ pub mod meetings;
 mod narrow;
 pub mod printing;
 mod promote;
-mod recompute;
 mod reducible;
+mod registers;
 mod repair;
 mod residency;
 mod rewrite;
@@ -175,7 +175,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("finish", |kernel, _| {
         each(kernel, &[simplify, reducible::run])
     }),
-    ("recompute", recompute::run),
+    ("registers", registers::run),
 ];
 
 /// Passes that only some emitters ask for.

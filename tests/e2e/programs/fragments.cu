@@ -75,7 +75,8 @@ using C = col_major;
 #define KERNEL(name, In, Sum, A, B, D, factor)                                                     \
     extern "C" __global__ void name(const void *a, const void *b, void *d, int three) {            \
         diagonal<In, Sum, A, B, D>(a, b, d, [&](Sum *x) {                                          \
-            for (int lane = threadIdx.x % 32, index = 0; index < 8; index++)                       \
+            [[maybe_unused]] int lane = threadIdx.x % 32;                                          \
+            for (int index = 0; index < 8; index++)                                                \
                 x[index] = x[index] * Sum(factor);                                                 \
         });                                                                                        \
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 use xtask_tools::{CommandExt, VULKAN, dist, root};
 
-/// What the kit's random kernels give on an NVIDIA GPU. Level Zero's stand-in runs their portable form.
+/// What the kit's random kernels give on an NVIDIA GPU.
 fn expected(seeds: usize) -> Vec<String> {
     let all = fs::read_to_string(root().join("tests/conformance/isa/random_matrices.expected"));
     all.unwrap().lines().take(seeds).map(Into::into).collect()
@@ -45,9 +45,10 @@ fn random_products_run_as_cooperative_matrices() {
         tempfile::tempdir().unwrap(),
         tempfile::NamedTempFile::new().unwrap(),
     );
-    let mut command = Command::new(e2e_tests::of_kit("isa/random_matrices"));
+    let mut command = Command::new(dist().join("bin/zluda"));
     command
-        .env("LD_LIBRARY_PATH", dist().join("lib"))
+        .args(["run", "--"])
+        .arg(e2e_tests::of_kit("isa/random_matrices"))
         .env("SEEDS", format!("0-{SEEDS}"))
         .env("ZLUDA_DUMP_DIR", dump.path())
         .stdout(output.reopen().unwrap());
@@ -68,6 +69,29 @@ fn random_products_run_as_cooperative_matrices() {
         .map(listing)
         .filter(|it| it.contains("CooperativeMatrixMulAdd"));
     assert_eq!(with_products.count(), SEEDS);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn random_products_run_in_their_portable_form_on_level_zero() {
+    const SEEDS: usize = 3;
+    let mut command = sim_launch::level_zero::command(dist().join("bin/zluda")).unwrap();
+    command
+        .args(["run", "--"])
+        .arg(e2e_tests::of_kit("isa/random_matrices"))
+        .env("SEEDS", format!("0-{SEEDS}"));
+    let output = command.read().unwrap();
+    assert_eq!(Vec::from_iter(output.lines()), expected(SEEDS));
+}
+
+#[test]
+fn factors_that_wait_through_a_loop_do_not_spill() {
+    let program = e2e_tests::with_ptx("waiting_factors");
+    for target in TARGETS {
+        let (_, dispatches) = simulate(target, &program);
+        assert!(dispatches[0].number("matrix").unwrap() > 0, "{target}");
+        assert_eq!(dispatches[0].number("scratch").unwrap(), 0, "{target}");
+    }
 }
 
 #[test]
