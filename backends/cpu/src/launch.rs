@@ -61,7 +61,9 @@ impl Grid {
                 time,
             },
             blocks,
-            held: HeldStores::if_needed(&code.needs.last_stores, launch, blocks),
+            // A block may be waiting for the very store that would be held back.
+            held: HeldStores::if_needed(&code.needs.last_stores, launch, blocks)
+                .filter(|_| !code.info.may_wait),
             cooperative: launch.cooperative,
             arguments: words.collect(),
             code,

@@ -43,6 +43,16 @@ fn a_block_may_wait_for_the_one_before() {
     });
 }
 
+/// Such a store is the block's last, and lies over what the kernel reads in a loop.
+#[test]
+fn a_block_may_wait_for_a_plain_store() {
+    counts_to(9, |b, counter| {
+        let id = b.op(Op::BlockId(0), Type::I32, &[]);
+        wait_until(b, counter, id);
+        b.store(Space::Global, counter, id + 1);
+    });
+}
+
 #[test]
 fn blocks_may_wait_for_more_blocks_than_there_are_cores() {
     let blocks = DEVICE.info().multiprocessors + 9;
