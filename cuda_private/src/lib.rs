@@ -2,6 +2,7 @@
 //! `cuGetExportTable`, and the handshake. The driver and the tracer both hand out such tables.
 
 pub mod host_work;
+pub mod strengths;
 
 use hmac::{Mac, SimpleHmac};
 use md2::Md2;

@@ -1,17 +1,17 @@
-"""cuBLAS's SGEMM on the CPU device against OpenBLAS, on the same matrices and cores."""
+"""cuBLAS's SGEMM and DGEMM on the CPU device against OpenBLAS, on the same matrices and cores."""
 
 import ctypes
 import os
 import time
 from collections.abc import Callable
-from ctypes import byref, c_float, c_void_p
+from ctypes import byref, c_double, c_float, c_void_p
 from functools import partial
 from pathlib import Path
 
 import harness
 import numpy as np
 
-MARK = 0.9
+MARK = 0.95
 COLUMN_MAJOR, NO_TRANSPOSE = 102, 111
 CUDA, CUBLAS = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libcublas.so.13")
 if "avx512vl" in Path("/proc/cpuinfo").read_text():
@@ -32,20 +32,22 @@ def best_time(work: Callable[[], object]) -> float:
     return min(once() for _ in range(8))
 
 
-def speed(n: int) -> str:
-    matrices = np.random.default_rng(1).standard_normal((4, n, n), np.float32)
+def speed(kind: str, n: int) -> str:
+    number = c_float if kind == "S" else c_double
+    matrices = np.random.default_rng(1).standard_normal((4, n, n)).astype(number)
     a, b, ours, theirs = (c_void_p(matrix.ctypes.data) for matrix in matrices)
-    handle, one, zero = c_void_p(), c_float(1), c_float(0)
+    handle, one, zero = c_void_p(), number(1), number(0)
     assert CUBLAS.cublasCreate_v2(byref(handle)) == 0
 
     def run_ours() -> None:
         operands = (byref(one), a, n, b, n, byref(zero), ours, n)
-        assert CUBLAS.cublasSgemm_v2(handle, 0, 0, n, n, n, *operands) == 0
+        assert CUBLAS[f"cublas{kind}gemm_v2"](handle, 0, 0, n, n, n, *operands) == 0
         assert CUDA.cuCtxSynchronize() == 0
 
     def run_theirs() -> None:
         operands = (one, a, n, b, n, zero, theirs, n)
-        OPENBLAS.cblas_sgemm(COLUMN_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, n, n, n, *operands)
+        multiply = OPENBLAS[f"cblas_{kind.lower()}gemm"]
+        multiply(COLUMN_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, n, n, n, *operands)
 
     times = [(best_time(run_ours), best_time(run_theirs)) for _ in range(3)]
     np.testing.assert_allclose(matrices[2], matrices[3], atol=1e-3)
@@ -56,4 +58,7 @@ def speed(n: int) -> str:
     return figure
 
 
-harness.main({f"SGEMM of {n}": partial(speed, n) for n in (1024, 2048)}, small=[])
+CASES: dict[str, harness.Case] = {
+    f"{kind}GEMM of {n}": partial(speed, kind, n) for kind in "SD" for n in (1024, 2048)
+}
+harness.main(CASES, small=[])

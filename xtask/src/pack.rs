@@ -88,6 +88,7 @@ pub fn assemble(kernels: &Path) -> Result<PathBuf> {
     nvcc.arg(folder.join("lib"));
     nvcc.arg(root().join("bench/overhead.cpp"));
     nvcc.arg("-o").arg(folder.join("overhead")).run()?;
+    crate::bench::gemm::add_to(&folder)?;
     Ok(folder)
 }
 

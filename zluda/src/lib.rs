@@ -13,6 +13,7 @@ mod process;
 mod runtime;
 #[cfg(test)]
 mod states;
+mod strengths;
 
 /// What every module of [`api`] needs.
 mod prelude {

@@ -8,6 +8,7 @@ use crate::types::{cublasHandle_t, cublasPointerMode_t};
 use cuda_types::CUstream;
 use library_kernels::basic::Elementwise;
 use library_kernels::matrix::Matrix;
+use library_kernels::product::Product;
 use library_kernels::scalar::Scalar;
 use library_operations::{Device, Queue, Workspace};
 use std::ops::Deref;
@@ -15,6 +16,7 @@ use std::ops::Deref;
 pub struct Call {
     queue: Queue,
     has_device_pointers: bool,
+    pub allows_tf32: bool,
     /// For a call of cublasXt.
     tiling: Option<Tiling>,
     /// The handle whose workspace this call has, if any.
@@ -59,6 +61,7 @@ impl Call {
             queue: Queue::new(device, settings.stream, workspace),
             has_device_pointers: settings.pointer_mode
                 == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE,
+            allows_tf32: settings.allows_tf32(),
             tiling: None,
             lender: takes_workspace.then_some(handle),
         })
@@ -69,6 +72,7 @@ impl Call {
         Ok(Self {
             queue: Queue::new(device, CUstream::default(), Workspace::default()),
             has_device_pointers: false,
+            allows_tf32: false,
             tiling: Some(tiling),
             lender: None,
         })
@@ -78,7 +82,10 @@ impl Call {
     pub fn multiply(&self, scalars: [Scalar; 2], operands: [Matrix; 3], batches: i64) -> Result {
         match &self.tiling {
             Some(tiling) => tiling.multiply(scalars, operands),
-            None => self.queue.multiply(scalars, operands, batches),
+            None => self.product(&Product {
+                allows_tf32: self.allows_tf32,
+                ..Product::new(scalars, operands, batches)
+            }),
         }
     }
 

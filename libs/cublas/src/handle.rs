@@ -21,8 +21,8 @@ pub struct Settings {
     pub workspace: Workspace,
     /// Whether a call has the workspace. Threads that share the handle then do without.
     pub workspace_is_taken: bool,
-    // These only permit optimisations that we never make, so they are stored just for the getters.
     math_mode: cublasMath_t,
+    // These only permit optimisations that we never make, so they are stored just for the getters.
     atomics_mode: cublasAtomicsMode_t,
     multiprocessor_target: i32,
     /// Private. cuSOLVER sets it on the handles that it makes.
@@ -34,6 +34,13 @@ pub struct Settings {
     mantissa_offset: i32,
     /// Where an emulated product would say how many bits it used.
     mantissa_report: usize,
+}
+
+impl Settings {
+    pub fn allows_tf32(&self) -> bool {
+        // The bits above the fourth are flags.
+        self.math_mode.0 % 16 == cublasMath_t::CUBLAS_TF32_TENSOR_OP_MATH.0
+    }
 }
 
 #[derive(Clone)]

@@ -17,10 +17,11 @@ pub mod view;
 use builder::Builder;
 use std::ffi::CStr;
 use std::hash::Hash;
+use std::ops::Range;
 
 /// All that a kernel's text depends on.
 pub trait Kernel: Clone + Eq + Hash + Send + 'static {
-    /// Its only parameter, with `repr(C)`.
+    /// What it reads its arguments from, with `repr(C)`.
     type Arguments;
 
     /// What profilers and error messages call it.
@@ -28,11 +29,17 @@ pub trait Kernel: Clone + Eq + Hash + Send + 'static {
     fn block(&self) -> [u32; 2];
     fn write(&self, code: &Builder);
 
-    fn ptx(&self) -> String {
+    fn text(&self) -> Text {
         let code = Builder::default();
         self.write(&code);
-        code.finish(self.name(), size_of::<Self::Arguments>(), self.block())
+        code.finish(self.name(), self.block())
     }
+}
+
+pub struct Text {
+    pub ptx: String,
+    /// The kernel's only parameter is these bytes of its arguments, one range after another.
+    pub fields: Vec<Range<usize>>,
 }
 
 pub struct Launch<K: Kernel> {

@@ -303,6 +303,35 @@ impl Matrix {
         self.block([first, 0], [count, self.size[1]])
     }
 
+    /// The rest of the batch, from this one of its matrices on.
+    pub fn skip_batches(self, count: i64) -> Self {
+        let listed = if self.indirect && self.address != 0 {
+            count * size_of::<u64>() as i64
+        } else {
+            0
+        };
+        Self {
+            address: self.address.wrapping_add_signed(listed),
+            offset: self.offset + count * self.batch_step,
+            ..self
+        }
+    }
+
+    /// The form for `View::of_compact`, which is one argument shorter: the offset goes into the address or, for a list
+    /// of pointers, takes the place of the batch's step.
+    pub(crate) fn compact(self) -> Self {
+        let address = self
+            .address
+            .wrapping_add_signed(self.offset.wrapping_mul(self.element.bytes()));
+        match self.indirect {
+            true => Self {
+                batch_step: self.offset,
+                ..self
+            },
+            false => Self { address, ..self },
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         self.address == 0 && !self.ones
     }

@@ -99,8 +99,10 @@ impl ScalarArgument {
         let value = Number::of_parts(element.complex, part);
         let address = Self::address(code, start);
         code.when(!address.equals(0), || {
-            let conjugate = code.flag(start + offset_of!(Self, conjugate));
-            value.set(Number::load(address.global(), element, working).conjugate_if(conjugate));
+            value.set(Number::load(address.global(), element, working));
+            if element.complex {
+                value.set(value.conjugate_if(code.flag(start + offset_of!(Self, conjugate))));
+            }
         });
         value
     }

@@ -71,6 +71,34 @@ pub struct View<'c> {
 impl<'c> View<'c> {
     /// Of the [`Matrix`] at this offset of the arguments.
     pub fn new(start: usize, form: Form, kind: Kind, batch: Value<'c>) -> Self {
+        let field = |offset| batch.code.argument(Kind::S64, start + offset);
+        let skipped =
+            field(offset_of!(Matrix, offset)) + field(offset_of!(Matrix, batch_step)) * batch;
+        Self::skipping(skipped, start, form, kind, batch)
+    }
+
+    /// Of a [compact](Matrix::compact) one.
+    pub(crate) fn of_compact(start: usize, form: Form, kind: Kind, batch: Value<'c>) -> Self {
+        let step = batch
+            .code
+            .argument(Kind::S64, start + offset_of!(Matrix, batch_step));
+        let is_listed = batch.code.flag(start + offset_of!(Matrix, indirect));
+        Self::skipping(
+            is_listed.select(step, step * batch),
+            start,
+            form,
+            kind,
+            batch,
+        )
+    }
+
+    fn skipping(
+        skipped: Value<'c>,
+        start: usize,
+        form: Form,
+        kind: Kind,
+        batch: Value<'c>,
+    ) -> Self {
         let (code, Form { element, layout }) = (batch.code, form);
         let field = |offset| code.argument(Kind::S64, start + offset);
         let address = field(offset_of!(Matrix, address));
@@ -78,8 +106,6 @@ impl<'c> View<'c> {
         code.when(is_listed, || {
             address.set((address.global() + batch.to(Kind::S64) * 8).load(Real::I64));
         });
-        let skipped =
-            field(offset_of!(Matrix, offset)) + field(offset_of!(Matrix, batch_step)) * batch;
         let size = [0, 8].map(|axis| field(offset_of!(Matrix, size) + axis));
         Self {
             code,
@@ -92,7 +118,7 @@ impl<'c> View<'c> {
         }
     }
 
-    fn zero(self) -> Number<'c> {
+    pub fn zero(self) -> Number<'c> {
         Number::of_parts(self.element.complex, |_| self.code.constant(self.kind, 0.0))
     }
 
@@ -102,6 +128,23 @@ impl<'c> View<'c> {
 
     pub fn is_conjugate(self) -> Value<'c> {
         self.flag(offset_of!(Matrix, conjugate))
+    }
+
+    /// A stored element as the view shows it.
+    pub fn conjugated(self, stored: Number<'c>) -> Number<'c> {
+        match stored.imaginary {
+            Some(_) => stored.conjugate_if(self.is_conjugate()),
+            None => stored,
+        }
+    }
+
+    /// Whether each contiguous row or column starts at a multiple of this power of two.
+    pub fn has_aligned_lines(self, bytes: i64) -> Value<'c> {
+        let (zero, leading) = (
+            self.code.index(0),
+            self.steps()[usize::from(self.layout == Layout::Columns)],
+        );
+        ((self.pointer(zero, zero) | (leading * self.element.bytes())) & (bytes - 1)).equals(0)
     }
 
     fn pair(self, offset: usize) -> [Value<'c>; 2] {
@@ -116,7 +159,8 @@ impl<'c> View<'c> {
         self.pair(offset_of!(Matrix, diagonals))
     }
 
-    fn position(self, row: Value<'c>, column: Value<'c>) -> Value<'c> {
+    /// In elements, from the address.
+    pub fn position(self, row: Value<'c>, column: Value<'c>) -> Value<'c> {
         let ([down, across], [row, column]) = (self.steps(), wide(row, column));
         let position = match self.layout {
             Layout::Columns => row + column * across,
@@ -146,7 +190,7 @@ impl<'c> View<'c> {
         )
     }
 
-    fn in_band(self, row: Value<'c>, column: Value<'c>) -> Value<'c> {
+    pub fn in_band(self, row: Value<'c>, column: Value<'c>) -> Value<'c> {
         let ([lowest, highest], diagonal) = (self.diagonals(), row.to(Kind::S64) - column);
         !(diagonal.below(lowest) | diagonal.above(highest))
     }
@@ -166,10 +210,10 @@ impl<'c> View<'c> {
     pub fn get(self, row: Value<'c>, column: Value<'c>) -> Number<'c> {
         let load =
             |row, column| Number::load(self.pointer(row, column).global(), self.element, self.kind);
-        let conjugate = self.is_conjugate();
         if self.layout != Layout::Any {
-            return load(row, column).conjugate_if(conjugate);
+            return self.conjugated(load(row, column));
         }
+        let conjugate = self.is_conjugate();
         let [row, column] = wide(row, column);
         let mirrored = ((row - column)
             * self
@@ -198,6 +242,25 @@ impl<'c> View<'c> {
             value = value.real_if(row.equals(column) & self.flag(offset_of!(Matrix, hermitian)));
         }
         value.store(self.pointer(row, column).global(), self.element);
+    }
+
+    /// A power of two of neighbours in a column. If columns are contiguous, several must be aligned to their size.
+    pub fn get_run(self, row: Value<'c>, column: Value<'c>, count: i64) -> Vec<Number<'c>> {
+        if count == 1 || self.layout != Layout::Columns {
+            return (0..count).map(|at| self.get(row + at, column)).collect();
+        }
+        let stored = Number::load_run(self.pointer(row, column).global(), self.element, count);
+        let convert = |it: Number<'c>| self.conjugated(it.map(|part| part.to(self.kind)));
+        stored.into_iter().map(convert).collect()
+    }
+
+    pub fn set_run(self, row: Value<'c>, column: Value<'c>, values: &[Number<'c>]) {
+        if values.len() == 1 || self.layout != Layout::Columns {
+            return (0_i64..)
+                .zip(values)
+                .for_each(|(at, &it)| self.set(row + at, column, it));
+        }
+        Number::store_run(values, self.pointer(row, column).global(), self.element);
     }
 
     /// An element times a factor. With a factor of zero it is not read, as BLAS promises.

@@ -2,7 +2,7 @@
 
 use crate::{Queue, Result, require};
 use library_kernels::matrix::Matrix;
-use library_kernels::product::{Activation, Product, Summed};
+use library_kernels::product::{Activation, Plan, Product, Summed};
 use library_kernels::scalar::Scalar;
 
 impl Queue {
@@ -49,15 +49,48 @@ impl Queue {
             !is_gradient || epilogue.auxiliary.is_some(),
             "a gradient has no auxiliary input",
         )?;
-        let [rows, columns] = d.size;
-        let product = if columns > 1 && (rows == 1 || d.steps[0] != 1) {
-            product.transposed()
-        } else {
+        let by_columns = if d.steps[0] == 1 {
             *product
+        } else {
+            product.transposed()
         };
-        if product.d.size[1] > 1 && self.device.providers.multiply(self, &product)? {
+        if self.device.providers.multiply(self, &by_columns)? || self.in_two_steps(&by_columns)? {
             return Ok(());
         }
-        self.launch(&product.launch())
+        let (product, plan) = product.plan(&self.device.abilities);
+        self.product_as(&product, plan)
+    }
+
+    /// A processor's own code is so much faster than kernels that it pays to leave only the epilogue to one.
+    fn in_two_steps(&self, product: &Product) -> Result<bool> {
+        let (a, b, providers) = (&product.a, &product.b, &self.device.providers);
+        let has_factors = [a, b].iter().all(|it| it.is_dense() && !it.is_null());
+        if !providers.are_for_processor() || !has_factors || product.scalars[0].is(0.0) {
+            return Ok(false);
+        }
+        let Ok(sums) = self.scratch(product.partial_bytes(1) as usize) else {
+            return Ok(false);
+        };
+        match product.in_two_steps(sums.address) {
+            Some((plain, finish)) if providers.multiply(self, &plain)? => {
+                self.launch(&finish).map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Runs a product with our own kernels, and with no checks.
+    pub fn product_as(&self, product: &Product, mut plan: Plan) -> Result {
+        let room = || {
+            self.scratch(product.partial_bytes(plan.splits) as usize)
+                .ok()
+        };
+        // Splitting only saves time, so a device whose memory is full does without.
+        let partials = (plan.splits > 1).then(room).flatten();
+        if partials.is_none() {
+            plan.splits = 1;
+        }
+        let mut launches = product.launches(plan, partials.as_ref().map_or(0, |it| it.address));
+        launches.try_for_each(|launch| self.launch(&launch))
     }
 }

@@ -4,7 +4,9 @@ use crate::{Device, Result};
 use cuda_types::CUstream;
 use library_kernels::{Kernel, Launch};
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
+use std::{ptr, slice};
 
 const ALIGNMENT: u64 = 256;
 
@@ -107,9 +109,23 @@ impl Queue {
     }
 
     pub fn launch<K: Kernel>(&self, launch: &Launch<K>) -> Result {
-        let (function, block) = (self.device.function(&launch.kernel)?, launch.kernel.block());
-        let parameters = [std::ptr::from_ref(&launch.arguments).cast()];
-        // SAFETY: a kernel's only parameter is its `Arguments`.
+        let ((function, fields), block) =
+            (self.device.load(&launch.kernel)?, launch.kernel.block());
+        // SAFETY: these are the value's own bytes, of which any may be padding.
+        let arguments: &[MaybeUninit<u8>] = unsafe {
+            slice::from_raw_parts(
+                ptr::from_ref(&launch.arguments).cast(),
+                size_of::<K::Arguments>(),
+            )
+        };
+        let mut parameter = Vec::with_capacity(arguments.len());
+        fields
+            .iter()
+            .for_each(|field| parameter.extend_from_slice(&arguments[field.clone()]));
+        // A kernel that reads nothing still takes a byte.
+        parameter.push(MaybeUninit::uninit());
+        let parameters = [parameter.as_ptr().cast()];
+        // SAFETY: that is the kernel's only parameter.
         Ok(unsafe {
             self.device
                 .driver

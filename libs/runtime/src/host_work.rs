@@ -6,8 +6,7 @@
 use cuda_client::{Driver, Result, answer};
 use cuda_private::host_work::{ID, Table};
 pub use cuda_private::host_work::{Outcome, Platform};
-use cuda_types::{CUstream, CUuuid};
-use std::ffi::c_void;
+use cuda_types::CUstream;
 
 /// A provider's answer to an operation that it does not serve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,14 +27,9 @@ pub struct HostWork {
 impl HostWork {
     /// For the thread's current context. `None` on any driver but ours.
     pub fn find(driver: &Driver) -> Option<Self> {
-        let id = CUuuid {
-            bytes: ID.map(|byte| byte as _),
-        };
-        // SAFETY: a driver that knows the id gives this table, and both calls write one value.
+        // SAFETY: the id is this table's, and the call writes one value.
         unsafe {
-            let table =
-                answer::<*const c_void>(|table| driver.cuGetExportTable(table, &id)).ok()?;
-            let table = table.cast::<Table>().as_ref()?;
+            let table: &Table = crate::tables::table(driver, ID)?;
             let platform = answer(|platform| (table.platform)(platform)).ok()?;
             Some(Self { table, platform })
         }

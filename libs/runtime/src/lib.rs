@@ -6,12 +6,14 @@ mod kernels;
 pub mod log;
 mod messages;
 mod scratch;
+mod tables;
 
 pub use contexts::{PerContext, bind_context, unobserved, wait_for};
 pub use cuda_client::{Driver, Result, answer};
 pub use kernels::Kernels;
 pub use messages::report_once;
 pub use scratch::Scratch;
+pub use tables::{Strengths, strengths};
 
 use std::sync::LazyLock;
 

@@ -1,5 +1,7 @@
 //! The AMD GPUs that we compile for.
 
+use crate::matrix::{Component, MatrixUnit};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Generation {
     /// Polaris and Fiji.
@@ -41,6 +43,27 @@ pub fn processors() -> impl Iterator<Item = &'static str> {
 /// The `gfx942` of `gfx942:sramecc+:xnack-`.
 pub fn processor(target: &str) -> &str {
     target.split(':').next().unwrap_or_default()
+}
+
+/// The matrix instructions that we use.
+pub fn matrix_units(target: &str) -> Vec<MatrixUnit> {
+    use Component::*;
+    let floats = [[F16, F16, F32], [Bf16, Bf16, F32]].into_iter();
+    let bytes = [[I8, I8, I32], [I8, U8, I32], [U8, I8, I32], [U8, U8, I32]];
+    let cdna = |byte_depth| {
+        let floats = floats.clone().map(|it| MatrixUnit::cdna(it, 16));
+        Vec::from_iter(floats.chain([MatrixUnit::cdna(bytes[0], byte_depth)]))
+    };
+    match (Generation::of(target), processor(target)) {
+        (Some(Generation::Gfx11), _) => floats.chain(bytes).map(MatrixUnit::rdna3).collect(),
+        (Some(Generation::Gfx12), _) => {
+            let all = floats.chain(bytes).chain([[F16; 3]]);
+            all.map(MatrixUnit::rdna4).collect()
+        }
+        (_, "gfx90a") => cdna(16),
+        (_, "gfx942" | "gfx950") => cdna(32),
+        _ => Vec::new(),
+    }
 }
 
 impl Generation {

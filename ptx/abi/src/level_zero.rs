@@ -8,6 +8,7 @@
 //! 4. the [`Arguments`].
 
 use crate::Parameter;
+use crate::matrix::{Component, MatrixUnit};
 use serde::{Deserialize, Serialize};
 
 /// Options for the device's compiler. Without the first, division and square roots are a few ULP off. The
@@ -30,6 +31,21 @@ pub struct LevelZeroTarget {
     pub doubles: bool,
     /// Whether sub-groups of 32 can use its matrix units.
     pub dpas: bool,
+}
+
+impl LevelZeroTarget {
+    pub fn matrix_units(&self) -> Vec<MatrixUnit> {
+        use Component::*;
+        if !self.dpas {
+            return Vec::new();
+        }
+        let floats = [[F16, F16, F32], [Bf16, Bf16, F32]].into_iter();
+        let bytes = [[I8, I8, I32], [I8, U8, I32], [U8, I8, I32], [U8, U8, I32]];
+        floats
+            .chain(bytes)
+            .map(|it| MatrixUnit::xe(it, 16))
+            .collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ pub mod level_zero;
 pub mod matrix;
 pub mod services;
 mod source;
+mod strengths;
 mod target;
 pub mod texture;
 pub mod vulkan;

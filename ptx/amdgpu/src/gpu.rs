@@ -1,7 +1,6 @@
 //! What each GPU can do.
 
 use ptx_abi::amdgpu::{self, Generation};
-use ptx_abi::matrix::{Component, MatrixUnit};
 use ptx_abi::{CompileError, ErrorKind};
 use ptx_ir::{Arithmetic, Combine, Element, Inst, Op, Sign, Space};
 
@@ -83,27 +82,6 @@ impl Gpu {
         let has_all = self.has_several_dies() || self.generation >= Generation::Gfx12;
         let has_one = self.name == "gfx90a" && (element, space) == (Element::F16, Space::Global);
         !self.old_llvm && (has_all || has_one)
-    }
-
-    /// The matrix instructions that we use.
-    pub fn matrix_units(&self) -> Vec<MatrixUnit> {
-        use Component::*;
-        let floats = [[F16, F16, F32], [Bf16, Bf16, F32]].into_iter();
-        let bytes = [[I8, I8, I32], [I8, U8, I32], [U8, I8, I32], [U8, U8, I32]];
-        let cdna = |byte_depth| {
-            let floats = floats.clone().map(|it| MatrixUnit::cdna(it, 16));
-            Vec::from_iter(floats.chain([MatrixUnit::cdna(bytes[0], byte_depth)]))
-        };
-        match (self.generation, &*self.name) {
-            (Generation::Gfx11, _) => floats.chain(bytes).map(MatrixUnit::rdna3).collect(),
-            (Generation::Gfx12, _) => {
-                let all = floats.chain(bytes).chain([[F16; 3]]);
-                all.map(MatrixUnit::rdna4).collect()
-            }
-            (_, "gfx90a") => cdna(16),
-            (_, "gfx942" | "gfx950") => cdna(32),
-            _ => Vec::new(),
-        }
     }
 
     pub fn features(&self) -> String {

@@ -17,7 +17,6 @@ mod ranges;
 mod threads;
 
 pub use legalise::is_native;
-pub use matrix::units as matrix_units;
 
 use ptx_abi::KernelInfo;
 use ptx_abi::level_zero::{Launch, LevelZeroTarget};

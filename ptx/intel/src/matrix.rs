@@ -4,19 +4,9 @@
 //! pieces of B and C are words, but those of A have 16 bits.
 
 use crate::function::Emitter;
-use ptx_abi::matrix::{Component, MatrixUnit};
+use ptx_abi::matrix::Component;
 use ptx_ir::{Expr, Inst, Op, TileProduct};
 use ptx_llvm::{Ty, Val};
-
-pub fn units() -> Vec<MatrixUnit> {
-    use Component::*;
-    let floats = [[F16, F16, F32], [Bf16, Bf16, F32]].into_iter();
-    let bytes = [[I8, I8, I32], [I8, U8, I32], [U8, I8, I32], [U8, U8, I32]];
-    floats
-        .chain(bytes)
-        .map(|it| MatrixUnit::xe(it, 16))
-        .collect()
-}
 
 /// The same product, with A as four registers that each hold a piece in their low half.
 pub fn with_short_pieces<'a>(mut product: TileProduct, args: &[Expr<'a>]) -> Expr<'a> {

@@ -3,6 +3,7 @@
 mod amd;
 mod chart;
 mod cpu;
+pub mod gemm;
 mod growth;
 mod launch;
 mod level_zero;
@@ -21,6 +22,8 @@ pub enum Device {
     Amd(amd::Args),
     /// Compare the CPU device with PoCL and Intel's OpenCL runtime
     Cpu(cpu::Args),
+    /// Compare our products of matrices with NVIDIA's cuBLAS, or with rocBLAS
+    Gemm(gemm::Args),
     /// Time the driver with many objects, and with ten times as many
     Growth(growth::Args),
     /// Compare a launch through our driver with a direct one on HIP
@@ -37,6 +40,7 @@ pub fn run(device: Device) -> Result<()> {
     match device {
         Device::Amd(args) => amd::run(args),
         Device::Cpu(args) => cpu::run(args),
+        Device::Gemm(args) => gemm::run(args),
         Device::Growth(args) => growth::run(args),
         Device::Launch(args) => launch::run(args),
         Device::LevelZero(args) => level_zero::run(args),

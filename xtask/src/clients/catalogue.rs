@@ -97,7 +97,7 @@ pub const CLIENTS: &[Client] = &[
     Client {
         name: "cublas",
         version: "",
-        scope: "The speed of SGEMM on the CPU against OpenBLAS 0.3.34",
+        scope: "The speed of SGEMM and DGEMM on the CPU against OpenBLAS 0.3.34",
         mark: Mark::Programs,
         install: || {
             let set = Toolset {

@@ -17,8 +17,7 @@ fn supported(holds: bool) -> Result {
     holds.then_some(()).ok_or(MISMATCH)
 }
 
-/// The type of alpha and beta. Compute types such as `FAST_TF32` only permit lower precision, so we don't
-/// use it.
+/// The type of alpha and beta.
 pub fn scale_type(compute: cublasComputeType_t, [a, b, c]: [Element; 3]) -> Result<Element> {
     use Real::*;
     type Compute = cublasComputeType_t;
@@ -105,7 +104,7 @@ pub fn gemm_batched(
 }
 
 pub fn gemm_strided(
-    call: Call,
+    mut call: Call,
     transa: Transpose,
     transb: Transpose,
     m: i64,
@@ -150,6 +149,8 @@ pub fn gemm_strided(
     }
     let (alpha, beta) = (alpha.to(scale), beta.to(scale));
     let (a, b, c) = (a.to(a_type), b.to(b_type), c.to(c_type));
+    call.allows_tf32 = compute == cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32
+        || (call.allows_tf32 && compute != cublasComputeType_t::CUBLAS_COMPUTE_32F_PEDANTIC);
     level3::gemm_strided(
         call, transa, transb, m, n, k, alpha, a, lda, stride_a, b, ldb, stride_b, beta, c, ldc,
         stride_c, count,

@@ -33,6 +33,14 @@ impl Builder {
         });
     }
 
+    /// Runs `body` until the condition that it gives holds.
+    pub fn repeat_until<'c>(&'c self, body: impl FnOnce() -> Value<'c>) {
+        let start = self.name();
+        self.line(format_args!("L{start}:"));
+        let is_done = body();
+        self.line(format_args!("@!{is_done} bra L{start};"));
+    }
+
     /// The counter has the kind of `first`.
     pub fn count<'c>(
         &'c self,

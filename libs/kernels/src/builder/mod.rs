@@ -1,5 +1,6 @@
 //! Writes PTX from Rust expressions. Rust's loops unroll, and the builder's become the kernel's.
 
+mod arguments;
 mod control;
 mod memory;
 mod number;
@@ -11,6 +12,7 @@ pub use number::Number;
 pub use value::{Kind, Operand, Value};
 pub use warp::{Factors, LANES, Shuffle};
 
+use crate::Text;
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::fmt::{Display, Write};
@@ -33,17 +35,19 @@ fn list(values: &[Value<'_>]) -> String {
 }
 
 impl Builder {
-    pub(crate) fn finish(&self, name: &CStr, parameter_bytes: usize, block: [u32; 2]) -> String {
+    pub(crate) fn finish(&self, name: &CStr, block: [u32; 2]) -> Text {
+        let (body, fields) = arguments::pack(&self.body.borrow());
+        let parameter_bytes = fields.iter().map(|it| it.len()).sum::<usize>().max(1);
         let ([width, height], name) = (block, name.to_string_lossy());
         let resident = self.resident_blocks.get();
         let resident = resident.map_or(String::new(), |blocks| format!(".minnctapersm {blocks}\n"));
-        format!(
+        let ptx = format!(
             ".version 7.1\n.target sm_80\n.address_size 64\n\
              .visible .entry {name}(.param .align 8 .b8 arguments[{parameter_bytes}])\n\
-             .reqntid {width}, {height}, 1\n{resident}{{\n{}{}ret;\n}}\n",
+             .reqntid {width}, {height}, 1\n{resident}{{\n{}{body}ret;\n}}\n",
             self.declarations.borrow(),
-            self.body.borrow()
-        )
+        );
+        Text { ptx, fields }
     }
 
     /// Asks the compiler to use so few registers that this many blocks fit on a multiprocessor.
@@ -110,17 +114,5 @@ impl Builder {
 
     pub fn blocks(&self, axis: usize) -> Value<'_> {
         self.special("nctaid", axis).to(Kind::S64)
-    }
-
-    /// The field at this offset in the kernel's arguments.
-    pub fn argument(&self, kind: Kind, offset: usize) -> Value<'_> {
-        let place = format_args!("[arguments+{offset}]");
-        self.value(kind, format_args!("ld.param.{kind}"), place)
-    }
-
-    /// A `bool` among the arguments.
-    pub fn flag(&self, offset: usize) -> Value<'_> {
-        let place = format_args!("[arguments+{offset}]");
-        !self.value(Kind::S32, "ld.param.u8", place).equals(0)
     }
 }

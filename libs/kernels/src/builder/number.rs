@@ -45,6 +45,25 @@ impl<'c> Number<'c> {
         }
     }
 
+    /// From their parts, in the order of memory.
+    pub fn from_parts(parts: &[Value<'c>], complex: bool) -> Vec<Self> {
+        let numbers = parts.chunks(1 + usize::from(complex));
+        numbers
+            .map(|parts| Self::of_parts(complex, |at| parts[at as usize]))
+            .collect()
+    }
+
+    /// As [`Address::load_run`].
+    pub fn load_run(address: Address<'c>, element: Element, count: i64) -> Vec<Self> {
+        let parts = address.load_run(element.real, count << u32::from(element.complex));
+        Self::from_parts(&parts, element.complex)
+    }
+
+    pub fn store_run(numbers: &[Self], address: Address<'c>, element: Element) {
+        let parts = numbers.iter().flat_map(|number| number.parts());
+        address.store_run(element.real, &Vec::from_iter(parts));
+    }
+
     pub fn parts(self) -> impl Iterator<Item = Value<'c>> {
         std::iter::once(self.real).chain(self.imaginary)
     }

@@ -213,6 +213,36 @@ impl<'c> Value<'c> {
         (self >> i64::from(divisor.ilog2()), self & (divisor - 1))
     }
 
+    /// A word as a 64-bit number that is not negative.
+    pub fn unsigned(self) -> Self {
+        self.code.value(Kind::S64, "cvt.u64.u32", self)
+    }
+
+    /// A function of this integer modulo `count`, which is a power of two. The function of a number must be the sum
+    /// of its values for that number's bits.
+    pub fn spread(self, count: i64, function: impl Fn(i64) -> i64) -> Self {
+        let fields = self.fields(count, function).into_iter();
+        fields.fold(self.like(0.0), |sum, field| sum + field)
+    }
+
+    /// The same for an exclusive or of powers of two.
+    pub fn spread_by_xor(self, count: i64, function: impl Fn(i64) -> i64) -> Self {
+        let fields = self.fields(count, function).into_iter();
+        fields.fold(self.like(0.0), |sum, field| sum ^ field)
+    }
+
+    /// Each stretch of bits along which the function doubles, times the function of its lowest.
+    fn fields(self, count: i64, function: impl Fn(i64) -> i64) -> Vec<Self> {
+        let bits =
+            Vec::from_iter((0..i64::from(count.ilog2())).map(|bit| (bit, function(1 << bit))));
+        let stretches = bits
+            .chunk_by(|low, high| high.1 == 2 * low.1)
+            .filter(|it| it[0].1 != 0);
+        stretches
+            .map(|it| ((self >> it[0].0) & ((1_i64 << it.len()) - 1)) * it[0].1)
+            .collect()
+    }
+
     /// Converts a number. It rounds to the nearest, and a float saturates as it becomes an integer.
     pub fn to(self, kind: Kind) -> Self {
         let rounding = match (self.kind, kind) {

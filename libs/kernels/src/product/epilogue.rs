@@ -1,12 +1,10 @@
 //! What becomes of a sum on its way to D.
 
-use super::{Arguments, Product};
-use crate::builder::{Atomic, Kind, Number, Value};
-use crate::element::{Element, Real};
+use super::frame::Frame;
+use crate::builder::{Atomic, Number, Value};
+use crate::element::Real;
 use crate::matrix::Matrix;
-use crate::scalar::ScalarArgument;
-use crate::view::{Form, View};
-use std::mem::offset_of;
+use crate::view::{Layout, View};
 
 /// D = activation(alpha A B + beta C + bias). Each matrix here has D's size, so a vector is
 /// [repeated](Matrix::repeated).
@@ -34,7 +32,7 @@ pub enum Activation {
 }
 
 impl Epilogue {
-    fn matrices(&self) -> [Option<Matrix>; 4] {
+    pub(super) fn matrices(&self) -> [Option<Matrix>; 4] {
         [self.scales[0], self.scales[1], self.bias, self.auxiliary]
     }
 
@@ -42,8 +40,8 @@ impl Epilogue {
         self.activation == Activation::None && self.matrices().iter().all(Option::is_none)
     }
 
-    pub fn transposed(self) -> Self {
-        let [alpha, beta, bias, auxiliary] = self.matrices().map(|it| it.map(Matrix::transposed));
+    pub(super) fn map(self, change: impl Fn(Matrix) -> Matrix) -> Self {
+        let [alpha, beta, bias, auxiliary] = self.matrices().map(|it| it.map(&change));
         Self {
             scales: [alpha, beta],
             bias,
@@ -53,119 +51,126 @@ impl Epilogue {
     }
 }
 
-/// All of a product's end that its kernel's text depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct EpilogueForm {
-    finishing: Real,
-    scalars: [Element; 2],
-    c: Form,
-    d: Form,
-    extras: [Option<Form>; 4],
-    activation: Activation,
-}
-
-impl EpilogueForm {
-    pub fn of(product: &Product) -> Self {
-        let extras = product.epilogue.matrices();
-        Self {
-            finishing: product.finishing(),
-            scalars: product.scalars.map(|scalar| scalar.element),
-            c: Form::of(&product.c),
-            d: Form::of(&product.d),
-            extras: extras.map(|matrix| matrix.as_ref().map(Form::strided)),
-            activation: product.epilogue.activation,
-        }
-    }
-}
-
-#[repr(C)]
-pub(super) struct EpilogueArguments {
-    /// C, D and the epilogue's own.
-    matrices: [Matrix; 6],
-}
-
-impl EpilogueArguments {
-    pub fn of(product: &Product) -> Self {
-        let extras = product.epilogue.matrices();
-        let [alpha, beta, bias, auxiliary] = extras.map(|matrix| matrix.unwrap_or(product.d));
-        Self {
-            matrices: [product.c, product.d, alpha, beta, bias, auxiliary],
-        }
-    }
-}
-
-/// The end of one product of the batch, in a kernel.
+/// The end of one product of the batch, in a kernel. It takes sums in *runs*, which are neighbours in a column.
 pub(super) struct Output<'c> {
-    pub alpha: Number<'c>,
-    beta: Number<'c>,
+    frame: Frame<'c>,
+    scalars: [Number<'c>; 2],
     c: View<'c>,
     pub d: View<'c>,
     extras: [Option<View<'c>>; 4],
-    activation: Activation,
 }
 
 impl<'c> Output<'c> {
-    pub fn new(form: EpilogueForm, batch: Value<'c>) -> Self {
-        let kind = Kind::of(form.finishing);
-        let view = |index: usize, form| {
-            let start = offset_of!(Arguments, epilogue) + index * size_of::<Matrix>();
-            View::new(start, form, kind, batch)
-        };
-        let [alpha, beta] = [0, 1].map(|index| {
-            let start = offset_of!(Arguments, scalars) + index * size_of::<ScalarArgument>();
-            ScalarArgument::load(batch.code, start, form.scalars[index], kind)
-        });
+    pub fn new(frame: Frame<'c>) -> Self {
+        let form = frame.form;
+        let view = |index, of_matrix| frame.view(index, of_matrix, form.finishing);
         Self {
-            alpha,
-            beta,
-            c: view(0, form.c),
-            d: view(1, form.d),
-            extras: std::array::from_fn(|at| form.extras[at].map(|form| view(2 + at, form))),
-            activation: form.activation,
+            frame,
+            scalars: [0, 1].map(|index| frame.scalar(index)),
+            c: view(2, form.ends[0]),
+            d: view(3, form.ends[1]),
+            extras: std::array::from_fn(|at| form.extras[at].map(|it| view(4 + at, it))),
         }
     }
 
-    /// Finishes an element that D has.
-    pub fn put(&self, row: Value<'c>, column: Value<'c>, sum: Number<'c>) {
-        let [of_alpha, of_beta, bias, _] = self.extras;
-        let [alpha, beta] = [(self.alpha, of_alpha), (self.beta, of_beta)]
-            .map(|(scalar, scales)| scales.map_or(scalar, |it| scalar * it.get(row, column)));
-        let sum = sum.map(|part| part.to(alpha.real.kind));
-        let mut value = alpha * sum + self.c.scaled(beta, row, column);
+    /// Whether runs of this length may be put at rows that are multiples of it. D is stored by columns.
+    pub fn takes_runs(&self, run: i64) -> Value<'c> {
+        let is_aligned =
+            |view: View<'c>| view.has_aligned_lines((run * view.element.bytes()).min(16));
+        let mut takes = is_aligned(self.d);
+        if self.c.layout == Layout::Columns {
+            takes = takes & (is_aligned(self.c) | self.scalars[1].is_zero());
+        }
+        if let (Activation::Relu | Activation::ReluGradient, Some(mask)) =
+            (self.frame.form.activation, self.extras[3])
+        {
+            let ([down, across], zero) = (mask.steps(), self.frame.code.index(0));
+            takes = takes
+                & down.equals(1)
+                & ((across | mask.position(zero, zero)) & (run - 1)).equals(0);
+        }
+        takes | self.frame.splits().above(1)
+    }
+
+    /// Finishes sums within D's size or, if they are only one split's, leaves them for later.
+    pub fn put(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
+        let Frame { code, .. } = self.frame;
+        let leave = || {
+            let place = self.frame.partial(code.block(1), row, column);
+            Number::store_run(sums, place, self.frame.element());
+        };
+        code.either(self.frame.splits().above(1), leave, || {
+            self.finish(row, column, sums)
+        });
+    }
+
+    pub fn finish(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
+        if self.d.layout == Layout::Any {
+            let is_there = self.d.in_band(row, column);
+            return row.code.when(is_there, || self.write(row, column, sums));
+        }
+        self.write(row, column, sums);
+    }
+
+    fn write(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
+        let ([of_alpha, of_beta, bias, _], [alpha, beta]) = (self.extras, self.scalars);
+        let rows = Vec::from_iter((0..sums.len() as i64).map(|at| row + at));
+        let values = Vec::from_iter(sums.iter().zip(&rows).map(|(sum, &row)| {
+            let alpha = of_alpha.map_or(alpha, |scales| alpha * scales.get(row, column));
+            let mut value = alpha * sum.map(|part| part.to(alpha.real.kind));
+            if let Some(scales) = of_beta {
+                value = value + self.c.scaled(beta * scales.get(row, column), row, column);
+            }
+            value.variable()
+        }));
+        if of_beta.is_none() {
+            row.code.when(!beta.is_zero(), || {
+                let addends = self.c.get_run(row, column, rows.len() as i64);
+                (values.iter().zip(addends)).for_each(|(value, it)| value.set(*value + beta * it));
+            });
+        }
         if let Some(bias) = bias {
-            value = value + bias.get(row, column);
+            (values.iter().zip(&rows))
+                .for_each(|(value, &row)| value.set(*value + bias.get(row, column)));
         }
-        value.real = self.activate(row, column, value.real);
-        self.d.set(row, column, value);
+        self.activate(
+            &rows,
+            column,
+            &Vec::from_iter(values.iter().map(|it| it.real)),
+        );
+        self.d.set_run(row, column, &values);
     }
 
-    fn activate(&self, row: Value<'c>, column: Value<'c>, x: Value<'c>) -> Value<'c> {
-        match (self.activation, self.extras[3]) {
+    fn activate(&self, rows: &[Value<'c>], column: Value<'c>, values: &[Value<'c>]) {
+        let (with_rows, with_bits) = (values.iter().zip(rows), (0_i64..).zip(values));
+        match (self.frame.form.activation, self.extras[3]) {
             (Activation::Relu, mask) => {
                 if let Some(mask) = mask {
-                    let (word, bit) = mask.bit(row, column);
-                    x.code.either(
-                        x.below(0),
-                        || _ = word.atomic(Atomic::And, !bit),
-                        || _ = word.atomic(Atomic::Or, bit),
-                    );
+                    // Other threads have the word's other bits.
+                    let (word, first) = mask.bit(rows[0], column);
+                    let bits = with_bits.map(|(at, x)| (!x.below(0)).select(first << at, 0));
+                    let set = bits.fold(first.like(0.0), |all, bit| all | bit);
+                    word.atomic(Atomic::And, !(first * ((1 << values.len()) - 1_i64)) | set);
+                    word.atomic(Atomic::Or, set);
                 }
-                x.max(0)
+                values.iter().for_each(|x| x.set(x.max(0)));
             }
-            (Activation::Gelu, argument) => {
+            (Activation::Gelu, argument) => with_rows.for_each(|(&x, &row)| {
                 argument.inspect(|argument| argument.set(row, column, x.into()));
-                x * gelu_gate(x)
-            }
+                x.set(x * gelu_gate(x));
+            }),
             (Activation::ReluGradient, Some(mask)) => {
-                let (word, bit) = mask.bit(row, column);
-                (!(word.load(Real::I32) & bit).equals(0)).select(x, 0)
+                let (word, first) = mask.bit(rows[0], column);
+                let word = word.load(Real::I32);
+                with_bits
+                    .for_each(|(at, &x)| x.set((!(word & (first << at)).equals(0)).select(x, 0)));
             }
-            (Activation::GeluGradient, Some(argument)) => {
+            (Activation::GeluGradient, Some(argument)) => with_rows.for_each(|(&x, &row)| {
                 let at = argument.get(row, column).real;
                 let (gate, slope) = (gelu_gate(at), (at * at).mul_add(3.0 * CUBIC, LINEAR));
-                x * (gate * (-gate + 1) * at).mul_add(slope, gate)
-            }
-            _ => x,
+                x.set(x * (gate * (-gate + 1) * at).mul_add(slope, gate));
+            }),
+            _ => {}
         }
     }
 }

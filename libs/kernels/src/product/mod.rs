@@ -1,19 +1,25 @@
 //! The product of matrices, D = epilogue(alpha A B + beta C), and the kernels that compute it.
 
+mod combine;
 mod epilogue;
+mod frame;
+mod lanes;
+mod launch;
+mod plan;
+mod slab;
+mod tile;
 mod tiled;
+mod units;
+mod vector;
 
 pub use epilogue::{Activation, Epilogue};
+pub use launch::ProductKernel;
+pub use plan::{Abilities, Method, Plan};
+pub use tile::{Engine, Schedule, Tile};
 
-use crate::builder::{Builder, Kind, Number};
 use crate::element::{Element, Real};
 use crate::matrix::Matrix;
-use crate::scalar::{Scalar, ScalarArgument};
-use crate::view::{Form, View};
-use crate::{Kernel, Launch, grid_for, parts};
-use epilogue::{EpilogueArguments, EpilogueForm};
-use std::ffi::CStr;
-use std::mem::offset_of;
+use crate::scalar::Scalar;
 
 /// One product for each matrix of a batch. Any operand may be transposed, which also makes it row-major.
 #[derive(Clone, Copy)]
@@ -63,7 +69,7 @@ impl Product {
             b: self.a.transposed(),
             c: self.c.transposed(),
             d: self.d.transposed(),
-            epilogue: self.epilogue.transposed(),
+            epilogue: self.epilogue.map(Matrix::transposed),
             sums: None,
             ..self
         }
@@ -84,106 +90,33 @@ impl Product {
 
     /// The type in which products are summed.
     pub fn summing(&self) -> Real {
-        match self.d.element.real {
-            Real::I8 | Real::I32 => self.a.element.real.working(),
-            real => real.working(),
+        // Below this depth, no sum of products of bytes overflows.
+        const EXACT_DEPTH: i64 = 1 << 17;
+        match (self.a.element.real, self.d.element.real) {
+            (real, Real::I8 | Real::I32) => real.working(),
+            (Real::I8, _) if self.a.size[1] < EXACT_DEPTH && !self.a.element.complex => Real::I32,
+            (_, real) => real.working(),
         }
     }
 
-    pub fn launch(&self) -> Launch<ProductKernel> {
-        let [rows, columns] = self.d.size;
-        let factors = [self.a, self.b];
-        let kernel = ProductKernel {
-            is_vector: columns == 1,
-            factors: factors.each_ref().map(Form::of),
-            summing: self.summing(),
-            epilogue: EpilogueForm::of(self),
-        };
-        let blocks = if kernel.is_vector {
-            let of_block = tiled::rows_of_block(kernel.factors[0].layout);
-            [parts(rows, of_block), 1, self.batches]
-        } else {
-            let [down, across] = [rows, columns].map(|size| parts(size, tiled::TILE));
-            [down, across, self.batches]
-        };
-        Launch {
-            kernel,
-            grid: grid_for(blocks),
-            arguments: Arguments {
-                factors,
-                blocks,
-                scalars: (self.scalars).map(|scalar| ScalarArgument::new(scalar, self.finishing())),
-                epilogue: EpilogueArguments::of(self),
-            },
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ProductKernel {
-    is_vector: bool,
-    factors: [Form; 2],
-    summing: Real,
-    epilogue: EpilogueForm,
-}
-
-#[repr(C)]
-pub struct Arguments {
-    factors: [Matrix; 2],
-    blocks: [i64; 3],
-    scalars: [ScalarArgument; 2],
-    epilogue: EpilogueArguments,
-}
-
-impl ProductKernel {
-    /// The type of the sums.
-    fn element(&self) -> Element {
+    fn sum_element(&self) -> Element {
         Element {
-            real: self.summing,
-            ..self.factors[0].element
+            real: self.summing(),
+            ..self.a.element
         }
     }
 
-    fn zero<'c>(&self, code: &'c Builder) -> Number<'c> {
-        Number::zero(code, self.element())
-    }
-
-    /// Runs `body` for each of this block's tiles, with A, B, the way to D, and the tile's two indices.
-    fn each_block<'c>(
-        &self,
-        code: &'c Builder,
-        body: impl FnOnce([View<'c>; 2], &epilogue::Output<'c>, [crate::builder::Value<'c>; 2]),
-    ) {
-        let counts = offset_of!(Arguments, blocks);
-        code.each_block(counts, 2, |batch| {
-            let factors = [0, 1].map(|side| {
-                let start = offset_of!(Arguments, factors) + side * size_of::<Matrix>();
-                View::new(start, self.factors[side], Kind::of(self.summing), batch)
-            });
-            let output = epilogue::Output::new(self.epilogue, batch);
-            code.each_block(counts, 1, |y| {
-                code.each_block(counts, 0, |x| body(factors, &output, [x, y]));
-            });
-        });
-    }
-}
-
-impl Kernel for ProductKernel {
-    type Arguments = Arguments;
-
-    fn name(&self) -> &'static CStr {
-        c"product"
-    }
-
-    fn block(&self) -> [u32; 2] {
-        [tiled::BLOCK, tiled::VECTOR_BLOCK][usize::from(self.is_vector)]
-    }
-
-    fn write(&self, code: &Builder) {
-        if self.is_vector {
-            tiled::with_vector(code, self);
-        } else {
-            tiled::tiled(code, self);
+    fn of_batches(&self, first: i64, batches: i64) -> Self {
+        let [a, b, c, d] = [self.a, self.b, self.c, self.d].map(|it| it.skip_batches(first));
+        let epilogue = self.epilogue.map(|it| it.skip_batches(first));
+        Self {
+            a,
+            b,
+            c,
+            d,
+            batches,
+            epilogue,
+            ..*self
         }
     }
 }

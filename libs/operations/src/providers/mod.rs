@@ -70,8 +70,18 @@ impl Providers {
         })))
     }
 
-    /// Says whether a provider took the product. Only products of dense matrices are offered.
+    pub fn are_for_processor(&self) -> bool {
+        self.0
+            .as_ref()
+            .is_some_and(|(work, _)| work.platform == Platform::Processor)
+    }
+
+    /// Says whether a provider took the product. Only products of dense matrices are offered, and on a GPU no
+    /// products with a vector.
     pub fn multiply(&self, queue: &Queue, product: &Product) -> Result<bool> {
+        if product.d.size.contains(&1) && !self.are_for_processor() {
+            return Ok(false);
+        }
         let operands = [&product.a, &product.b, &product.c, &product.d];
         let (Some((work, providers)), true) = (&self.0, operands.iter().all(|it| it.is_dense()))
         else {

@@ -9,7 +9,7 @@ impl Target for Gpu {
         Abilities {
             is_native: Box::new(|inst| self.is_native(inst)),
             wave_lanes: self.wave_lanes(),
-            matrix_units: self.matrix_units(),
+            matrix_units: ptx_abi::amdgpu::matrix_units(&self.name),
             bus_atomics: match self.completes_foreign_atomics() {
                 _ if !self.has_bus_atomics => BusAtomics::None,
                 true => BusAtomics::WithinDevice,

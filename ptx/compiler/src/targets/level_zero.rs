@@ -9,10 +9,7 @@ impl Target for LevelZeroTarget {
     fn abilities(&self) -> Abilities<'_> {
         Abilities {
             is_native: Box::new(ptx_intel::is_native),
-            matrix_units: match self.dpas {
-                true => ptx_intel::matrix_units(),
-                false => Vec::new(),
-            },
+            matrix_units: self.matrix_units(),
             overlaps_copies: true,
             has_calls: false,
             max_frame_bytes: SHADER_FRAME_BYTES,

@@ -1,0 +1,192 @@
+//! Products on the CPU device, in the processor's own vectors. The device's workers share out parts of C.
+
+mod blocked;
+mod operands;
+mod vectors;
+
+use super::{Job, Parts, Provider};
+use blocked::{CacheLine, THIN, WIDE, Work};
+use library_kernels::element::Real;
+use library_kernels::matrix::Matrix;
+use library_kernels::product::Product;
+use library_runtime::host_work::{Declined, Outcome};
+use operands::{Factor, Target};
+use std::cell::Cell;
+use std::sync::LazyLock;
+
+pub static PROVIDER: Provider = Provider { plan, run };
+
+/// Fewer multiplications than this are not worth waking another core for.
+const SMALLEST_PART: i64 = 1 << 19;
+/// Reading an element of A takes about as long as this many multiplications.
+const READING: i64 = 8;
+/// Parts start at multiples of these rows and columns, so that they have whole tiles.
+const GRAIN: [usize; 2] = [32, WIDE];
+
+/// The product with its thin side, if it has one, as its columns.
+fn oriented(product: &Product) -> Product {
+    let [rows, columns] = product.c.size;
+    if rows <= THIN as i64 && rows < columns {
+        product.transposed()
+    } else {
+        *product
+    }
+}
+
+fn plan(product: &Product, cores: i64) -> Result<Parts, Declined> {
+    let Product {
+        a, b, c, batches, ..
+    } = oriented(product);
+    let sums = product.summing();
+    let has_sums = |matrix: Matrix| matrix.element.real.working() == sums;
+    let takes_types = has_sums(a)
+        && a.element == b.element
+        && has_sums(c)
+        && product.finishing() == sums
+        && c.element.real != Real::I8
+        && !(a.element.complex && a.element.real == Real::I8);
+    if !product.is_plain() || !takes_types || c.conjugate {
+        return Err(Declined);
+    }
+    let work = (c.size[0].saturating_mul(c.size[1] + READING)).saturating_mul(a.size[1]);
+    let wanted = ((cores - 1) / batches + 1).min(work / SMALLEST_PART).max(1);
+    // Each part packs its own rows of A and columns of B, so parts that are nearly square pack least.
+    let cuts = (1..=wanted)
+        .filter(|down| wanted % down == 0)
+        .map(|down| [down, wanted / down]);
+    cuts.min_by_key(|&[down, across]| c.size[0] / down + c.size[1] / across)
+        .ok_or(Declined)
+}
+
+unsafe fn run(job: &Job, place: usize) -> Outcome {
+    thread_local! {
+        static MEMORY: Cell<Vec<CacheLine>> = Cell::default();
+    }
+    let Product {
+        a, b, c, scalars, ..
+    } = oriented(&job.product);
+    let cuts = job.parts.map(|parts| parts as usize);
+    let (batch, part) = (
+        place / (cuts[0] * cuts[1]),
+        [place % cuts[0], place / cuts[0] % cuts[1]],
+    );
+    // SAFETY: this device's memory is the host's, the program vouches for its operands, and the driver turns
+    // a fault into an error.
+    unsafe {
+        let mut scalars = scalars.map(|scalar| scalar.read());
+        let reads_factors = scalars[0] != [0.0; 2] && a.size[1] > 0;
+        let [a, b] = [(a, true), (b.transposed(), false)].map(|(matrix, is_a)| {
+            Factor::new(
+                if reads_factors {
+                    of_batch(matrix, batch)
+                } else {
+                    matrix
+                },
+                is_a,
+            )
+        });
+        let part = [(0, &a), (1, &b)].map(|(axis, factor)| {
+            let size = factor.size[0];
+            let edge = |part: usize| {
+                (size * part / cuts[axis])
+                    .next_multiple_of(GRAIN[axis])
+                    .min(size)
+            };
+            edge(part[axis])..edge(part[axis] + 1)
+        });
+        if !reads_factors {
+            scalars[0] = [1.0, 0.0];
+        }
+        let depth = a.size[1] * usize::from(reads_factors);
+        let (c, multiply) = (
+            Target {
+                matrix: of_batch(c, batch),
+                scalars,
+            },
+            multiplier(job.product.summing()),
+        );
+        // A fault leaves this function without unwinding, so the memory is taken out and not borrowed.
+        let mut memory = MEMORY.take();
+        multiply(&mut Work {
+            a,
+            b,
+            c,
+            part,
+            depth,
+            memory: &mut memory,
+        });
+        MEMORY.set(memory);
+    }
+    Outcome::Done
+}
+
+/// # Safety
+/// The batch has this matrix.
+unsafe fn of_batch(matrix: Matrix, batch: usize) -> Matrix {
+    let matrix = matrix.skip_batches(batch as i64);
+    // SAFETY: the caller's promise.
+    let listed = || unsafe { (matrix.address as *const u64).read_unaligned() };
+    Matrix {
+        address: if matrix.indirect {
+            listed()
+        } else {
+            matrix.address
+        },
+        indirect: false,
+        ..matrix
+    }
+}
+
+/// As [`Work::run`], for some vector.
+type Multiplier = unsafe fn(&mut Work<'_>);
+
+/// Compiles the product for a vector, with the instructions that it needs.
+macro_rules! multiplier {
+    ($vector:ty $(, $features:literal)?) => {{
+        $(#[target_feature(enable = $features)])?
+        unsafe fn multiply(work: &mut Work<'_>) {
+            // SAFETY: the caller's promise.
+            unsafe { work.run::<$vector>() }
+        }
+        multiply as Multiplier
+    }};
+}
+
+/// For sums of `f32`, `f64` and `i32`. The CPU device needs at least AVX2, and `ZLUDA_CPU_ISA` can hold it to that.
+#[cfg(target_arch = "x86_64")]
+fn best_multipliers() -> [Multiplier; 3] {
+    use std::arch::x86_64::*;
+    let mut best = [
+        multiplier!(__m256, "avx2,fma,f16c"),
+        multiplier!(__m256d, "avx2,fma,f16c"),
+        multiplier!(__m256i, "avx2,fma,f16c"),
+    ];
+    if is_x86_feature_detected!("avx512bw")
+        && !std::env::var("ZLUDA_CPU_ISA").is_ok_and(|it| it == "avx2")
+    {
+        best[0] = multiplier!(__m512, "avx512bw");
+        best[1] = multiplier!(__m512d, "avx512bw");
+        if is_x86_feature_detected!("avx512vnni") {
+            best[2] = multiplier!(__m512i, "avx512bw,avx512vnni");
+        }
+    }
+    best
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn best_multipliers() -> [Multiplier; 3] {
+    [
+        multiplier!([f32; 4]),
+        multiplier!([f64; 2]),
+        multiplier!([i32; 4]),
+    ]
+}
+
+fn multiplier(sums: Real) -> Multiplier {
+    static BEST: LazyLock<[Multiplier; 3]> = LazyLock::new(best_multipliers);
+    match sums {
+        Real::F32 => BEST[0],
+        Real::F64 => BEST[1],
+        _ => BEST[2],
+    }
+}
