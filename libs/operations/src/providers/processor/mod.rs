@@ -190,3 +190,51 @@ fn multiplier(sums: Real) -> Multiplier {
         _ => BEST[2],
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use library_kernels::matrix::Pointer;
+
+    /// The sizes pass those of the blocks, and AArch64's vectors are tried on any processor.
+    #[test]
+    fn products_of_several_blocks_are_right() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for [m, n, k] in [[1100, 7, 530], [9, 1070, 520], [4200, 2, 20], [5, 1, 4200]] {
+            let mut numbers = |count| Vec::from_iter((0..count).map(|_| rng.i8(-3..4) as f32));
+            let (a, b) = (numbers(m * k), numbers(n * k));
+            let sum = |at: usize| {
+                (0..k)
+                    .map(|k| a[at % m + k * m] * b[at / m + k * n])
+                    .sum::<f32>()
+            };
+            let wanted = Vec::from_iter((0..m * n).map(sum));
+            for multiply in [multiplier(Real::F32), multiplier!([f32; 4])] {
+                let mut c = vec![f32::NAN; m * n];
+                let view = |start: *const f32, size: [usize; 2]| {
+                    let pointer = Pointer {
+                        address: start as u64,
+                        element: Real::F32.plain(),
+                        indirect: false,
+                    };
+                    Matrix::new(pointer, size.map(|it| it as i64), [1, size[0] as i64])
+                };
+                // SAFETY: the views are of these vectors.
+                unsafe {
+                    multiply(&mut Work {
+                        a: Factor::new(view(a.as_ptr(), [m, k]), true),
+                        b: Factor::new(view(b.as_ptr(), [n, k]), false),
+                        c: Target {
+                            matrix: view(c.as_mut_ptr(), [m, n]),
+                            scalars: [[1.0, 0.0], [0.0; 2]],
+                        },
+                        part: [0..m, 0..n],
+                        depth: k,
+                        memory: &mut Vec::new(),
+                    });
+                }
+                assert!(c == wanted, "{m}x{n}x{k}");
+            }
+        }
+    }
+}
