@@ -61,11 +61,11 @@ impl Queue {
         self.product_as(&product, plan)
     }
 
-    /// A processor's own code is so much faster than kernels that it pays to leave only the epilogue to one.
+    /// Gives a provider the plain product, and leaves only the epilogue to a kernel.
     fn in_two_steps(&self, product: &Product) -> Result<bool> {
         let (a, b, providers) = (&product.a, &product.b, &self.device.providers);
         let has_factors = [a, b].iter().all(|it| it.is_dense() && !it.is_null());
-        if !providers.are_for_processor() || !has_factors || product.scalars[0].is(0.0) {
+        if !providers.repay_a_second_step(product) || !has_factors || product.scalars[0].is(0.0) {
             return Ok(false);
         }
         let Ok(sums) = self.scratch(product.partial_bytes(1) as usize) else {

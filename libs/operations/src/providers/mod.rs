@@ -70,10 +70,20 @@ impl Providers {
         })))
     }
 
-    pub fn are_for_processor(&self) -> bool {
+    fn are_for_processor(&self) -> bool {
         self.0
             .as_ref()
             .is_some_and(|(work, _)| work.platform == Platform::Processor)
+    }
+
+    /// Whether their gain is worth a further pass over D. A processor's own code is far faster than kernels.
+    /// A GPU's library gains little, so its sums must be long.
+    pub fn repay_a_second_step(&self, product: &Product) -> bool {
+        const LONG_SUM: i64 = 1024;
+        let Product { a, d, scalars, .. } = product;
+        let has_library = self.0.as_ref().is_some_and(|(_, list)| !list.is_empty());
+        let suits_it = !a.indirect && !d.size.contains(&1) && scalars[0].address == 0;
+        self.are_for_processor() || (has_library && suits_it && a.size[1] >= LONG_SUM)
     }
 
     /// Says whether a provider took the product. Only products of dense matrices are offered, and on a GPU no
