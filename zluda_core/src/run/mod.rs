@@ -61,6 +61,7 @@ impl LibraryWork {
     fn run(&self, stream: &Stream) -> Result {
         let work = self.work.clone();
         stream.enqueue(|line| line.add(move |queue| queue.host_work(work)))?;
+        log::trace!(target: "launch", "the work of a library on {}", self.context.device.info().name);
         stream.finish_if_launches_block()
     }
 }
