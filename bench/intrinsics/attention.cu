@@ -8,6 +8,12 @@ constexpr float SCALE = 0.125f;
 
 #if defined(__HIP__)
 
+#if defined(__GFX11__)
+// Given all 256 registers, clang starts so many loads early that it spills.
+#undef FOR_128_THREADS
+#define FOR_128_THREADS
+#endif
+
 // The products are transposed, so that a lane holds scores of one query.
 FUNCTION float of_other_half(float x) {
 #if defined(__GFX9__)

@@ -28,11 +28,13 @@ use ptx_llvm::{Effort, LlvmModule, ModuleWriter};
 
 const TRIPLE: &str = "amdgcn-amd-amdhsa";
 /// PTX arrives optimised and our passes have inlined, so these passes match `default<O3>` in a third of its
-/// time. There is no jump threading, which would move reconvergence points.
+/// time. There is no jump threading, which would move reconvergence points. The back end's own vectoriser comes
+/// too late for shared memory: by then each address in a loop is a pointer of its own.
 const PIPELINE: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     correlated-propagation,aggressive-instcombine,reassociate,loop-mssa(loop-rotate,licm),\
     loop(indvars,loop-unroll-full),gvn,bdce,slp-vectorizer,loop-unroll<O3>,\
-    instcombine<no-verify-fixpoint>,simplifycfg,infer-alignment),amdgpu-attributor";
+    instcombine<no-verify-fixpoint>,simplifycfg,infer-alignment,load-store-vectorizer),\
+    amdgpu-attributor";
 
 /// LLVM schedules a kernel that is short of registers twice more, in quadratic time. Beyond this many
 /// instructions it spills anyway.
