@@ -48,6 +48,8 @@ pub fn run(args: Args) -> Outcome {
         .env(DRIVER_SETTING, driver);
     // Another driver keeps its own NVML and the like.
     if args.driver.is_none() {
+        #[cfg(unix)]
+        os::use_tools(&mut command, &libraries)?;
         let rest = env::var_os(os::SEARCH_PATH).filter(|rest| !rest.is_empty());
         let path = env::join_paths(
             [libraries]

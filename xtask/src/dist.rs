@@ -1,14 +1,15 @@
 //! The release build, laid out so that it works from wherever it is copied.
 
 use anyhow::{Context, Result};
-use library_catalogue::LIBRARIES;
+use library_catalogue::{LIBRARIES, TOOLS_FOLDER};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use xtask_tools::{CommandExt, LLVM, cargo, lock, root, target_dir};
 
 /// Each program, with the package that builds it.
-const PROGRAMS: [(&str, &str); 3] = [
+const PROGRAMS: [(&str, &str); 4] = [
     ("zluda_cli", "zluda"),
+    ("zluda_smi", "nvidia-smi"),
     ("hsa_tools", "hsainfo"),
     ("hsa_tools", "vector_copy"),
 ];
@@ -32,6 +33,11 @@ pub fn build() -> Result<PathBuf> {
     let built = target_dir().join("release");
     for (_, name) in PROGRAMS {
         install(&built.join(name), &dist.join("bin").join(name))?;
+    }
+    let tools = dist.join("lib").join(TOOLS_FOLDER);
+    fs::create_dir_all(&tools)?;
+    if !tools.join("nvidia-smi").exists() {
+        std::os::unix::fs::symlink("../../bin/nvidia-smi", tools.join("nvidia-smi"))?;
     }
     for library in LIBRARIES {
         let installed = dist.join("lib").join(library.linux);

@@ -3,6 +3,7 @@
 
 use crate::ledger::Ledger;
 use crate::{Error, Result};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub struct Budget {
@@ -26,6 +27,11 @@ impl Budget {
             held: Mutex::new(0),
             ledger: Ledger::open(device),
         })
+    }
+
+    /// The bytes that each process holds of a device, in whole MiB, by its ID. `None` if they can't be known.
+    pub fn holders(device: &[u8]) -> Option<BTreeMap<u32, u64>> {
+        Some(Ledger::open(device)?.other_holders())
     }
 
     fn held(&self) -> MutexGuard<'_, u64> {
@@ -87,12 +93,18 @@ mod tests {
         let device = format!("test {}", std::process::id());
         let [first, second, third] = [(); 3].map(|()| Budget::new(device.as_bytes(), 100 * MIB));
         let [small, large] = [10, 30].map(|count| first.take(count * MIB).unwrap());
-        let _other = second.take(5 * MIB).unwrap();
+        let other = second.take(5 * MIB).unwrap();
         assert_eq!([&first, &second, &third].map(|it| it.free() / MIB), [55; 3]);
         assert_eq!(first.take(61 * MIB).err(), Some(Error::OutOfMemory));
+        let own = |count| Some([(std::process::id(), count * MIB)].into());
+        assert_eq!(Budget::holders(device.as_bytes()), own(45));
         drop(large);
         assert_eq!(third.free(), 85 * MIB);
         drop((small, first));
         assert_eq!(third.held_by_others(), 5 * MIB);
+        drop(other);
+        assert_eq!(Budget::holders(device.as_bytes()), Some([].into()));
+        let _byte = third.take(1).unwrap();
+        assert_eq!(Budget::holders(device.as_bytes()), own(0));
     }
 }

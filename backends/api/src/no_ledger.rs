@@ -11,6 +11,10 @@ impl Ledger {
         match *self {}
     }
 
+    pub fn other_holders(&self) -> std::collections::BTreeMap<u32, u64> {
+        match *self {}
+    }
+
     pub fn held_by_others(&self) -> u64 {
         match *self {}
     }

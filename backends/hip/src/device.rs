@@ -7,8 +7,8 @@ use crate::queue::HipQueue;
 use crate::virtual_memory::HipVirtualMemory;
 use crate::{Gpu, gate, probes, properties};
 use backend_api::{
-    Alarm, Device, DeviceInfo, Event, GpuName, IpcHandle, Kernel, Memory, MemoryKind, MemoryUsage,
-    Platform, Queue, Result, TextureUnit, VirtualMemory, downcast,
+    Alarm, Budget, Device, DeviceInfo, Event, GpuName, IpcHandle, Kernel, Memory, MemoryKind,
+    MemoryUsage, Platform, Queue, Result, TextureUnit, VirtualMemory, downcast,
 };
 use ptx_abi::amdgpu::{self, Generation};
 use ptx_abi::{CompiledKernel, Target};
@@ -18,6 +18,8 @@ pub struct HipDevice {
     gpu: Gpu,
     info: DeviceInfo,
     stack: Arc<Stack>,
+    /// HIP sets the limit. This only tells monitors what we hold.
+    budget: Arc<Budget>,
     /// Testing it takes a stream, so that waits until somebody asks.
     virtual_memory: OnceLock<Option<HipVirtualMemory>>,
     images: Option<Images>,
@@ -30,9 +32,11 @@ impl HipDevice {
     }
 
     pub fn new(gpu: Gpu) -> Result<Self> {
+        let info = properties::describe(gpu)?;
         let mut device = Self {
             gpu,
-            info: properties::describe(gpu)?,
+            budget: Budget::new(&info.uuid, u64::MAX),
+            info,
             stack: Arc::new(Stack::new(gpu)),
             virtual_memory: OnceLock::new(),
             images: None,
@@ -72,7 +76,11 @@ impl Device for HipDevice {
     }
 
     fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(HipMemory::allocate(self.gpu, kind, bytes)?))
+        let mut memory = HipMemory::allocate(self.gpu, kind, bytes)?;
+        if matches!(kind, MemoryKind::Device) {
+            memory.share = Some(self.budget.take(bytes)?);
+        }
+        Ok(Box::new(memory))
     }
 
     fn register(&self, host_address: u64, bytes: u64) -> Result<Box<dyn Memory>> {
@@ -142,8 +150,13 @@ impl Device for HipDevice {
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         let tested = self.virtual_memory.get_or_init(|| {
-            HipVirtualMemory::new(self.gpu, self.info.pci, Generation::of(self.target())?)
-                .filter(|memory| probes::virtual_memory_works(self.gpu, memory))
+            HipVirtualMemory::new(
+                self.gpu,
+                self.info.pci,
+                self.budget.clone(),
+                Generation::of(self.target())?,
+            )
+            .filter(|memory| probes::virtual_memory_works(self.gpu, memory))
         });
         Some(tested.as_ref()?)
     }

@@ -1,6 +1,6 @@
 use crate::Gpu;
 use crate::error::{ask, call};
-use backend_api::{Error, IpcHandle, Memory, MemoryKind, Result};
+use backend_api::{Error, IpcHandle, Memory, MemoryKind, Result, Share};
 use hip_runtime_sys::*;
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
@@ -23,6 +23,7 @@ pub struct HipMemory {
     address: u64,
     bytes: u64,
     origin: Origin,
+    pub share: Option<Share>,
 }
 
 impl HipMemory {
@@ -45,6 +46,7 @@ impl HipMemory {
             address: start as u64,
             bytes,
             origin: Origin::Allocated(kind),
+            share: None,
         })
     }
 
@@ -58,6 +60,7 @@ impl HipMemory {
             address: 0,
             bytes,
             origin: Origin::Registered { host_address },
+            share: None,
         };
         // SAFETY: it writes one pointer.
         memory.address = unsafe { ask!(hip, hipHostGetDevicePointer(start, 0)) }? as u64;
@@ -81,6 +84,7 @@ impl HipMemory {
             address: start as u64,
             bytes: 0,
             origin: Origin::Imported,
+            share: None,
         };
         let (mut base, mut size) = (null_mut(), 0);
         // SAFETY: it writes one pointer and one number.

@@ -2,11 +2,14 @@ use crate::error::{ask, call};
 use crate::memory::pointer;
 use crate::transfer::SEAMS;
 use crate::{Gpu, Hip, properties};
-use backend_api::{Access, Error, PciAddress, Physical, Result, VirtualMemory, downcast};
+use backend_api::{
+    Access, Budget, Error, PciAddress, Physical, Result, Share, VirtualMemory, downcast,
+};
 use hip_runtime_sys::*;
 use parking_lot::Mutex;
 use ptx_abi::amdgpu::Generation;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The start and the size of each reservation that was made larger to align it, by the aligned address.
@@ -15,6 +18,7 @@ static PADDED: Mutex<BTreeMap<u64, (u64, u64)>> = Mutex::new(BTreeMap::new());
 pub struct HipVirtualMemory {
     gpu: Gpu,
     pci: PciAddress,
+    budget: Arc<Budget>,
     granularity: u64,
     /// How long a new mapping may take to reach the GPU.
     settling: Duration,
@@ -24,6 +28,8 @@ struct HipPhysical {
     hip: &'static Hip,
     handle: hipMemGenericAllocationHandle_t,
     bytes: u64,
+    /// Imported memory is on its maker's budget.
+    _share: Option<Share>,
 }
 
 fn location(gpu: Gpu) -> hipMemLocation {
@@ -50,7 +56,12 @@ const FILE: hipMemAllocationHandleType =
     hipMemAllocationHandleType::hipMemHandleTypePosixFileDescriptor;
 
 impl HipVirtualMemory {
-    pub fn new(gpu: Gpu, pci: PciAddress, generation: Generation) -> Option<Self> {
+    pub fn new(
+        gpu: Gpu,
+        pci: PciAddress,
+        budget: Arc<Budget>,
+        generation: Generation,
+    ) -> Option<Self> {
         /// NVIDIA's, which programs assume. It also lets the GPU use large pages.
         const LEAST_GRANULARITY: u64 = 2 << 20;
         if !properties::has(
@@ -71,6 +82,7 @@ impl HipVirtualMemory {
         Some(Self {
             gpu,
             pci,
+            budget,
             granularity: LEAST_GRANULARITY.max(bytes as u64),
             // On RDNA4, Linux's driver is reported to return up to 2 ms early, and only now and then.
             settling: match generation {
@@ -135,7 +147,12 @@ impl VirtualMemory for HipVirtualMemory {
                 hipMemCreate(bytes as usize, &allocation(self.gpu, shareable), 0)
             )
         }?;
-        Ok(Box::new(HipPhysical { hip, handle, bytes }))
+        Ok(Box::new(HipPhysical {
+            hip,
+            handle,
+            bytes,
+            _share: self.budget.take(bytes).ok(),
+        }))
     }
 
     fn map(&self, address: u64, bytes: u64, memory: &dyn Physical) -> Result<()> {
@@ -211,7 +228,12 @@ impl VirtualMemory for HipVirtualMemory {
         };
         // SAFETY: it writes one handle, and takes the descriptor in the way of its version.
         let handle = unsafe { ask!(hip, hipMemImportFromShareableHandle(argument, FILE)) }?;
-        Ok(Box::new(HipPhysical { hip, handle, bytes }))
+        Ok(Box::new(HipPhysical {
+            hip,
+            handle,
+            bytes,
+            _share: None,
+        }))
     }
 }
 

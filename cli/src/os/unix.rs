@@ -1,4 +1,4 @@
-use library_catalogue::LIBRARIES;
+use library_catalogue::{LIBRARIES, TOOLS_FOLDER};
 use library_replacement::{Advice, Replacements};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -32,7 +32,20 @@ pub fn use_libraries(command: &mut Command, folder: &Path) -> io::Result<()> {
         path.extend([":".into(), rest]);
     }
     command.env(SEARCH_PATH, path);
+    use_tools(command, folder)?;
     preload(command, folder)
+}
+
+/// Makes the command, and its children, find the `nvidia-smi` that goes with the libraries in `folder`.
+pub fn use_tools(command: &mut Command, folder: &Path) -> io::Result<()> {
+    let tools = folder.join(TOOLS_FOLDER);
+    if tools.is_dir() {
+        // Without the variable, programs search the system's folders.
+        let rest = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+        let path = std::env::join_paths([tools].into_iter().chain(std::env::split_paths(&rest)));
+        command.env("PATH", path.map_err(io::Error::other)?);
+    }
+    Ok(())
 }
 
 /// Our libraries for a launch from `folder`: all of them, and those that are always preloaded.

@@ -17,6 +17,10 @@ pub struct Library {
     pub is_preloaded: bool,
 }
 
+/// The folder below the Linux package's `lib` that `zluda run` puts on `PATH`. Unlike `bin`, it has only
+/// programs that stand in for NVIDIA's.
+pub const TOOLS_FOLDER: &str = "tools";
+
 pub const LIBRARIES: &[Library] = &[
     Library {
         what: "The CUDA driver",

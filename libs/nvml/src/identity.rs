@@ -2,7 +2,6 @@
 
 use crate::answer::{List, Out, Text, write_text};
 use crate::session::{device, handle, index, inventory};
-use crate::sysfs::Card;
 use crate::types::*;
 use crate::{Error, Result};
 use nvml_inventory::Device;
@@ -25,22 +24,12 @@ fn find(answer: Out<nvmlDevice_t>, wanted: impl Fn(&Device) -> bool) -> Result {
 pub fn by_uuid(uuid: Text, answer: Out<nvmlDevice_t>) -> Result {
     let uuid = uuid.get()?;
     find(answer, |device| {
-        uuid_text(device).eq_ignore_ascii_case(&uuid)
+        device.uuid_text().eq_ignore_ascii_case(&uuid)
     })
 }
 
-/// `[domain:]bus:device[.function]`, in hexadecimal of any width.
 pub fn by_pci_address(address: Text, answer: Out<nvmlDevice_t>) -> Result {
-    let address = address.get()?;
-    let numbers = address.strip_suffix(".0").unwrap_or(&address).split(':');
-    let numbers: Option<Vec<_>> = numbers
-        .map(|number| u32::from_str_radix(number, 16).ok())
-        .collect();
-    let pci = match numbers.as_deref() {
-        Some(&[bus, device]) => [0, bus, device],
-        Some(&[domain, bus, device]) => [domain, bus, device],
-        _ => return Err(Error::INVALID_ARGUMENT),
-    };
+    let pci = nvml_inventory::parse_pci(&address.get()?).ok_or(Error::INVALID_ARGUMENT)?;
     find(answer, |device| device.pci == pci)
 }
 
@@ -52,21 +41,8 @@ pub fn name(handle: nvmlDevice_t, name: List<c_char>, room: u32) -> Result {
     write_text(&name, room, &device(handle)?.name)
 }
 
-fn uuid_text(device: &Device) -> String {
-    let digits = format!("{:032x}", u128::from_be_bytes(device.uuid));
-    [
-        "GPU",
-        &digits[..8],
-        &digits[8..12],
-        &digits[12..16],
-        &digits[16..20],
-        &digits[20..],
-    ]
-    .join("-")
-}
-
 pub fn uuid(handle: nvmlDevice_t, uuid: List<c_char>, room: u32) -> Result {
-    write_text(&uuid, room, &uuid_text(device(handle)?))
+    write_text(&uuid, room, &device(handle)?.uuid_text())
 }
 
 fn characters<const N: usize>(text: String) -> [c_char; N] {
@@ -80,10 +56,9 @@ fn characters<const N: usize>(text: String) -> [c_char; N] {
 }
 
 fn pci_info(handle: nvmlDevice_t) -> Result<nvmlPciInfo_t> {
-    let (pci_id, subsystem_id) = Card::of(handle)
-        .and_then(|card| card.pci_ids())
-        .unwrap_or_default();
-    let [domain, bus, device] = device(handle)?.pci;
+    let found = device(handle)?;
+    let (pci_id, subsystem_id) = found.pci_ids().unwrap_or_default();
+    let [domain, bus, device] = found.pci;
     Ok(nvmlPciInfo_t {
         busIdLegacy: characters(format!("{domain:04X}:{bus:02X}:{device:02X}.0")),
         domain,
@@ -91,7 +66,7 @@ fn pci_info(handle: nvmlDevice_t) -> Result<nvmlPciInfo_t> {
         device,
         pciDeviceId: pci_id,
         pciSubSystemId: subsystem_id,
-        busId: characters(format!("{domain:08X}:{bus:02X}:{device:02X}.0")),
+        busId: characters(found.pci_text()),
     })
 }
 

@@ -1,4 +1,4 @@
-//! NVML. Static device properties come from our CUDA driver, and live readings from Linux's `amdgpu` files.
+//! NVML's C interface to what `nvml_inventory` knows.
 #![allow(nonstandard_style)]
 
 mod answer;
@@ -7,7 +7,6 @@ mod identity;
 mod memory;
 mod sensors;
 mod session;
-mod sysfs;
 
 macro_rules! exports {
     (unsafe extern "system" {

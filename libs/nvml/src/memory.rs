@@ -2,31 +2,15 @@
 
 use crate::answer::{List, Out, check_version, write_text};
 use crate::session::{ask_driver, device, inventory};
-use crate::sysfs::Card;
 use crate::types::*;
 use crate::{Error, Result};
-use cuda_client::Driver;
 use std::ffi::c_char;
 
-/// Uses the cheapest source: the program's own context, Linux's sysfs, or a driver in another process.
 fn usage(handle: nvmlDevice_t) -> Result<nvmlMemory_t> {
     let device = device(handle)?;
     let total = device.total_memory;
-    let own = Driver::of_this_process()
-        .and_then(|driver| nvml_inventory::current_free_memory(&driver).ok());
-    let free = own
-        .and_then(|(uuid, free)| (uuid == device.uuid).then_some(free))
-        .or_else(|| {
-            Some(total.saturating_sub(Card::of(handle).ok()?.number("mem_info_vram_used").ok()?))
-        })
-        .or_else(|| {
-            ask_driver(true)
-                .ok()?
-                .devices
-                .iter()
-                .find(|found| found.uuid == device.uuid)?
-                .free_memory
-        })
+    let free = device
+        .free_memory_now(|| ask_driver(true).ok())
         .ok_or(Error::GPU_IS_LOST)?;
     Ok(nvmlMemory_t {
         total,
@@ -58,11 +42,8 @@ fn list<T: Copy>(
     list: List<T>,
     entry: impl Fn((u32, u64)) -> T,
 ) -> Result {
-    let processes: Vec<_> = Card::of(handle)?
-        .processes()?
-        .into_iter()
-        .map(entry)
-        .collect();
+    let processes = device(handle)?.processes().ok_or(Error::NOT_SUPPORTED)?;
+    let processes = Vec::from_iter(processes.into_iter().map(entry));
     let room = count.get()?;
     count.set(processes.len() as u32)?;
     crate::answer::fill(&list, room, &processes)
@@ -100,9 +81,7 @@ pub fn process_name(pid: u32, name: List<c_char>, room: u32) -> Result {
     let longest = (room as usize)
         .checked_sub(1)
         .ok_or(Error::INVALID_ARGUMENT)?;
-    let command = std::fs::read(format!("/proc/{pid}/cmdline")).map_err(|_| Error::NOT_FOUND)?;
-    let program =
-        String::from_utf8_lossy(command.split(|&byte| byte == 0).next().unwrap_or_default());
+    let program = nvml_inventory::process_name(pid).ok_or(Error::NOT_FOUND)?;
     write_text(
         &name,
         room,

@@ -2,18 +2,19 @@
 
 use crate::answer::{Out, check_version};
 use crate::session::device;
-use crate::sysfs::Card;
 use crate::types::*;
 use crate::{Error, Result};
+use nvml_inventory::Sensor;
 
-const MILLI: u64 = 1000;
+fn read(handle: nvmlDevice_t, sensor: Sensor) -> Result<u32> {
+    device(handle)?.read(sensor).ok_or(Error::NOT_SUPPORTED)
+}
 
 pub fn utilisation(handle: nvmlDevice_t, rates: Out<nvmlUtilization_t>) -> Result {
-    let card = Card::of(handle)?;
     rates.set(nvmlUtilization_t {
-        gpu: card.number("gpu_busy_percent")? as u32,
-        // Integrated GPUs do not measure it, and the structure cannot say so.
-        memory: card.number("mem_busy_percent").unwrap_or(0) as u32,
+        gpu: read(handle, Sensor::Busy)?,
+        // Processors and integrated GPUs do not measure it, and the structure cannot say so.
+        memory: read(handle, Sensor::MemoryBusy).unwrap_or(0),
     })
 }
 
@@ -35,12 +36,11 @@ pub fn versioned_temperature(handle: nvmlDevice_t, answer: Out<nvmlTemperature_t
 }
 
 fn read_temperature(handle: nvmlDevice_t, sensor: nvmlTemperatureSensors_t) -> Result<u32> {
-    let card = Card::of(handle)?;
+    device(handle)?;
     if sensor != nvmlTemperatureSensors_t::NVML_TEMPERATURE_GPU {
         return Err(Error::INVALID_ARGUMENT);
     }
-    // Some cards have only the junction's sensor, not the edge's.
-    card.sensor(&["temp1_input", "temp2_input"], MILLI)
+    read(handle, Sensor::Temperature)
 }
 
 pub fn temperature_limit(
@@ -48,30 +48,28 @@ pub fn temperature_limit(
     limit: nvmlTemperatureThresholds_t,
     degrees: Out<u32>,
 ) -> Result {
-    let card = Card::of(handle)?;
-    let files = match limit {
+    let sensor = match limit {
         nvmlTemperatureThresholds_t::NVML_TEMPERATURE_THRESHOLD_SHUTDOWN => {
-            ["temp1_emergency", "temp2_emergency"]
+            Sensor::ShutdownTemperature
         }
         nvmlTemperatureThresholds_t::NVML_TEMPERATURE_THRESHOLD_SLOWDOWN => {
-            ["temp1_crit", "temp2_crit"]
+            Sensor::SlowdownTemperature
         }
-        _ => return Err(Error::NOT_SUPPORTED),
+        _ => return device(handle).and(Err(Error::NOT_SUPPORTED)),
     };
-    degrees.set(card.sensor(&files, MILLI)?)
+    degrees.set(read(handle, sensor)?)
 }
 
 pub fn power(handle: nvmlDevice_t, milliwatts: Out<u32>) -> Result {
-    milliwatts.set(Card::of(handle)?.sensor(&["power1_average", "power1_input"], MILLI)?)
+    milliwatts.set(read(handle, Sensor::Power)?)
 }
 
 pub fn power_limit(handle: nvmlDevice_t, milliwatts: Out<u32>) -> Result {
-    milliwatts.set(Card::of(handle)?.sensor(&["power1_cap"], MILLI)?)
+    milliwatts.set(read(handle, Sensor::PowerLimit)?)
 }
 
 pub fn fan(handle: nvmlDevice_t, percent: Out<u32>) -> Result {
-    const FULL: u32 = 255;
-    percent.set(Card::of(handle)?.sensor(&["pwm1"], 1)? * 100 / FULL)
+    percent.set(read(handle, Sensor::Fan)?)
 }
 
 pub fn numbered_fan(handle: nvmlDevice_t, number: u32, percent: Out<u32>) -> Result {
@@ -92,10 +90,9 @@ fn of_clock<T>(clock: nvmlClockType_t, processors: T, memory: T) -> Result<T> {
 }
 
 pub fn clock(handle: nvmlDevice_t, clock: nvmlClockType_t, megahertz: Out<u32>) -> Result {
-    let card = Card::of(handle)?;
-    megahertz.set(card.sensor(
-        &[of_clock(clock, "freq1_input", "freq2_input")?],
-        MILLI * MILLI,
+    megahertz.set(read(
+        handle,
+        of_clock(clock, Sensor::Clock, Sensor::MemoryClock)?,
     )?)
 }
 
@@ -105,9 +102,9 @@ pub fn highest_clock(handle: nvmlDevice_t, clock: nvmlClockType_t, megahertz: Ou
 }
 
 pub fn link_width(handle: nvmlDevice_t, lanes: Out<u32>) -> Result {
-    lanes.set(Card::of(handle)?.number("current_link_width")? as u32)
+    lanes.set(read(handle, Sensor::LinkWidth)?)
 }
 
 pub fn highest_link_width(handle: nvmlDevice_t, lanes: Out<u32>) -> Result {
-    lanes.set(Card::of(handle)?.number("max_link_width")? as u32)
+    lanes.set(read(handle, Sensor::HighestLinkWidth)?)
 }

@@ -70,24 +70,19 @@ pub fn shut_down() -> Result {
     users.map(drop).map_err(|_| Error::UNINITIALIZED)
 }
 
-/// Programs compare this with NVIDIA's releases, so it is NVIDIA's first for our major CUDA version.
-fn driver_release() -> Result<&'static str> {
-    Ok(match inventory()?.cuda_version / 1000 {
-        ..=11 => "450.80.02",
-        12 => "525.60.13",
-        _ => "580.65.06",
-    })
-}
-
 pub fn driver_version(version: List<c_char>, room: u32) -> Result {
-    write_text(&version, room, driver_release()?)
+    write_text(&version, room, inventory()?.driver_release())
 }
 
 pub fn nvml_version(version: List<c_char>, room: u32) -> Result {
     write_text(
         &version,
         room,
-        &format!("{}.{}", inventory()?.cuda_version / 1000, driver_release()?),
+        &format!(
+            "{}.{}",
+            inventory()?.cuda_version / 1000,
+            inventory()?.driver_release()
+        ),
     )
 }
 

@@ -32,6 +32,10 @@ def text(function: Callable[..., int], *arguments: object) -> bytes:
     return answer.raw
 
 
+def holders(device: object) -> dict[int, int]:
+    return {it.pid: it.usedGpuMemory for it in nvml.nvmlDeviceGetComputeRunningProcesses(device)}
+
+
 def compare_device(cuda: ctypes.CDLL, index: int) -> None:
     device = nvml.nvmlDeviceGetHandleByIndex(index)
     name = text(cuda.cuDeviceGetName, 256, index).rstrip(b"\0").decode()
@@ -48,11 +52,18 @@ def compare_device(cuda: ctypes.CDLL, index: int) -> None:
 
     before = nvml.nvmlDeviceGetMemoryInfo(device)
     assert before.total == number(cuda.cuDeviceTotalMem_v2, index) == before.free + before.used
+    assert holders(device) == {}
     number(cuda.cuCtxCreate_v2, 0, index)
-    number(cuda.cuMemAlloc_v2, ctypes.c_size_t(256 * MEBIBYTE))
+    memory = number(cuda.cuMemAlloc_v2, ctypes.c_size_t(256 * MEBIBYTE))
     after = nvml.nvmlDeviceGetMemoryInfo(device, nvml.nvmlMemory_v2)
     assert after.free == number(cuda.cuMemGetInfo_v2, ctypes.byref(ctypes.c_size_t()))
     assert after.used >= before.used + 200 * MEBIBYTE
+    ((process, held),) = holders(device).items()
+    assert process == os.getpid() and 256 * MEBIBYTE <= held < 400 * MEBIBYTE
+    assert cuda.cuMemFree_v2(ctypes.c_uint64(memory)) == 0
+    assert holders(device).get(process, 0) <= held - 256 * MEBIBYTE
+    if os.environ.get("ZLUDA_BACKEND") == "cpu":
+        assert 0 <= nvml.nvmlDeviceGetUtilizationRates(device).gpu <= 100
 
     (field,) = nvml.nvmlDeviceGetFieldValues(device, [nvml.NVML_FI_DEV_NVLINK_LINK_COUNT])
     assert field.nvmlReturn == nvml.NVML_ERROR_NOT_SUPPORTED
@@ -84,6 +95,7 @@ def main() -> None:
         compare(count)
         sys.exit()
     assert os.waitpid(child, 0)[1] == 0
+    assert holders(nvml.nvmlDeviceGetHandleByIndex(0)) == {}
 
     nvml.nvmlShutdown()
     refuses(nvml.NVML_ERROR_UNINITIALIZED, nvml.nvmlDeviceGetCount)

@@ -16,7 +16,11 @@ const TARGET: &str = "x86_64-pc-windows-gnu";
 fn files() -> impl Iterator<Item = (&'static str, String, &'static str)> {
     let library = |it: &Library| Some((it.package, format!("{}.dll", it.target), it.windows?));
     let command = ("zluda_cli", "zluda.exe".into(), "zluda.exe");
-    LIBRARIES.iter().filter_map(library).chain([command])
+    let monitor = ("zluda_smi", "nvidia-smi.exe".into(), "nvidia-smi.exe");
+    LIBRARIES
+        .iter()
+        .filter_map(library)
+        .chain([command, monitor])
 }
 
 pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {

@@ -6,7 +6,7 @@ use cuda_types::{CUdevice, CUdevice_attribute as Attribute};
 use std::ffi::CStr;
 
 /// The UUID and free memory of the current context's device. It does not initialise the driver.
-pub fn current_free_memory(driver: &Driver) -> Result<([u8; 16], u64)> {
+pub(crate) fn current_free_memory(driver: &Driver) -> Result<([u8; 16], u64)> {
     // SAFETY: each call writes numbers to our own variables.
     let (device, free) = unsafe {
         let device = answer(|device| driver.cuCtxGetDevice(device))?;
