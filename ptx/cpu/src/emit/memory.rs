@@ -10,6 +10,7 @@ use ptx_llvm::{Ty, Val};
 
 pub const CACHE_LINE: usize = 64;
 const PREFETCH_BYTES: i64 = 384;
+pub const STREAM_AHEAD: i64 = 2048;
 
 impl<'a> Emitter<'a> {
     pub(super) fn access(&mut self, op: Op, group: &'a Group) {
@@ -125,7 +126,8 @@ impl<'a> Emitter<'a> {
     }
 
     /// A thread block that covers a 2D tile touches too little of each row to trigger the hardware
-    /// prefetcher. Prefetch further along the row, where the next thread blocks will access it.
+    /// prefetcher. Prefetch further along the row, where the next thread blocks will access it. Other
+    /// blocks' loops mostly run along rows, so prefetch there as for a stream.
     pub(super) fn prefetch_after(&mut self, place: &Place<'_>, row: &Row) {
         let (shapes, tiled) = (
             &self.plan.shapes,
@@ -134,12 +136,17 @@ impl<'a> Emitter<'a> {
         let in_loop = shapes.homes[place.group.members[0].inst]
             .and_then(|block| shapes.loops.innermost(block))
             .is_some();
-        if !tiled || in_loop || place.is_private() || self.gang.compact {
+        if tiled == in_loop || place.is_private() || self.gang.compact {
             return;
         }
         let bytes = place.stride.unwrap_or(0) * i64::from(self.gang.lanes);
+        let ahead = if in_loop {
+            STREAM_AHEAD
+        } else {
+            PREFETCH_BYTES
+        };
         for offset in (0..bytes).step_by(CACHE_LINE) {
-            self.prefetch(&row.first, PREFETCH_BYTES + offset);
+            self.prefetch(&row.first, ahead + offset);
         }
     }
 

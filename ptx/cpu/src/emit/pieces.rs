@@ -3,7 +3,7 @@
 
 use super::Emitter;
 use super::lanes::poison;
-use super::memory::CACHE_LINE;
+use super::memory::{CACHE_LINE, STREAM_AHEAD};
 use super::place::{Place, Row};
 use ptx_ir::Type;
 use ptx_llvm::{Ty, Val};
@@ -11,7 +11,6 @@ use std::collections::BTreeMap;
 
 /// The smallest page of any host.
 const PAGE: i64 = 4096;
-const STREAM_AHEAD: i64 = 2048;
 /// With more pieces than this per member, a gather is as fast.
 const MOST_PIECES: usize = 16;
 
