@@ -10,6 +10,7 @@ mod images;
 mod kernel;
 mod library;
 mod memory;
+mod pinning;
 mod probes;
 mod properties;
 mod queue;

@@ -2,6 +2,7 @@
 
 use crate::error::call;
 use crate::memory::pointer;
+use crate::pinning::Turn;
 use crate::queue::HipQueue;
 use backend_api::{Pageable, Piece, Place, Queue, Result, Seams, Side, Transfer};
 use hip_runtime_sys::{HIP_MEMCPY3D, hipMemcpyKind, hipMemoryType};
@@ -16,6 +17,7 @@ impl HipQueue {
         if is_pageable {
             self.synchronize()?;
         }
+        let _turn = is_pageable.then(|| Turn::wait_for(transfer));
         SEAMS.copy(transfer, &mut |piece| self.submit(piece))?;
         // HIP 6 waits by itself for some of these, but does not promise to.
         if is_pageable {
