@@ -71,6 +71,27 @@ impl MatrixUnit {
         })
     }
 
+    /// The unit with neighbours along K in each register of a factor, as PTX has them. Where a lane holds only
+    /// one depth, that is one instruction for each part of a register.
+    pub fn packed_along_depth(&self) -> Self {
+        let (mut unit, count) = (self.clone(), self.shape.components[0].per_register());
+        let mut elements = self.layouts[..2].iter().flat_map(|it| &it.elements);
+        if elements.any(|bit| matches!(bit, Bit::K(_))) {
+            return unit;
+        }
+        let packed = count.ilog2() as u8;
+        unit.shape.size[2] <<= packed;
+        for layout in &mut unit.layouts[..2] {
+            layout.elements.splice(0..0, (0..packed).map(Bit::K));
+            for bit in &mut layout.lanes {
+                if let Bit::K(index) = bit {
+                    *index += packed;
+                }
+            }
+        }
+        unit
+    }
+
     /// AMD's 16 × 16 products, as its "Matrix Instruction Calculator" shows them. A lane has part of one
     /// row of A, of one column of B and of one column of C, and its index modulo 16 says which.
     fn amd(shape: MatrixShape, factors: MatrixLayout, sums: MatrixLayout) -> Self {

@@ -12,7 +12,11 @@ impl Target for VulkanTarget {
             is_native: Box::new(move |inst| device.is_native(inst)),
             // Where warps are not independent, the whole block is one wave.
             wave_lanes: device.wave_lanes(),
-            matrix_units: self.matrices.clone(),
+            matrix_units: self
+                .matrices
+                .iter()
+                .map(|it| it.packed_along_depth())
+                .collect(),
             overlaps_copies: !self.is_lavapipe,
             flush_mode: FlushMode::SingleAtRunTime,
             places_scratch: true,

@@ -55,32 +55,53 @@ impl Writer<'_> {
         self.m.ty(Spv::TypeCooperativeMatrixKHR, &operands)
     }
 
-    fn filled(&mut self, shape: MatrixShape, operand: usize, registers: &[Id]) -> Id {
+    /// With all elements of the registers, or the given one of each.
+    fn filled(
+        &mut self,
+        shape: MatrixShape,
+        operand: usize,
+        registers: &[Id],
+        only: Option<u32>,
+    ) -> Id {
         let (ty, component) = (self.matrix_type(shape, operand), shape.components[operand]);
         let (element, count) = (self.component(component), component.per_register());
         let (word, vector) = (self.m.int(32), self.m.vector(element, count));
         let zero = self.m.constant(Spv::Constant, element, &[0]);
         let mut matrix = self.m.constant(Spv::ConstantComposite, ty, &[zero]);
-        for (first, &register) in (0..).step_by(count as usize).zip(registers) {
+        let mut place = 0;
+        for &register in registers {
             let elements = self.cast(register, word, vector);
-            for index in 0..count {
+            for index in only.map_or(0..count, |it| it..it + 1) {
                 let value = match count {
                     1 => elements,
                     _ => self
                         .m
                         .op(Spv::CompositeExtract, element, &[elements, index]),
                 };
-                matrix = (self.m).op(Spv::CompositeInsert, ty, &[value, matrix, first + index]);
+                matrix = (self.m).op(Spv::CompositeInsert, ty, &[value, matrix, place]);
+                place += 1;
             }
         }
         matrix
     }
 
     fn multiply(&mut self, product: TileProduct, args: &[Id]) -> Id {
-        let (shape, registers) = (product.shape, product.operands(args));
-        let mut operands = [0, 1, 2]
-            .map(|it| self.filled(shape, it, registers[it]))
-            .to_vec();
+        let ([a, b, c], units) = (product.operands(args), &self.plan.device.0.matrices);
+        let unit = units
+            .iter()
+            .find(|it| it.shape.components == product.shape.components);
+        let shape = unit.expect("the product is for a unit").shape;
+        let parts = u32::from(product.shape.size[2] / shape.size[2]);
+        let mut sums = self.filled(shape, 2, c, None);
+        for part in 0..parts {
+            let only = (parts > 1).then_some(part);
+            let [a, b] = [(0, a), (1, b)].map(|(side, it)| self.filled(shape, side, it, only));
+            sums = self.multiply_once(shape, vec![a, b, sums]);
+        }
+        sums
+    }
+
+    fn multiply_once(&mut self, shape: MatrixShape, mut operands: Vec<Id>) -> Id {
         if shape.components[2] == Component::I32 {
             let mut signs = Operands::MATRIX_C_SIGNED_COMPONENTS_KHR
                 | Operands::MATRIX_RESULT_SIGNED_COMPONENTS_KHR;

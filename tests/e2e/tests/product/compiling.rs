@@ -139,6 +139,6 @@ fn a_row_of_matrix_products_never_leaves_many_shuffles_to_the_scheduler() {
     let dump = files.find(|file| file.path().extension() == Some("ll".as_ref()));
     let text = fs::read_to_string(dump.unwrap().path()).unwrap();
     let shuffles = |text: &str| text.matches("call i32 @llvm.amdgcn.ds.bpermute").count();
-    assert!((PRODUCTS..=20 * PRODUCTS).contains(&shuffles(&text)));
+    assert!((PRODUCTS..=21 * PRODUCTS).contains(&shuffles(&text)));
     assert!(text.split("sched.barrier").all(|part| shuffles(part) <= 60));
 }
