@@ -105,11 +105,23 @@ unsafe fn tile<V: Vector, const TALL: usize>(
         for k in depth / line * line..depth {
             step(&mut tile, a, (b, b_pitch), k);
         }
-        for at in 0..WIDE * TALL {
-            let (sum, place) = (
-                tile[at / TALL][at % TALL],
-                sums.add(at / TALL * pitch + at % TALL * V::LANES),
-            );
+        // Only constant indices are sure to keep the tile in registers, however the crate is compiled.
+        let [c0, c1, c2, c3, c4, c5] = tile;
+        put(c0, sums, adds);
+        put(c1, sums.add(pitch), adds);
+        put(c2, sums.add(2 * pitch), adds);
+        put(c3, sums.add(3 * pitch), adds);
+        put(c4, sums.add(4 * pitch), adds);
+        put(c5, sums.add(5 * pitch), adds);
+    }
+}
+
+#[inline(always)]
+unsafe fn put<V: Vector, const TALL: usize>(column: [V; TALL], to: *mut V::Item, adds: bool) {
+    for (at, &sum) in column.iter().enumerate() {
+        // SAFETY: the promise of `tile`.
+        unsafe {
+            let place = to.add(at * V::LANES);
             if adds { sum.plus(V::load(place)) } else { sum }.store(place);
         }
     }
