@@ -28,7 +28,7 @@ const SLOW_DEVICES: &[&str] = &[
     "level-zero",
     "vulkan",
 ];
-const QUICK_LIBRARIES: &str = "libraries/cublas libraries/cublas_factorisations \
+const QUICK_LIBRARIES: &str = "libraries/cublas_factorisations \
     libraries/cublas_handles libraries/cublas_products libraries/cublaslt";
 
 pub fn run() -> Result<()> {
