@@ -4,7 +4,7 @@
 use super::crowds::Crowds;
 use crate::meetings::Flow;
 use ptx_abi::matrix::{Bit, MatrixUnit};
-use ptx_ir::{Builder, Expr, Function, Inst, Op, Type, Value};
+use ptx_ir::{Builder, Expr, Function, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 
 /// An unfolded pair serves this many later products, and then gives up its registers.
@@ -22,12 +22,12 @@ fn pairs(inst: &Inst, units: &[MatrixUnit]) -> Option<(Vec<Pair>, u64)> {
 }
 
 fn is_in_first_half(b: &Builder, bit: u64) -> Expr<'_> {
-    (b.op(Op::LaneId, Type::I32, &[]) & bit).equals(0)
+    (b.lane() & bit).equals(0)
 }
 
 fn unfold(folded: Expr<'_>, bit: u64) -> Pair {
     let (b, own) = (folded.builder, folded.unary(Op::Opaque));
-    let other = own.binary(Op::Shuffle, b.op(Op::LaneId, Type::I32, &[]) ^ bit);
+    let other = own.binary(Op::Shuffle, b.lane() ^ bit);
     let is_first = is_in_first_half(b, bit);
     [other.unless(is_first, own), own.unless(is_first, other)].map(|it| it.value)
 }
@@ -36,7 +36,7 @@ pub fn run(function: &mut Function, flow: &Flow, units: &[MatrixUnit], crowds: &
     let homes = function.homes();
     let mut waiting = Vec::new();
     for &block in flow.cfg.order() {
-        let Some(header) = flow.loops.enclosing(block).next() else {
+        let Some(header) = flow.loops.innermost(block) else {
             continue;
         };
         let products = function[block].insts.iter();

@@ -14,7 +14,7 @@ const MOST_INSTRUCTIONS: u32 = 12;
 const LEAST_USERS: u32 = 3;
 
 pub fn run(function: &mut Function, flow: &Flow, shape: Shape, crowds: &Crowds) {
-    let is_cheap = cheap_values(function, flow, &|value| crowds.varying[value]);
+    let is_cheap = cheap_values(function, flow, &crowds.varying);
     let is_wanted = |value: Value| is_cheap[value] && crowds.holds(value);
     let wanted = function.values.keys().map(is_wanted).collect();
     rebuild(function, flow, shape, [&wanted, &is_cheap, &crowds.varying]);
@@ -23,7 +23,7 @@ pub fn run(function: &mut Function, flow: &Flow, shape: Shape, crowds: &Crowds) 
 fn cheap_values(
     function: &Function,
     flow: &Flow,
-    varies: &dyn Fn(Value) -> bool,
+    varies: &Table<Value, bool>,
 ) -> Table<Value, bool> {
     use Op::*;
     let mut uses = function.use_counts();
@@ -37,7 +37,7 @@ fn cheap_values(
             _ => continue,
         };
         let cost = |&arg: &Value| match costs[arg] {
-            _ if !varies(arg) || matches!(function[arg].op, ThreadId(_) | LaneId) => Some(0),
+            _ if !varies[arg] || matches!(function[arg].op, ThreadId(_) | LaneId) => Some(0),
             None => (uses[arg] >= LEAST_USERS && function[arg].ty.bits() >= 32).then_some(0),
             known => known,
         };
@@ -48,7 +48,7 @@ fn cheap_values(
         }
         costs[value] = total
             .map(|it| it + own)
-            .filter(|&it| it <= MOST_INSTRUCTIONS && varies(value));
+            .filter(|&it| it <= MOST_INSTRUCTIONS && varies[value]);
     }
     costs.values().map(Option::is_some).collect()
 }
