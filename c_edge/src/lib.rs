@@ -4,6 +4,10 @@
 //! Making such a value is the one `unsafe` step. Its caller promises that the pointer is null, or valid
 //! until the call returns for all that the function's documentation says of it. No alignment is assumed.
 
+mod routine;
+
+pub use routine::{FromC, Routine};
+
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;

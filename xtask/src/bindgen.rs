@@ -3,7 +3,7 @@
 use crate::debian;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
-use xtask_tools::{CUBLAS_13, CUDA_13, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir};
+use xtask_tools::{CUBLAS_13, CUDA_13, CUDNN, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,6 +41,10 @@ pub fn run(args: Args) -> Result<()> {
     let cublas = CUBLAS_13.prefix()?.join(INCLUDE);
     generator.arg("--cublas").arg(&cublas);
     generator.arg("--cublaslt").arg(cublas);
+    generator
+        .arg("--cudnn")
+        .arg(CUDNN.prefix()?.join("include"));
+    generator.arg(CUDA_13.prefix()?.join(INCLUDE));
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
     generator.arg("--hsa").arg(HIP.prefix()?.join("include"));
     if !args.pinned {

@@ -7,7 +7,8 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 use xtask_tools::{
-    CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, OLDEST_COMGR, PYTHON, Toolset, root, target_dir, xtask,
+    CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, CUDNN, OLDEST_COMGR, PYTHON, Toolset, root, target_dir,
+    xtask,
 };
 
 pub const KNOWN_FAILURES: &str = "tests/known-failures.txt";
@@ -137,7 +138,7 @@ fn runner(args: &Args) -> Result<Command> {
             command.env("ZLUDA_COMPILER", crate::hip7::compiler(&dist)?);
         }
     }
-    if may_need_cublas(&args.programs) {
+    if may_need_libraries(&args.programs) {
         build_with(&mut command, &cublas)?;
     }
     command.arg("--cuda").arg(toolkit.prefix()?);
@@ -151,16 +152,18 @@ fn runner(args: &Args) -> Result<Command> {
     Ok(command)
 }
 
-/// Lets the runner's compiler find one of NVIDIA's libraries.
-pub fn build_with(runner: &mut Command, library: &Toolset) -> Result<()> {
-    let folder = library.prefix()?.join("targets/x86_64-linux");
-    runner.env("CPATH", folder.join("include"));
-    runner.env("LIBRARY_PATH", folder.join("lib"));
+/// Lets the runner's compiler find NVIDIA's cuBLAS, and cuDNN's headers with our library.
+pub fn build_with(runner: &mut Command, cublas: &Toolset) -> Result<()> {
+    let folder = cublas.prefix()?.join("targets/x86_64-linux");
+    let headers = [folder.join("include"), CUDNN.prefix()?.join("include")];
+    let libraries = [folder.join("lib"), target_dir().join("dist/lib")];
+    runner.env("CPATH", env::join_paths(headers)?);
+    runner.env("LIBRARY_PATH", env::join_paths(libraries)?);
     Ok(())
 }
 
 /// The library is a large download, so it is installed only for runs that need it.
-fn may_need_cublas(programs: &[String]) -> bool {
+fn may_need_libraries(programs: &[String]) -> bool {
     let mut named = programs
         .iter()
         .take_while(|word| !word.starts_with('-'))

@@ -18,12 +18,21 @@ pub struct Header {
 impl Header {
     /// Reads `name` from this crate's `include` folder, and keeps the names that match `pattern`.
     pub fn parse(name: &str, vendor_headers: &Path, pattern: &str) -> Result<Self> {
+        Self::parse_from(name, &[vendor_headers], pattern)
+    }
+
+    /// The same, for a library whose headers need another's.
+    pub fn parse_from(name: &str, vendor_headers: &[&Path], pattern: &str) -> Result<Self> {
         let bindings = bindgen::builder()
             .header(format!("{OWN_HEADERS}/{name}"))
             .detect_include_paths(false)
             .clang_args(["-nostdinc", "-target", "x86_64-unknown-linux-gnu"])
             .clang_arg(format!("-I{OWN_HEADERS}"))
-            .clang_arg(format!("-I{}", vendor_headers.display()))
+            .clang_args(
+                vendor_headers
+                    .iter()
+                    .map(|it| format!("-I{}", it.display())),
+            )
             .allowlist_item(pattern)
             .default_enum_style(EnumVariation::NewType {
                 is_bitfield: false,
@@ -35,7 +44,7 @@ impl Header {
             .layout_tests(false)
             .use_core()
             .generate()
-            .with_context(|| format!("cannot read the headers in {}", vendor_headers.display()))?;
+            .with_context(|| format!("cannot read the headers in {vendor_headers:?}"))?;
         let mut file = syn::parse_file(&bindings.to_string())?;
         SystemAbi.visit_file_mut(&mut file);
 

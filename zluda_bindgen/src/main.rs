@@ -5,6 +5,7 @@
 mod cublas;
 mod cublaslt;
 mod cuda;
+mod cudnn;
 mod entry_points;
 mod formatters;
 mod header;
@@ -20,7 +21,7 @@ use lexopt::Arg::Long;
 use output::File;
 
 const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR] \
-    [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
+    [--cudnn DIR CUDA_DIR] [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -31,6 +32,10 @@ fn main() -> Result<()> {
             Long("cublas") => files.extend(cublas::generate(parser.value()?.as_ref())?),
             Long("cublaslt") => files.extend(cublaslt::generate(parser.value()?.as_ref())?),
             Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
+            Long("cudnn") => {
+                let (headers, toolkit) = (parser.value()?, parser.value()?);
+                files.extend(cudnn::generate(headers.as_ref(), toolkit.as_ref())?);
+            }
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
             Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),
             Long("level-zero") => files.extend(level_zero::generate(parser.value()?.as_ref())?),

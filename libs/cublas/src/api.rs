@@ -3,7 +3,7 @@
 /// Calls a routine in the way that its group of exports needs.
 macro_rules! run {
     (usual, $routine:expr, $name:expr, ($($argument:ident)*)) => {
-        crate::error::guard($name, || crate::arguments::Routine::run($routine, ($($argument,)*)))
+        crate::error::guard($name, || crate::arguments::run($routine, ($($argument,)*)))
     };
     (legacy, $routine:expr, $name:expr, $arguments:tt) => {
         run!(@legacy $routine, $name, $arguments, _result)
@@ -15,7 +15,7 @@ macro_rules! run {
         crate::routines::legacy::run($name, |handle, $place| {
             use crate::routines::legacy::Modernised;
             $(let mut $argument = $argument;)*
-            crate::arguments::Routine::run($routine, (handle, $($argument.modernised(),)* $($result,)?))
+            crate::arguments::run($routine, (handle, $($argument.modernised(),)* $($result,)?))
         })
     };
     (direct, $routine:expr, $name:expr, ($($argument:ident)*)) => {

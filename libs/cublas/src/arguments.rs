@@ -4,30 +4,13 @@
 use crate::error::{Failure, Outcome};
 use crate::types::*;
 use crate::{Error, Result};
+use c_edge::{Routine, conversions};
 use library_kernels::element::{Element, Real};
 pub use library_kernels::matrix::{Diagonal, Pointer, Transpose, Triangle};
 use std::ffi::c_void;
 
-pub trait FromC<C>: Sized {
-    /// # Safety
-    /// A pointer is null, or valid for what cuBLAS's header says of it until the call returns.
-    unsafe fn from_c(value: C) -> Result<Self>;
-}
-
-/// Writes each conversion as `<generics> C => Converted: |value| expression`.
-macro_rules! conversions {
-    ($(<$($generic:ident $(: $bound:ident)?)?> $c:ty => $converted:ty: |$name:ident| $body:expr;)*) => {$(
-        impl<$($generic $(: $bound)?)?> $crate::arguments::FromC<$c> for $converted {
-            unsafe fn from_c($name: $c) -> Result<Self> {
-                $body
-            }
-        }
-    )*};
-}
-pub(crate) use conversions;
-
 conversions! {
-    <T> T => T: |value| Ok(value);
+    for Cublas;
     <> i32 => i64: |size| Ok(size.into());
     <T: Target> *const T => Pointer: |pointer| Ok(Pointer { address: pointer as u64, element: T::ELEMENT, indirect: T::INDIRECT });
     <T: Target> *mut T => Pointer: |pointer| Ok(Pointer { address: pointer as u64, element: T::ELEMENT, indirect: T::INDIRECT });
@@ -148,33 +131,12 @@ targets! {
     i32: Real::I32.plain(), i64: Real::I64.plain()
 }
 
-/// What an export with the arguments `C` can call.
-pub trait Routine<C, Converted> {
-    /// # Safety
-    /// As for [`FromC::from_c`].
-    unsafe fn run(self, arguments: C) -> Outcome;
-}
-
-/// Implements [`Routine`] for functions with up to this many arguments.
-macro_rules! routines {
-    (@fewer) => {};
-    (@fewer $first_c:ident $first:ident $($rest:ident)*) => { routines!($($rest)*); };
-    ($($c:ident $converted:ident)*) => {
-        impl<F, E: Into<Failure>, $($c, $converted: FromC<$c>),*> Routine<($($c,)*), ($($converted,)*)> for F
-        where
-            F: FnOnce($($converted),*) -> std::result::Result<(), E>,
-        {
-            #[allow(unused_unsafe, reason = "there may be no argument")]
-            unsafe fn run(self, ($($c,)*): ($($c,)*)) -> Outcome {
-                // SAFETY: the caller's promise.
-                unsafe { self($($converted::from_c($c)?),*) }.map_err(Into::into)
-            }
-        }
-        routines!(@fewer $($c $converted)*);
-    };
-}
-
-routines! {
-    C1 A1 C2 A2 C3 A3 C4 A4 C5 A5 C6 A6 C7 A7 C8 A8 C9 A9 C10 A10 C11 A11 C12 A12 C13 A13 C14 A14 C15 A15
-    C16 A16 C17 A17 C18 A18 C19 A19 C20 A20 C21 A21 C22 A22 C23 A23
+/// # Safety
+/// A pointer is null, or valid for what cuBLAS's header says of it until the call returns.
+pub unsafe fn run<C, Converted, E: Into<Failure>>(
+    routine: impl Routine<C, Converted, Cublas, Output = std::result::Result<(), E>>,
+    arguments: C,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    unsafe { routine.run(arguments) }?.map_err(Into::into)
 }

@@ -1,10 +1,11 @@
 //! What one call works with: its stream, its scalars and its scratch memory.
 
 use crate::Result;
-use crate::arguments::{Pointer, conversions};
+use crate::arguments::{Cublas, Pointer};
 use crate::handle::Handle;
 use crate::tiling::Tiling;
 use crate::types::{cublasHandle_t, cublasPointerMode_t};
+use c_edge::conversions;
 use cuda_types::CUstream;
 use library_kernels::basic::Elementwise;
 use library_kernels::matrix::Matrix;
@@ -40,6 +41,7 @@ impl Drop for Call {
 }
 
 conversions! {
+    for Cublas;
     <> cublasHandle_t => Call: |handle| Call::of(handle);
 }
 

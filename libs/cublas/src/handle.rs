@@ -1,16 +1,15 @@
 //! Handles and their settings. A handle is a number that is looked up, so a stale one is an error.
 
-use crate::arguments::{Out, Untyped, conversions};
+use crate::arguments::{Cublas, Out, Untyped};
 use crate::error::require;
 use crate::types::*;
 use crate::{Error, Result};
+use c_edge::conversions;
 use cuda_types::{CUcontext, CUstream};
 use library_operations::{Device, Workspace, driver};
-use parking_lot::{Mutex, RwLock};
-use std::collections::BTreeMap;
-use std::ffi::c_void;
+use library_runtime::Registry;
+use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -46,32 +45,7 @@ impl Settings {
 #[derive(Clone)]
 pub struct Handle(pub Arc<Mutex<Settings>>);
 
-/// The live handles of one kind.
-pub struct Registry<T>(RwLock<BTreeMap<usize, T>>);
-
-const UNKNOWN: Error = Error::NotInitialised("the handle is null, or was destroyed");
-
-impl<T: Clone> Registry<T> {
-    pub const fn new() -> Self {
-        Self(RwLock::new(BTreeMap::new()))
-    }
-
-    pub fn add(&self, value: T) -> *mut c_void {
-        static CREATED: AtomicUsize = AtomicUsize::new(0);
-        // Counting from our own address keeps apart the handles of two versions in one process.
-        let number = (&raw const CREATED).addr() + 16 * CREATED.fetch_add(1, Relaxed);
-        self.0.write().insert(number, value);
-        std::ptr::without_provenance_mut(number)
-    }
-
-    pub fn find(&self, handle: *mut c_void) -> Result<T> {
-        self.0.read().get(&handle.addr()).cloned().ok_or(UNKNOWN)
-    }
-
-    pub fn remove(&self, handle: *mut c_void) -> Result<T> {
-        self.0.write().remove(&handle.addr()).ok_or(UNKNOWN)
-    }
-}
+pub const UNKNOWN: Error = Error::NotInitialised("the handle is null, or was destroyed");
 
 static HANDLES: Registry<Handle> = Registry::new();
 
@@ -103,11 +77,12 @@ impl Handle {
     }
 
     pub fn find(handle: cublasHandle_t) -> Result<Self> {
-        HANDLES.find(handle.0)
+        HANDLES.find(handle.0).ok_or(UNKNOWN)
     }
 }
 
 conversions! {
+    for Cublas;
     <> cublasHandle_t => Handle: |handle| Handle::find(handle);
     <> cudaStream_t => CUstream: |stream| Ok(CUstream(stream.0));
 }
@@ -118,7 +93,7 @@ pub fn create(handle: Out<cublasHandle_t>) -> Result {
 
 /// It waits for the device, as cuBLAS documents.
 pub fn destroy(handle: cublasHandle_t) -> Result {
-    let context = HANDLES.remove(handle.0)?.0.lock().context;
+    let context = HANDLES.remove(handle.0).ok_or(UNKNOWN)?.0.lock().context;
     // The context may be gone, and its work with it.
     _ = library_runtime::wait_for(driver()?, context);
     Ok(())

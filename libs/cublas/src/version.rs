@@ -1,6 +1,6 @@
 //! The exports that differ between the library's versions.
 
-use crate::arguments::{FromC, Out};
+use crate::arguments::Out;
 use crate::error::{Error, guard};
 use crate::handle::Handle;
 pub use crate::types::{cublasHandle_t, cublasStatus_t};
@@ -47,7 +47,7 @@ pub unsafe fn whole(handle: cublasHandle_t, version: [i32; 3], out: *mut i32) ->
         }
         let number = version.into_iter().fold(0, |sum, part| sum * 100 + part);
         // SAFETY: the caller's promise.
-        Ok(unsafe { Out::from_c(out) }?.set(number)?)
+        Ok(unsafe { Out::new(out) }.set(number)?)
     })
 }
 
@@ -59,6 +59,6 @@ pub unsafe fn part(part: u32, version: [i32; 3], out: *mut i32) -> cublasStatus_
             .get(part as usize)
             .ok_or(Error::Invalid("there is no such property"))?;
         // SAFETY: the caller's promise.
-        Ok(unsafe { Out::from_c(out) }?.set(*number)?)
+        Ok(unsafe { Out::new(out) }.set(*number)?)
     })
 }

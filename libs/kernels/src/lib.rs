@@ -11,6 +11,7 @@ pub mod matrix;
 pub mod product;
 pub mod quantised;
 pub mod scalar;
+pub mod tensor;
 pub mod transform;
 pub mod view;
 

@@ -5,6 +5,7 @@ pub mod host_work;
 mod kernels;
 pub mod log;
 mod messages;
+mod registry;
 mod scratch;
 mod tables;
 
@@ -12,6 +13,7 @@ pub use contexts::{PerContext, bind_context, unobserved, wait_for};
 pub use cuda_client::{Driver, Result, answer};
 pub use kernels::Kernels;
 pub use messages::report_once;
+pub use registry::Registry;
 pub use scratch::Scratch;
 pub use tables::{Strengths, strengths};
 

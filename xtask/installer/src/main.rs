@@ -1,4 +1,4 @@
-//! `conda_installer PREFIX PACKAGE...` installs conda-forge packages and what they depend on.
+//! `conda_installer PREFIX [--no-deps] PACKAGE...` installs conda-forge packages and what they depend on.
 
 use anyhow::{Context, Result};
 use rattler::install::Installer;
@@ -11,10 +11,12 @@ use std::time::{Duration, Instant};
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let mut arguments = std::env::args().skip(1);
+    let mut arguments = std::env::args().skip(1).peekable();
     let prefix = PathBuf::from(arguments.next().context("give a prefix and packages")?);
-    let specs = arguments
-        .map(|package| MatchSpec::from_str(&package, ParseStrictness::Lenient))
+    let is_alone = arguments.next_if_eq("--no-deps").is_some();
+    let packages = Vec::from_iter(arguments);
+    let specs = (packages.iter())
+        .map(|package| MatchSpec::from_str(package, ParseStrictness::Lenient))
         .collect::<Result<Vec<_>, _>>()?;
 
     eprintln!("reading the index of conda-forge");
@@ -33,7 +35,9 @@ async fn main() -> Result<()> {
         ..SolverTask::from_iter(&index.repodata)
     })?;
 
-    let records = solution.records;
+    let mut records = solution.records;
+    let is_named = |name: &str| packages.iter().any(|it| it.split('=').next() == Some(name));
+    records.retain(|it| !is_alone || is_named(it.package_record.name.as_normalized()));
     let bytes: u64 = records.iter().filter_map(|r| r.package_record.size).sum();
     eprintln!("installing {} packages, {} MB", records.len(), bytes >> 20);
     tokio::spawn(show_time_passing());

@@ -8,7 +8,7 @@ use std::process::Command;
 /// conda-forge packages that are installed together.
 pub struct Toolset {
     pub name: &'static str,
-    /// Such as `lld=22.1.0`.
+    /// Such as `lld=22.1.0`. With `--no-deps` first, what they depend on is left out.
     pub packages: &'static [&'static str],
 }
 

@@ -21,6 +21,7 @@ pub const ALL: &[&Toolset] = &[
     &NVML,
     &CUBLAS_13,
     &CUBLAS_12,
+    &CUDNN,
     &VULKAN,
     &VULKAN_LOADER,
 ];
@@ -83,6 +84,12 @@ pub const CUBLAS_13: Toolset = Toolset {
 pub const CUBLAS_12: Toolset = Toolset {
     name: "cublas-12",
     packages: &["libcublas-dev=12.8.4.1"],
+};
+
+/// cuDNN's headers alone. Programs link against our library, which has the same symbols.
+pub const CUDNN: Toolset = Toolset {
+    name: "cudnn",
+    packages: &["--no-deps", "libcudnn-dev=9.20.0.48"],
 };
 
 /// AMD's HIP runtime, comgr and the HSA runtime with its headers.

@@ -2,7 +2,7 @@
 
 use super::mixed::scale_type;
 use crate::Result;
-use crate::arguments::{FromC, List, Pointer, Transpose, Untyped};
+use crate::arguments::{List, Pointer, Untyped, transpose_named};
 use crate::call::Call;
 use crate::types::{cublasComputeType_t, cublasOperation_t};
 use library_kernels::element::Element;
@@ -37,8 +37,7 @@ pub fn gemm(
             let [size, _] = unsafe { sizes.element.read(address) };
             Ok(size as i64)
         };
-        // SAFETY: likewise.
-        let operation = |list: &Operations| unsafe { Transpose::from_c(list.get(group as usize)?) };
+        let operation = |list: &Operations| transpose_named(list.get(group as usize)?);
         let (m, n, k, count) = (size(m)?, size(n)?, size(k)?, size(counts)?);
         require_sizes(&[count])?;
         // Programs also pass these lists in pageable memory, and free them at once.

@@ -2,12 +2,13 @@
 //! keeps the last one's status for `cublasGetError`.
 
 use super::level3;
-use crate::arguments::{Diagonal, Out, Pointer, Side, Transpose, Triangle, Untyped, conversions};
+use crate::arguments::{Cublas, Diagonal, Out, Pointer, Side, Transpose, Triangle, Untyped};
 use crate::call::Call;
 use crate::error::{Failure, Outcome, guard, require};
 use crate::handle::{self, Handle};
 use crate::types::*;
 use crate::{Error, Result};
+use c_edge::conversions;
 use cuda_types::CUstream;
 use library_operations::Device;
 use library_runtime::answer;
@@ -72,6 +73,7 @@ fn lettered<T: Copy, const N: usize>(letter: c_char, choices: [(u8, T); N]) -> R
 }
 
 conversions! {
+    for Cublas;
     <> c_char => Transpose: |letter| lettered(letter, [(b'N', Transpose::No), (b'T', Transpose::Plain), (b'C', Transpose::Conjugate)]);
     <> c_char => Triangle: |letter| lettered(letter, [(b'L', Triangle::Lower), (b'U', Triangle::Upper)]);
     <> c_char => Diagonal: |letter| lettered(letter, [(b'N', Diagonal::Stored), (b'U', Diagonal::Unit)]);

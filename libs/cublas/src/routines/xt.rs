@@ -1,14 +1,16 @@
 //! cublasXt's handles. Its routines are those of level 3, whose [`Call`] then works in [tiles](crate::tiling).
 
-use crate::arguments::{List, Out, Untyped, conversions};
+use crate::arguments::{Cublas, List, Out, Untyped};
 use crate::call::Call;
 use crate::error::{Failure, Outcome, require};
-use crate::handle::Registry;
+use crate::handle::UNKNOWN;
 use crate::tiling::Tiling;
 use crate::types::*;
 use crate::{Error, Result};
+use c_edge::conversions;
 use cuda_types::{CUcontext, CUdevice};
 use library_operations::driver;
+use library_runtime::Registry;
 use library_runtime::answer;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -35,8 +37,9 @@ type Handle = Arc<Mutex<Settings>>;
 static HANDLES: Registry<Handle> = Registry::new();
 
 conversions! {
-    <> cublasXtHandle_t => Handle: |handle| HANDLES.find(handle.0);
-    <> cublasXtHandle_t => Call: |handle| call(&HANDLES.find(handle.0)?.lock());
+    for Cublas;
+    <> cublasXtHandle_t => Handle: |handle| HANDLES.find(handle.0).ok_or(UNKNOWN);
+    <> cublasXtHandle_t => Call: |handle| call(&HANDLES.find(handle.0).ok_or(UNKNOWN)?.lock());
     <> usize => i64: |size| size.try_into().or(Err(Error::Invalid("a size is too large")));
 }
 
@@ -60,7 +63,7 @@ pub fn create(handle: Out<cublasXtHandle_t>) -> Result {
 }
 
 pub fn destroy(handle: cublasXtHandle_t) -> Result {
-    HANDLES.remove(handle.0).map(drop)
+    HANDLES.remove(handle.0).ok_or(UNKNOWN).map(drop)
 }
 
 pub fn select(handle: Handle, count: i32, ordinals: *mut i32) -> Outcome {
