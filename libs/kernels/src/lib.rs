@@ -5,6 +5,7 @@
 
 pub mod basic;
 pub mod builder;
+pub mod convolution;
 pub mod element;
 pub mod factorisation;
 pub mod matrix;

@@ -2,6 +2,7 @@
 //! operands as views, and gives an operation to a [`Queue`]. That runs it by a *provider*, which is a tuned
 //! library for the device, or else by our own kernels.
 
+mod convolution;
 mod device;
 mod error;
 mod factorisations;

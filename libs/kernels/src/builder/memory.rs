@@ -35,6 +35,12 @@ impl Builder {
         }
     }
 
+    /// A pointer to 16 bytes of zeros in global memory.
+    pub fn zeros(&self) -> Value<'_> {
+        self.globals.set(".global .align 16 .b8 zeros[16];\n");
+        self.value(Kind::S64, "mov.u64", "zeros")
+    }
+
     /// Closes a group of the thread's asynchronous copies.
     pub fn commit_copies(&self) {
         self.line("cp.async.commit_group;");

@@ -23,6 +23,8 @@ pub struct Builder {
     body: RefCell<String>,
     names: Cell<u32>,
     resident_blocks: Cell<Option<u32>>,
+    /// What the module declares beside the kernel.
+    globals: Cell<&'static str>,
 }
 
 /// Registers as PTX lists them, in braces if there are several.
@@ -42,9 +44,10 @@ impl Builder {
         let resident = self.resident_blocks.get();
         let resident = resident.map_or(String::new(), |blocks| format!(".minnctapersm {blocks}\n"));
         let ptx = format!(
-            ".version 7.1\n.target sm_80\n.address_size 64\n\
+            ".version 7.1\n.target sm_80\n.address_size 64\n{}\
              .visible .entry {name}(.param .align 8 .b8 arguments[{parameter_bytes}])\n\
              .reqntid {width}, {height}, 1\n{resident}{{\n{}{body}ret;\n}}\n",
+            self.globals.get(),
             self.declarations.borrow(),
         );
         Text { ptx, fields }

@@ -207,6 +207,16 @@ impl<'c> Value<'c> {
         self.apply(opcode, self.kind.name(), operands)
     }
 
+    /// The upper word of the product of two words, which count as unsigned.
+    pub fn mul_high(self, other: Self) -> Self {
+        self.apply("mul.hi", "u32", format_args!("{self}, {other}"))
+    }
+
+    /// This word times a factor, plus a term of 64 bits.
+    pub fn mul_add_wide(self, factor: i64, term: Self) -> Self {
+        term.apply("mad.wide", "s32", format_args!("{self}, {factor}, {term}"))
+    }
+
     /// The quotient and remainder of an integer that is not negative, by a power of two.
     pub fn split(self, divisor: i64) -> (Self, Self) {
         assert!(divisor.count_ones() == 1, "{divisor} is no power of two");

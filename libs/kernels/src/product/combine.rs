@@ -2,7 +2,8 @@
 
 use super::epilogue::Output;
 use super::frame::Frame;
-use crate::builder::{Kind, Number};
+use crate::builder::{Kind, Number, Value};
+use crate::element::Element;
 
 pub const THREADS: i64 = 128;
 const IN_FLIGHT: i64 = 8;
@@ -15,18 +16,26 @@ pub fn write(frame: Frame<'_>) {
         let (row, splits) = (number - column * rows, frame.splits());
         // If alpha is zero, what A and B hold must not matter.
         let splits = frame.scalar(0).is_zero().select(splits.like(0.0), splits);
-        let (sum, split) = (Number::zero(code, element), number.like(0.0));
         let part = |split| Number::load_run(frame.partial(split, row, column), element, 1)[0];
-        for count in [IN_FLIGHT, 1] {
-            code.repeat_while(
-                || !(split + count).above(splits),
-                || {
-                    let parts = Vec::from_iter((0..count).map(|at| part(split + at)));
-                    sum.set(parts.into_iter().fold(sum, |sum, part| sum + part));
-                    split.set(split + count);
-                },
-            );
-        }
-        Output::new(frame).finish(row, column, &[sum]);
+        Output::new(frame).finish(row, column, &[sum_of_splits(splits, element, part)]);
     });
+}
+
+pub fn sum_of_splits<'c>(
+    splits: Value<'c>,
+    element: Element,
+    part: impl Fn(Value<'c>) -> Number<'c>,
+) -> Number<'c> {
+    let (sum, split) = (Number::zero(splits.code, element), splits.like(0.0));
+    for count in [IN_FLIGHT, 1] {
+        splits.code.repeat_while(
+            || !(split + count).above(splits),
+            || {
+                let parts = Vec::from_iter((0..count).map(|at| part(split + at)));
+                sum.set(parts.into_iter().fold(sum, |sum, part| sum + part));
+                split.set(split + count);
+            },
+        );
+    }
+    sum
 }

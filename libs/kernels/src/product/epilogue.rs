@@ -31,6 +31,17 @@ pub enum Activation {
     GeluGradient,
 }
 
+impl Activation {
+    /// Its value, if it is no gradient.
+    pub(crate) fn of(self, x: Value<'_>) -> Value<'_> {
+        match self {
+            Self::Relu => x.max(0),
+            Self::Gelu => x * gelu_gate(x),
+            _ => x,
+        }
+    }
+}
+
 impl Epilogue {
     pub(super) fn matrices(&self) -> [Option<Matrix>; 4] {
         [self.scales[0], self.scales[1], self.bias, self.auxiliary]
@@ -153,11 +164,11 @@ impl<'c> Output<'c> {
                     word.atomic(Atomic::And, !(first * ((1 << values.len()) - 1_i64)) | set);
                     word.atomic(Atomic::Or, set);
                 }
-                values.iter().for_each(|x| x.set(x.max(0)));
+                values.iter().for_each(|x| x.set(Activation::Relu.of(*x)));
             }
             (Activation::Gelu, argument) => with_rows.for_each(|(&x, &row)| {
                 argument.inspect(|argument| argument.set(row, column, x.into()));
-                x.set(x * gelu_gate(x));
+                x.set(Activation::Gelu.of(x));
             }),
             (Activation::ReluGradient, Some(mask)) => {
                 let (word, first) = mask.bit(rows[0], column);

@@ -12,6 +12,7 @@ mod tiled;
 mod units;
 mod vector;
 
+pub(crate) use combine::sum_of_splits;
 pub use epilogue::{Activation, Epilogue};
 pub use launch::ProductKernel;
 pub use plan::{Abilities, Method, Plan};

@@ -1,11 +1,9 @@
 //! A batch of matrices with a random layout, on the device and on the host.
 
+use crate::common::{check, encode, free, upload};
 use fastrand::Rng;
-use half::{bf16, f16};
 use library_kernels::element::{Element, Real};
 use library_kernels::matrix::{Matrix, Pointer};
-use library_operations::driver;
-use library_runtime::answer;
 
 pub struct Array {
     pub matrix: Matrix,
@@ -13,27 +11,6 @@ pub struct Array {
     /// The view that ignores a list of pointers.
     strided: Matrix,
     list: u64,
-}
-
-fn upload(bytes: &[u8]) -> u64 {
-    let driver = driver().unwrap();
-    // SAFETY: the allocation has room for the bytes.
-    unsafe {
-        let address = answer(|address| driver.cuMemAlloc_v2(address, bytes.len())).unwrap();
-        driver
-            .cuMemcpyHtoD_v2(address, bytes.as_ptr().cast(), bytes.len())
-            .unwrap();
-        address
-    }
-}
-
-pub fn encode(real: Real, number: f64) -> Vec<u8> {
-    match real {
-        Real::F16 => f16::from_f64(number).to_le_bytes().into(),
-        Real::Bf16 => bf16::from_f64(number).to_le_bytes().into(),
-        Real::I8 => (number.round_ties_even() as i8).to_le_bytes().into(),
-        _ => real.bits(number).to_le_bytes()[..real.bytes() as usize].into(),
-    }
 }
 
 pub struct Shape {
@@ -151,36 +128,15 @@ impl Array {
         self.bytes[start..][..length].copy_from_slice(&stored[..length]);
     }
 
-    pub fn download(&self) -> Vec<u8> {
-        let mut bytes = self.bytes.clone();
-        // SAFETY: both have so many bytes.
-        unsafe {
-            driver().unwrap().cuMemcpyDtoH_v2(
-                bytes.as_mut_ptr().cast(),
-                self.strided.address,
-                bytes.len(),
-            )
-        }
-        .unwrap();
-        bytes
-    }
-
     /// Compares the device's memory with the host's, between the elements too.
     pub fn check(&self, tolerance: f64, case: &str) {
-        let (found, real) = (self.download(), self.matrix.element.real);
-        let [found, wanted] = [&found, &self.bytes].map(|bytes| {
-            // SAFETY: each chunk is a number.
-            bytes
-                .chunks(real.bytes() as usize)
-                .map(|it| unsafe { real.plain().read(it.as_ptr() as u64) }[0])
-        });
-        for (at, (found, wanted)) in found.zip(wanted).enumerate() {
-            let is_close = (found - wanted).abs() <= tolerance * wanted.abs().max(1.0);
-            assert!(
-                is_close || (found.is_nan() && wanted.is_nan()),
-                "{case}: number {at} is {found}, not {wanted}"
-            );
-        }
+        check(
+            self.strided.address,
+            &self.bytes,
+            self.matrix.element.real,
+            tolerance,
+            case,
+        );
     }
 
     /// Its memory as a matrix of bits by columns, in which an element of this one is a column of 32.
@@ -203,10 +159,7 @@ impl Array {
 
 impl Drop for Array {
     fn drop(&mut self) {
-        for address in [self.strided.address, self.list] {
-            // SAFETY: the driver checks the address.
-            _ = unsafe { driver().unwrap().cuMemFree_v2(address) };
-        }
+        [self.strided.address, self.list].into_iter().for_each(free);
     }
 }
 

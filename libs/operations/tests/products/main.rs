@@ -1,18 +1,15 @@
 //! Random products against the host's arithmetic: with each tile, whatever a plan would pick, and as planned.
-//!
-//! They run on the CPU device, unless `ZLUDA_BACKEND` is set, as it is under `cargo xtask sim`.
-//! `SEEDS=FIRST-END` gives other cases.
 
 mod array;
+#[path = "../common/mod.rs"]
+mod common;
 
 use array::{Array, Shape, indices};
+use common::{queue, seeds};
 use fastrand::Rng;
 use library_kernels::element::{Element, Real, Real::*};
 use library_kernels::product::{Abilities, Activation, Method, Plan, Product};
 use library_kernels::scalar::Scalar;
-use library_operations::{Device, Queue, Workspace};
-use std::ops::Range;
-use std::sync::Once;
 
 /// Of the factors, of D and of the scalars, and whether all are complex.
 const TYPES: [(Real, Real, Real, bool); 11] = [
@@ -28,32 +25,6 @@ const TYPES: [(Real, Real, Real, bool); 11] = [
     (F16, F32, F32, false),
     (I8, F32, F32, false),
 ];
-
-fn queue() -> Queue {
-    static DRIVER: Once = Once::new();
-    DRIVER.call_once(|| {
-        if std::env::var_os("ZLUDA_BACKEND").is_none() {
-            // SAFETY: the other tests wait here, and the driver has no initialiser that minds.
-            unsafe {
-                let driver = xtask_tools::dist().join("lib/libcuda.so.1");
-                std::env::set_var("ZLUDA_BACKEND", "cpu");
-                std::mem::forget(libloading::Library::new(driver).unwrap());
-            }
-        }
-    });
-    Queue::new(
-        Device::current(None).unwrap().1,
-        Default::default(),
-        Workspace::default(),
-    )
-}
-
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    std::env::var("SEEDS").map_or(usual, |text| {
-        let (first, end) = text.split_once('-').unwrap();
-        first.parse().unwrap()..end.parse().unwrap()
-    })
-}
 
 /// What decides a kernel's text, so that one compile serves several runs.
 #[derive(Clone, Copy, Debug)]

@@ -1,0 +1,302 @@
+//! What a correlation's kernels are told, and how they read it. They count in 32 bits.
+//!
+//! A position in the image is one word, with a field for each dimension. The top bit of a field is set from 0 up,
+//! and after the bounds are subtracted from the bound up. So four instructions tell padding, in any dimension.
+
+use super::correlation::{Axis, Correlation, Role};
+use super::digits::{Digits, Split};
+use crate::builder::{Address, Builder, Kind, Value};
+use crate::element::Real;
+use crate::product::Activation;
+use std::array::from_fn;
+use std::mem::offset_of;
+
+/// A place or a tap has an offset for each role, and then a position.
+type Numbering = Digits<6>;
+const POSITION: usize = 5;
+
+/// All of a correlation that its kernels' text depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Form {
+    pub elements: [Real; 5],
+    /// How many the places and the taps have at most: three, unless the image has three dimensions.
+    axes: usize,
+    /// Whether the addend's steps differ from the result's.
+    has_own_addend: bool,
+    has_bias: bool,
+    activation: Activation,
+}
+
+impl Form {
+    pub fn of(it: &Correlation) -> Self {
+        Self {
+            elements: it.operands.map(|operand| operand.element),
+            axes: 3 + usize::from(it.places[3].size > 1 || it.taps[3].size > 1),
+            has_own_addend: it
+                .axes()
+                .any(|axis| axis.step(Role::Addend) != axis.step(Role::Result)),
+            has_bias: it.has_bias,
+            activation: it.activation,
+        }
+    }
+
+    /// For a kernel that reads no factors.
+    pub fn finishing(mut self) -> Self {
+        let working = self.elements[0].working();
+        self.elements[..2].fill(working);
+        self
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Arguments {
+    addresses: [u64; 5],
+    /// Alpha and beta, in the working type.
+    scalars: [u64; 2],
+    places: Numbering,
+    taps: Numbering,
+    feature_steps: [i32; 5],
+    group_steps: [i32; 5],
+    features: i32,
+    /// Positions: the origin, the bounds, and the top bit of each field.
+    origin: i32,
+    bounds: i32,
+    top_bits: i32,
+    /// How threads are numbered, where each has its own sums. It gives a place, a feature, a group and a split.
+    pub threads: Digits<4>,
+    /// The distance between such a thread's places.
+    pub spacing: i32,
+    pub splits: i32,
+    /// Where split sums wait, and its steps by place, feature, group and split.
+    pub partials: u64,
+    pub partial_steps: [i32; 4],
+}
+
+impl Correlation {
+    /// The bits of each dimension's field in a position.
+    fn field_widths(&self) -> [u32; 3] {
+        from_fn(|dimension| {
+            let ([first, last], bound) = (self.span(dimension), self.bounds[dimension]);
+            let room = (bound - first).max(last + 1).max(bound) as u64;
+            if [first, last, bound] == [0, 0, 1] {
+                0
+            } else {
+                room.next_power_of_two().ilog2() + 1
+            }
+        })
+    }
+
+    /// Whether kernels can count all of it. If not, they can its [halves](Self::halves), or theirs.
+    pub fn fits_kernels(&self) -> bool {
+        const LARGEST: i64 = 1 << 30;
+        let is_near = |role: usize| {
+            let [least, most] = self.reach(|axis| axis.steps[role]);
+            least >= -2 * LARGEST && most < 2 * LARGEST
+        };
+        (0..5).all(is_near)
+            && self.groups.size * self.features.size * self.place_count() <= LARGEST
+            && self.tap_count() <= LARGEST
+            && self.field_widths().iter().sum::<u32>() <= 32
+    }
+}
+
+impl Arguments {
+    pub fn of(it: &Correlation) -> Self {
+        let widths = it.field_widths();
+        let position = |fields: [i64; 3]| {
+            (0..3).fold(0_i64, |word, at| {
+                (word << widths[at]) + fields[at] * i64::from(widths[at] > 0)
+            })
+        };
+        let top_bits = position(widths.map(|width| (1 << width) / 2));
+        let numbering = |axes: [Axis; 4]| {
+            Digits::new(axes.map(|axis| {
+                let steps =
+                    from_fn(|at| axis.steps.get(at).copied().unwrap_or(position(axis.moves)));
+                (axis.size, steps)
+            }))
+        };
+        Self {
+            addresses: it.operands.map(|operand| operand.address),
+            scalars: [it.alpha, it.beta].map(|scalar| it.working().bits(scalar)),
+            places: numbering(it.places),
+            taps: numbering(it.taps),
+            feature_steps: it.features.steps.map(|step| step as i32),
+            group_steps: it.groups.steps.map(|step| step as i32),
+            features: it.features.size as i32,
+            origin: (position(it.origin) + top_bits) as i32,
+            bounds: position(it.bounds) as i32,
+            top_bits: top_bits as i32,
+            threads: Digits::new([(1, [0; 4]); 4]),
+            spacing: 0,
+            splits: 1,
+            partials: 0,
+            partial_steps: [0; 4],
+        }
+    }
+}
+
+/// What a place, a feature or a tap adds to the offset of a factor's element, and for the image to its position.
+#[derive(Clone, Copy)]
+pub struct Term<'c> {
+    offset: Value<'c>,
+    position: Option<Value<'c>>,
+}
+
+/// One group of a correlation, in a kernel.
+#[derive(Clone, Copy)]
+pub struct Frame<'c> {
+    pub code: &'c Builder,
+    pub form: &'c Form,
+    pub group: Value<'c>,
+}
+
+/// The word at this offset of the arguments.
+pub fn word(code: &Builder, offset: usize) -> Value<'_> {
+    code.argument(Kind::S32, offset)
+}
+
+impl<'c> Frame<'c> {
+    pub fn element(self, role: Role) -> Real {
+        self.form.elements[role as usize]
+    }
+
+    pub fn working(self) -> Real {
+        self.element(Role::Image).working()
+    }
+
+    pub fn places(self) -> Value<'c> {
+        Numbering::count(self.code, offset_of!(Arguments, places))
+    }
+
+    pub fn taps(self) -> Value<'c> {
+        Numbering::count(self.code, offset_of!(Arguments, taps))
+    }
+
+    pub fn splits(self) -> Value<'c> {
+        word(self.code, offset_of!(Arguments, splits))
+    }
+
+    fn place(self, number: Value<'c>) -> Split<'c> {
+        Numbering::split(offset_of!(Arguments, places), self.form.axes, number)
+    }
+
+    fn step(self, steps: usize, role: Role) -> Value<'c> {
+        word(self.code, steps + 4 * role as usize)
+    }
+
+    fn of_group(self, role: Role) -> Value<'c> {
+        self.group * self.step(offset_of!(Arguments, group_steps), role)
+    }
+
+    fn of_feature(self, role: Role, feature: Value<'c>) -> Value<'c> {
+        feature.mul_add(
+            self.step(offset_of!(Arguments, feature_steps), role),
+            self.of_group(role),
+        )
+    }
+
+    fn pointer(self, role: Role, offset: Value<'c>) -> Value<'c> {
+        let start = offset_of!(Arguments, addresses) + 8 * role as usize;
+        offset.mul_add_wide(
+            self.element(role).bytes(),
+            self.code.argument(Kind::S64, start),
+        )
+    }
+
+    /// For a place of the image, or a feature of the filter.
+    pub fn outer(self, role: Role, number: Value<'c>) -> Term<'c> {
+        if role == Role::Filter {
+            return Term {
+                offset: self.of_feature(role, number),
+                position: None,
+            };
+        }
+        let place = self.place(number);
+        Term {
+            offset: place.offset(role as usize, self.of_group(role)),
+            position: Some(place.offset(POSITION, word(self.code, offset_of!(Arguments, origin)))),
+        }
+    }
+
+    pub fn tap(self, role: Role, number: Value<'c>) -> Term<'c> {
+        let tap = Numbering::split(offset_of!(Arguments, taps), self.form.axes, number);
+        let offset = |which| tap.offset(which, number.like(0.0));
+        Term {
+            offset: offset(role as usize),
+            position: (role == Role::Image).then(|| offset(POSITION)),
+        }
+    }
+
+    /// Where a factor's element is. Padding, and what is not wanted, is read from a few bytes of zeros, so that no
+    /// load needs a branch.
+    pub fn factor(
+        self,
+        role: Role,
+        [outer, tap]: [Term<'c>; 2],
+        mut is_wanted: Option<Value<'c>>,
+    ) -> Address<'c> {
+        if let (Some(one), Some(other)) = (outer.position, tap.position) {
+            let (position, top_bits) = (
+                one + other,
+                word(self.code, offset_of!(Arguments, top_bits)),
+            );
+            let beyond = position - word(self.code, offset_of!(Arguments, bounds));
+            let is_inside = (!(position ^ beyond) & top_bits).equals(0);
+            is_wanted = Some(is_wanted.map_or(is_inside, |it| it & is_inside));
+        }
+        let pointer = self.pointer(role, outer.offset + tap.offset);
+        is_wanted
+            .map_or(pointer, |it| it.select(pointer, self.code.zeros()))
+            .global()
+    }
+
+    /// Where one split's part of a sum waits.
+    pub fn partial(self, [place, feature]: [Value<'c>; 2], split: Value<'c>) -> Address<'c> {
+        let step = |at: usize| word(self.code, offset_of!(Arguments, partial_steps) + 4 * at);
+        let indices = [place, feature, self.group, split].into_iter().enumerate();
+        let offset = indices.fold(split.like(0.0), |sum, (at, it)| it.mul_add(step(at), sum));
+        let start = self
+            .code
+            .argument(Kind::S64, offset_of!(Arguments, partials));
+        offset.mul_add_wide(self.working().bytes(), start).global()
+    }
+
+    /// Finishes sums that are neighbours in memory or, if they are only one split's, leaves them for later.
+    pub fn put(self, at: [Value<'c>; 2], split: Value<'c>, sums: &[Value<'c>]) {
+        let leave = || self.partial(at, split).store_run(self.working(), sums);
+        (self.code).either(self.splits().above(1), leave, || self.finish(at, sums));
+    }
+
+    pub fn finish(self, [place, feature]: [Value<'c>; 2], sums: &[Value<'c>]) {
+        let (code, kind, place) = (self.code, Kind::of(self.working()), self.place(place));
+        let [alpha, beta] =
+            [0, 8].map(|at| code.argument(kind, offset_of!(Arguments, scalars) + at));
+        let offset = |role: Role| place.offset(role as usize, self.of_feature(role, feature));
+        let of_result = offset(Role::Result);
+        let values = Vec::from_iter(sums.iter().map(|&sum| sum * alpha));
+        code.when(!beta.equals(0), || {
+            let offset = if self.form.has_own_addend {
+                offset(Role::Addend)
+            } else {
+                of_result
+            };
+            let start = self.pointer(Role::Addend, offset).global();
+            let addends = start.load_run(self.element(Role::Addend), sums.len() as i64);
+            (values.iter().zip(addends))
+                .for_each(|(value, it)| value.set(beta.mul_add(it, *value)));
+        });
+        if self.form.has_bias {
+            let bias = self.pointer(Role::Bias, offset(Role::Bias)).global();
+            values
+                .iter()
+                .for_each(|&value| value.set(value + bias.load(self.element(Role::Bias))));
+        }
+        values
+            .iter()
+            .for_each(|&value| value.set(self.form.activation.of(value)));
+        let result = self.pointer(Role::Result, of_result).global();
+        result.store_run(self.element(Role::Result), &values);
+    }
+}

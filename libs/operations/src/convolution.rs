@@ -1,0 +1,52 @@
+//! Runs a convolution.
+
+use crate::{Error, Queue, Result, require};
+use library_kernels::convolution::{Convolution, Correlation};
+
+impl Queue {
+    pub fn convolve(&self, convolution: &Convolution) -> Result {
+        convolution.check()?;
+        if !convolution.is_supported() {
+            return Err(Error::Unsupported(
+                "a convolution with these types or this activation",
+            ));
+        }
+        let [image, filter, result] = convolution.tensors();
+        if result.is_empty() {
+            return Ok(());
+        }
+        let factor = |it| (convolution.alpha != 0.0).then_some(it);
+        let addend = convolution.addend.filter(|_| convolution.beta != 0.0);
+        let used = [
+            factor(image),
+            factor(filter),
+            Some(result),
+            addend,
+            convolution.bias,
+        ];
+        for tensor in used.iter().flatten().filter(|it| !it.is_empty()) {
+            require(tensor.address != 0, "a pointer to a tensor is null")?;
+            let is_aligned = tensor.address.is_multiple_of(tensor.element.bytes() as u64);
+            require(
+                is_aligned,
+                "a pointer to a tensor is not aligned for its type",
+            )?;
+        }
+        convolution
+            .correlations()
+            .try_for_each(|it| self.correlate(&it))
+    }
+
+    fn correlate(&self, correlation: &Correlation) -> Result {
+        if !correlation.fits_kernels() {
+            return correlation
+                .halves()
+                .iter()
+                .try_for_each(|half| self.correlate(half));
+        }
+        correlation
+            .launches()
+            .iter()
+            .try_for_each(|launch| self.launch(launch))
+    }
+}
