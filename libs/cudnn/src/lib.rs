@@ -10,6 +10,8 @@
 mod api;
 mod activation_descriptor;
 mod arguments;
+mod backend;
+mod convolution;
 mod descriptor;
 mod error;
 mod filter;

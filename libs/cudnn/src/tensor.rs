@@ -85,8 +85,8 @@ pub fn rank(given: i32, least: i32) -> Result<usize> {
 }
 
 /// Writes a number to each place, and 0 to those that are left.
-pub fn write_each(places: [Out<i32>; 4], numbers: &[i64]) -> Result {
-    let numbers = numbers.iter().chain(&[0; 4]);
+pub fn write_each<const N: usize>(places: [Out<i32>; N], numbers: &[i64]) -> Result {
+    let numbers = numbers.iter().chain(std::iter::repeat(&0));
     (places.iter().zip(numbers)).try_for_each(|(place, &number)| place.set(number as i32))
 }
 

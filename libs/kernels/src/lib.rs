@@ -9,6 +9,7 @@ pub mod convolution;
 pub mod element;
 pub mod factorisation;
 pub mod matrix;
+pub mod pointwise;
 pub mod product;
 pub mod quantised;
 pub mod scalar;

@@ -10,6 +10,7 @@ mod operations;
 mod product;
 mod providers;
 mod queue;
+mod timing;
 
 pub use device::{Device, driver};
 pub use error::{Error, Result, require};
