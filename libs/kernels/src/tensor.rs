@@ -2,6 +2,7 @@
 
 use crate::element::Real;
 use crate::matrix::Invalid;
+use std::ops::Range;
 
 pub const MOST_DIMENSIONS: usize = 8;
 
@@ -77,6 +78,23 @@ impl Tensor {
 
     pub fn is_empty(&self) -> bool {
         self.sizes.contains(&0)
+    }
+
+    /// From the first byte that it has in memory to the last.
+    pub fn memory(&self) -> Range<u64> {
+        let ends = self
+            .sizes
+            .iter()
+            .zip(self.strides)
+            .map(|(size, stride)| (size - 1).max(0) * stride);
+        let [first, end] = ends.fold([0, 1], |[first, end], it| {
+            [first + it.min(0), end + it.max(0)]
+        });
+        let address = |offset: i64| {
+            self.address
+                .wrapping_add_signed(offset * self.element.bytes())
+        };
+        address(first)..address(end)
     }
 
     /// The same layout at another address.

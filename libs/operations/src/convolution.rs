@@ -2,6 +2,7 @@
 
 use crate::{Error, Queue, Result, require};
 use library_kernels::convolution::{Convolution, Correlation};
+use library_kernels::tensor::Tensor;
 
 impl Queue {
     pub fn convolve(&self, convolution: &Convolution) -> Result {
@@ -34,15 +35,18 @@ impl Queue {
         }
         convolution
             .correlations()
-            .try_for_each(|it| self.correlate(&it))
+            .try_for_each(|it| self.correlate(&it, &image))
     }
 
-    fn correlate(&self, correlation: &Correlation) -> Result {
+    fn correlate(&self, correlation: &Correlation, image: &Tensor) -> Result {
         if !correlation.fits_kernels() {
             return correlation
                 .halves()
                 .iter()
-                .try_for_each(|half| self.correlate(half));
+                .try_for_each(|half| self.correlate(half, image));
+        }
+        if self.device.providers.correlate(self, correlation, image)? {
+            return Ok(());
         }
         correlation
             .launches()

@@ -41,6 +41,23 @@ impl Axis {
         self.steps[role as usize]
     }
 
+    /// As these roles see it, with no regard to padding.
+    pub fn only_for(self, roles: &[Role]) -> Self {
+        let mut axis = Self {
+            size: self.size,
+            ..Self::UNIT
+        };
+        roles
+            .iter()
+            .for_each(|&role| axis.steps[role as usize] = self.step(role));
+        axis
+    }
+
+    /// As the only one of four.
+    pub fn alone(self) -> [Self; 4] {
+        [self, Self::UNIT, Self::UNIT, Self::UNIT]
+    }
+
     /// Whether the next axis goes on where this one ends.
     fn joins(&self, next: &Self) -> bool {
         let continues = |(own, next): (&i64, &i64)| own.checked_mul(self.size) == Some(*next);
@@ -247,9 +264,14 @@ impl Convolution {
     }
 }
 
-/// Sorts axes by an operand's steps, and joins those that continue each other. Those of size 1 come last.
+/// Sorts axes by an operand's steps, and joins them.
 pub(super) fn ordered(mut axes: [Axis; 4], role: Role) -> [Axis; 4] {
     axes.sort_by_key(|axis| axis.step(role).unsigned_abs());
+    joined(axes)
+}
+
+/// The same numbering, with axes that continue each other as one. Those of size 1 come last.
+pub fn joined(axes: [Axis; 4]) -> [Axis; 4] {
     let (mut joined, mut count) = ([Axis::UNIT; 4], 0);
     for axis in axes.into_iter().filter(|axis| axis.size != 1) {
         match joined[..count].last_mut() {
@@ -276,6 +298,12 @@ impl Correlation {
 
     pub fn tap_count(&self) -> i64 {
         self.taps.iter().map(|it| it.size).product()
+    }
+
+    /// Whether the result's neighbours in memory are features, as with the channels last, and not places.
+    pub fn runs_along_features(&self) -> bool {
+        let step = |axis: &Axis| (axis.size == 1, axis.step(Role::Result).abs());
+        step(&self.features) < step(&self.places[0])
     }
 
     pub fn is_padded(&self) -> bool {
@@ -341,7 +369,14 @@ impl Correlation {
             .filter(|axis| axis.size == 1)
             .for_each(|axis| *axis = Axis::UNIT);
         self.places = ordered(self.places, Role::Result);
-        self.taps = ordered(self.taps, Role::Filter);
+        // Where the channels are last, the image is read along the taps. Otherwise the filter is.
+        let is_channels = |axis: &Axis| axis.step(Role::Image) == 1 && axis.moves == [0; 3];
+        let leader = if self.taps.iter().any(is_channels) {
+            Role::Image
+        } else {
+            Role::Filter
+        };
+        self.taps = ordered(self.taps, leader);
         self
     }
 

@@ -1,10 +1,8 @@
 //! What a correlation's kernels are told, and how they read it. They count in 32 bits.
-//!
-//! A position in the image is one word, with a field for each dimension. The top bit of a field is set from 0 up,
-//! and after the bounds are subtracted from the bound up. So four instructions tell padding, in any dimension.
 
 use super::correlation::{Axis, Correlation, Role};
 use super::digits::{Digits, Split};
+use super::positions::Positions;
 use crate::builder::{Address, Builder, Kind, Value};
 use crate::element::Real;
 use crate::product::Activation;
@@ -59,10 +57,7 @@ pub struct Arguments {
     feature_steps: [i32; 5],
     group_steps: [i32; 5],
     features: i32,
-    /// Positions: the origin, the bounds, and the top bit of each field.
-    origin: i32,
-    bounds: i32,
-    top_bits: i32,
+    positions: Positions,
     /// How threads are numbered, where each has its own sums. It gives a place, a feature, a group and a split.
     pub threads: Digits<4>,
     /// The distance between such a thread's places.
@@ -74,19 +69,6 @@ pub struct Arguments {
 }
 
 impl Correlation {
-    /// The bits of each dimension's field in a position.
-    fn field_widths(&self) -> [u32; 3] {
-        from_fn(|dimension| {
-            let ([first, last], bound) = (self.span(dimension), self.bounds[dimension]);
-            let room = (bound - first).max(last + 1).max(bound) as u64;
-            if [first, last, bound] == [0, 0, 1] {
-                0
-            } else {
-                room.next_power_of_two().ilog2() + 1
-            }
-        })
-    }
-
     /// Whether kernels can count all of it. If not, they can its [halves](Self::halves), or theirs.
     pub fn fits_kernels(&self) -> bool {
         const LARGEST: i64 = 1 << 30;
@@ -97,23 +79,21 @@ impl Correlation {
         (0..5).all(is_near)
             && self.groups.size * self.features.size * self.place_count() <= LARGEST
             && self.tap_count() <= LARGEST
-            && self.field_widths().iter().sum::<u32>() <= 32
+            && Positions::of(self).is_some()
     }
 }
 
 impl Arguments {
     pub fn of(it: &Correlation) -> Self {
-        let widths = it.field_widths();
-        let position = |fields: [i64; 3]| {
-            (0..3).fold(0_i64, |word, at| {
-                (word << widths[at]) + fields[at] * i64::from(widths[at] > 0)
-            })
-        };
-        let top_bits = position(widths.map(|width| (1 << width) / 2));
+        let positions = Positions::of(it).expect("it fits the kernels");
         let numbering = |axes: [Axis; 4]| {
             Digits::new(axes.map(|axis| {
-                let steps =
-                    from_fn(|at| axis.steps.get(at).copied().unwrap_or(position(axis.moves)));
+                let steps = from_fn(|at| {
+                    axis.steps
+                        .get(at)
+                        .copied()
+                        .unwrap_or(positions.step(axis.moves).into())
+                });
                 (axis.size, steps)
             }))
         };
@@ -125,9 +105,7 @@ impl Arguments {
             feature_steps: it.features.steps.map(|step| step as i32),
             group_steps: it.groups.steps.map(|step| step as i32),
             features: it.features.size as i32,
-            origin: (position(it.origin) + top_bits) as i32,
-            bounds: position(it.bounds) as i32,
-            top_bits: top_bits as i32,
+            positions,
             threads: Digits::new([(1, [0; 4]); 4]),
             spacing: 0,
             splits: 1,
@@ -216,7 +194,10 @@ impl<'c> Frame<'c> {
         let place = self.place(number);
         Term {
             offset: place.offset(role as usize, self.of_group(role)),
-            position: Some(place.offset(POSITION, word(self.code, offset_of!(Arguments, origin)))),
+            position: Some(place.offset(
+                POSITION,
+                word(self.code, offset_of!(Arguments, positions.origin)),
+            )),
         }
     }
 
@@ -240,9 +221,9 @@ impl<'c> Frame<'c> {
         if let (Some(one), Some(other)) = (outer.position, tap.position) {
             let (position, top_bits) = (
                 one + other,
-                word(self.code, offset_of!(Arguments, top_bits)),
+                word(self.code, offset_of!(Arguments, positions.top_bits)),
             );
-            let beyond = position - word(self.code, offset_of!(Arguments, bounds));
+            let beyond = position - word(self.code, offset_of!(Arguments, positions.bounds));
             let is_inside = (!(position ^ beyond) & top_bits).equals(0);
             is_wanted = Some(is_wanted.map_or(is_inside, |it| it & is_inside));
         }

@@ -5,9 +5,11 @@ mod digits;
 mod direct;
 mod frame;
 mod launch;
+mod positions;
 
-pub use correlation::{Axis, Correlation, Operand, Role};
+pub use correlation::{Axis, Correlation, Operand, Role, joined};
 pub use launch::ConvolutionKernel;
+pub use positions::Positions;
 
 use crate::element::Real;
 use crate::matrix::Invalid;

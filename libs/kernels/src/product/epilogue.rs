@@ -32,7 +32,17 @@ pub enum Activation {
 }
 
 impl Activation {
-    /// Its value, if it is no gradient.
+    /// Its value on the host, if it is no gradient.
+    #[inline(always)]
+    pub fn of_number(self, x: f64) -> f64 {
+        match self {
+            Self::Relu => x.max(0.0),
+            Self::Gelu => x / (1.0 + (-x * (CUBIC * x * x + LINEAR)).exp()),
+            _ => x,
+        }
+    }
+
+    /// The same in a kernel.
     pub(crate) fn of(self, x: Value<'_>) -> Value<'_> {
         match self {
             Self::Relu => x.max(0),

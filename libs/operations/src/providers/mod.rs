@@ -1,4 +1,4 @@
-//! Matrix products by a tuned library, where the device has one.
+//! Products and convolutions by a tuned library, where the device has one.
 
 #[cfg(target_os = "linux")]
 mod hipblaslt;
@@ -10,7 +10,9 @@ mod rocm;
 
 use crate::{Error, Queue, Result};
 use cuda_types::CUdevice;
+use library_kernels::convolution::Correlation;
 use library_kernels::product::Product;
+use library_kernels::tensor::Tensor;
 use library_runtime::Driver;
 use library_runtime::host_work::{self, Declined, HostWork, Outcome, Platform};
 
@@ -84,6 +86,25 @@ impl Providers {
         let has_library = self.0.as_ref().is_some_and(|(_, list)| !list.is_empty());
         let suits_it = !a.indirect && !d.size.contains(&1) && scalars[0].address == 0;
         self.are_for_processor() || (has_library && suits_it && a.size[1] >= LONG_SUM)
+    }
+
+    /// Says whether a provider took the correlation, whose image is a part of this one.
+    pub fn correlate(
+        &self,
+        queue: &Queue,
+        correlation: &Correlation,
+        image: &Tensor,
+    ) -> Result<bool> {
+        let Some((work, _)) = self.0.as_ref().filter(|_| self.are_for_processor()) else {
+            return Ok(false);
+        };
+        let Ok(job) =
+            processor::convolution::Job::plan(correlation, image, queue.device.multiprocessors)
+        else {
+            return Ok(false);
+        };
+        work.submit(queue.stream, &job, job.parts())?;
+        Ok(true)
     }
 
     /// Says whether a provider took the product. Only products of dense matrices are offered, and on a GPU no

@@ -1,7 +1,7 @@
 //! One thread's product, in blocks that suit the caches.
 
-use super::operands::{DEPTH, Factor, OUTER, PIECE, SPARE, Target};
-use super::vectors::{Item, Vector, prefetch};
+use super::traits::{DEPTH, OUTER, PIECE, SPARE, Sink, Source};
+use super::vectors::{Item, Task, Vector, prefetch};
 use std::ops::Range;
 
 /// The columns of the tile that stays in registers.
@@ -14,10 +14,10 @@ const SIDE: usize = 1056;
 /// With so few columns, each element of A is used as it is read.
 pub const THIN: usize = 3;
 
-pub struct Work<'a> {
-    pub a: Factor,
-    pub b: Factor,
-    pub c: Target,
+pub struct Work<'a, F, C> {
+    pub a: F,
+    pub b: F,
+    pub c: C,
     /// The rows and columns to compute, in items.
     pub part: [Range<usize>; 2],
     pub depth: usize,
@@ -28,7 +28,7 @@ pub struct Work<'a> {
 #[repr(align(64))]
 pub struct CacheLine(#[allow(dead_code, reason = "it is read as items")] [u8; 64]);
 
-fn buffers<T: Item, const N: usize>(
+pub fn buffers<T: Item, const N: usize>(
     memory: &mut Vec<CacheLine>,
     lengths: [usize; N],
 ) -> [&mut [T]; N] {
@@ -43,7 +43,7 @@ fn buffers<T: Item, const N: usize>(
 }
 
 /// The starts and lengths of nearly equal pieces, all of which but the last are multiples of `grain`.
-fn pieces(
+pub fn pieces(
     range: Range<usize>,
     most: usize,
     grain: usize,
@@ -127,15 +127,16 @@ unsafe fn put<V: Vector, const TALL: usize>(column: [V; TALL], to: *mut V::Item,
     }
 }
 
-impl Work<'_> {
-    /// # Safety
-    /// C is in the host's memory, the part is within it, and the processor has the vector's instructions.
+impl<F: Source, C: Sink> Task for Work<'_, F, C> {
     #[inline(always)]
-    pub unsafe fn run<V: Vector>(&mut self) {
+    unsafe fn run<V: Vector>(&mut self) {
         // SAFETY: the caller's promise.
         unsafe {
             if self.part[1].len() <= THIN || self.depth == 0 {
-                return self.thin::<V>();
+                return V::apart(
+                    #[inline(always)]
+                    || self.thin::<V>(),
+                );
             }
             for rows in pieces(self.part[0].clone(), SIDE + 32, V::TALL * V::LANES) {
                 for columns in pieces(self.part[1].clone(), SIDE, WIDE) {
@@ -144,7 +145,9 @@ impl Work<'_> {
             }
         }
     }
+}
 
+impl<F: Source, C: Sink> Work<'_, F, C> {
     #[inline(always)]
     unsafe fn square<V: Vector>(
         &mut self,
@@ -168,7 +171,10 @@ impl Work<'_> {
         // edges only reaches sums that are not used.
         unsafe {
             for (start, depth) in pieces(0..self.depth, BLOCK_DEPTH, 16) {
+                self.b.prepare([left..left + width, start..start + depth]);
                 for (row, rows) in pieces(0..height, most_rows, tall) {
+                    self.a
+                        .prepare([top + row..top + row + rows, start..start + depth]);
                     let pitch = rows.next_multiple_of(tall);
                     // Contiguous columns are read from top to bottom, a few at a time.
                     let stretch = if self.a.axis() == OUTER { 8 } else { PIECE };
@@ -256,6 +262,8 @@ impl Work<'_> {
                 for (top, height) in pieces(self.part[0].clone(), LONG, 16) {
                     sums[..width * height].fill(zero);
                     for (start, depth) in pieces(0..self.depth, [PIECE, LONG][axis], 16) {
+                        self.a.prepare([top..top + height, start..start + depth]);
+                        self.b.prepare([left..left + width, start..start + depth]);
                         for (at, to) in of_b.chunks_mut(LONG).take(width).enumerate() {
                             self.b
                                 .read::<V>([left + at, start], DEPTH, &mut to[..depth]);

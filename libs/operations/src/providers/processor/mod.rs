@@ -1,7 +1,11 @@
-//! Products on the CPU device, in the processor's own vectors. The device's workers share out parts of C.
+//! Products and convolutions on the CPU device, in the processor's own vectors. The device's workers share out
+//! parts of the result.
 
 mod blocked;
+pub mod convolution;
+mod lines;
 mod operands;
+mod traits;
 mod vectors;
 
 use super::{Job, Parts, Provider};
@@ -12,7 +16,8 @@ use library_kernels::product::Product;
 use library_runtime::host_work::{Declined, Outcome};
 use operands::{Factor, Target};
 use std::cell::Cell;
-use std::sync::LazyLock;
+use std::ops::Range;
+use vectors::{run_on_floats, run_on_integers};
 
 pub static PROVIDER: Provider = Provider { plan, run };
 
@@ -48,20 +53,39 @@ fn plan(product: &Product, cores: i64) -> Result<Parts, Declined> {
     if !product.is_plain() || !takes_types || c.conjugate {
         return Err(Declined);
     }
-    let work = (c.size[0].saturating_mul(c.size[1] + READING)).saturating_mul(a.size[1]);
+    Ok(cuts(c.size, a.size[1], batches, cores))
+}
+
+/// How to cut each of a batch of results among the cores.
+fn cuts(size: [i64; 2], depth: i64, batches: i64, cores: i64) -> Parts {
+    let work = (size[0].saturating_mul(size[1] + READING)).saturating_mul(depth);
     let wanted = ((cores - 1) / batches + 1).min(work / SMALLEST_PART).max(1);
     // Each part packs its own rows of A and columns of B, so parts that are nearly square pack least.
     let cuts = (1..=wanted)
         .filter(|down| wanted % down == 0)
         .map(|down| [down, wanted / down]);
-    cuts.min_by_key(|&[down, across]| c.size[0] / down + c.size[1] / across)
-        .ok_or(Declined)
+    cuts.min_by_key(|&[down, across]| size[0] / down + size[1] / across)
+        .unwrap_or([1, 1])
 }
 
-unsafe fn run(job: &Job, place: usize) -> Outcome {
+/// One of so many nearly equal parts of `0..size`, which start at multiples of `grain`.
+fn share(size: usize, part: usize, parts: usize, grain: usize) -> Range<usize> {
+    let edge = |part: usize| (size * part / parts).next_multiple_of(grain).min(size);
+    edge(part)..edge(part + 1)
+}
+
+/// Lends the thread's buffers.
+fn with_memory(work: impl FnOnce(&mut Vec<CacheLine>)) {
     thread_local! {
         static MEMORY: Cell<Vec<CacheLine>> = Cell::default();
     }
+    // A fault leaves without unwinding, so the memory is taken out and not borrowed.
+    let mut memory = MEMORY.take();
+    work(&mut memory);
+    MEMORY.set(memory);
+}
+
+unsafe fn run(job: &Job, place: usize) -> Outcome {
     let Product {
         a, b, c, scalars, ..
     } = oriented(&job.product);
@@ -85,37 +109,30 @@ unsafe fn run(job: &Job, place: usize) -> Outcome {
                 is_a,
             )
         });
-        let part = [(0, &a), (1, &b)].map(|(axis, factor)| {
-            let size = factor.size[0];
-            let edge = |part: usize| {
-                (size * part / cuts[axis])
-                    .next_multiple_of(GRAIN[axis])
-                    .min(size)
-            };
-            edge(part[axis])..edge(part[axis] + 1)
-        });
+        let part = [(0, &a), (1, &b)]
+            .map(|(axis, factor)| share(factor.size[0], part[axis], cuts[axis], GRAIN[axis]));
         if !reads_factors {
             scalars[0] = [1.0, 0.0];
         }
         let depth = a.size[1] * usize::from(reads_factors);
-        let (c, multiply) = (
-            Target {
-                matrix: of_batch(c, batch),
-                scalars,
-            },
-            multiplier(job.product.summing()),
-        );
-        // A fault leaves this function without unwinding, so the memory is taken out and not borrowed.
-        let mut memory = MEMORY.take();
-        multiply(&mut Work {
-            a,
-            b,
-            c,
-            part,
-            depth,
-            memory: &mut memory,
+        let c = Target {
+            matrix: of_batch(c, batch),
+            scalars,
+        };
+        with_memory(|memory| {
+            let mut work = Work {
+                a,
+                b,
+                c,
+                part,
+                depth,
+                memory,
+            };
+            match job.product.summing() {
+                Real::I32 => run_on_integers(&mut work),
+                sums => run_on_floats(sums, &mut work),
+            }
         });
-        MEMORY.set(memory);
     }
     Outcome::Done
 }
@@ -137,64 +154,11 @@ unsafe fn of_batch(matrix: Matrix, batch: usize) -> Matrix {
     }
 }
 
-/// As [`Work::run`], for some vector.
-type Multiplier = unsafe fn(&mut Work<'_>);
-
-/// Compiles the product for a vector, with the instructions that it needs.
-macro_rules! multiplier {
-    ($vector:ty $(, $features:literal)?) => {{
-        $(#[target_feature(enable = $features)])?
-        unsafe fn multiply(work: &mut Work<'_>) {
-            // SAFETY: the caller's promise.
-            unsafe { work.run::<$vector>() }
-        }
-        multiply as Multiplier
-    }};
-}
-
-/// For sums of `f32`, `f64` and `i32`. The CPU device needs at least AVX2, and `ZLUDA_CPU_ISA` can hold it to that.
-#[cfg(target_arch = "x86_64")]
-fn best_multipliers() -> [Multiplier; 3] {
-    use std::arch::x86_64::*;
-    let mut best = [
-        multiplier!(__m256, "avx2,fma,f16c"),
-        multiplier!(__m256d, "avx2,fma,f16c"),
-        multiplier!(__m256i, "avx2,fma,f16c"),
-    ];
-    if is_x86_feature_detected!("avx512bw")
-        && !std::env::var("ZLUDA_CPU_ISA").is_ok_and(|it| it == "avx2")
-    {
-        best[0] = multiplier!(__m512, "avx512bw");
-        best[1] = multiplier!(__m512d, "avx512bw");
-        if is_x86_feature_detected!("avx512vnni") {
-            best[2] = multiplier!(__m512i, "avx512bw,avx512vnni");
-        }
-    }
-    best
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn best_multipliers() -> [Multiplier; 3] {
-    [
-        multiplier!([f32; 4]),
-        multiplier!([f64; 2]),
-        multiplier!([i32; 4]),
-    ]
-}
-
-fn multiplier(sums: Real) -> Multiplier {
-    static BEST: LazyLock<[Multiplier; 3]> = LazyLock::new(best_multipliers);
-    match sums {
-        Real::F32 => BEST[0],
-        Real::F64 => BEST[1],
-        _ => BEST[2],
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use library_kernels::matrix::Pointer;
+    use vectors::Task;
 
     /// The sizes pass those of the blocks, and AArch64's vectors are tried on any processor.
     #[test]
@@ -209,7 +173,7 @@ mod tests {
                     .sum::<f32>()
             };
             let wanted = Vec::from_iter((0..m * n).map(sum));
-            for multiply in [multiplier(Real::F32), multiplier!([f32; 4])] {
+            for is_portable in [false, true] {
                 let mut c = vec![f32::NAN; m * n];
                 let view = |start: *const f32, size: [usize; 2]| {
                     let pointer = Pointer {
@@ -221,7 +185,7 @@ mod tests {
                 };
                 // SAFETY: the views are of these vectors.
                 unsafe {
-                    multiply(&mut Work {
+                    let mut work = Work {
                         a: Factor::new(view(a.as_ptr(), [m, k]), true),
                         b: Factor::new(view(b.as_ptr(), [n, k]), false),
                         c: Target {
@@ -231,7 +195,11 @@ mod tests {
                         part: [0..m, 0..n],
                         depth: k,
                         memory: &mut Vec::new(),
-                    });
+                    };
+                    match is_portable {
+                        true => work.run::<[f32; 4]>(),
+                        false => run_on_floats(Real::F32, &mut work),
+                    }
                 }
                 assert!(c == wanted, "{m}x{n}x{k}");
             }

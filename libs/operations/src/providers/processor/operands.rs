@@ -3,73 +3,21 @@
 //! A complex product is a real one of twice the rows and depth: an element of B is its two parts along K, and one
 //! of A is the 2x2 matrix that multiplies them.
 
-use super::vectors::{Item, Vector, prefetch, transposed};
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
+use super::lines::{known, narrow, widen};
+use super::traits::{DEPTH, OUTER, PIECE, Sink, Source};
+use super::vectors::{Item, Vector, prefetch};
 use library_kernels::element::Real;
 use library_kernels::matrix::Matrix;
-use std::slice::{from_raw_parts, from_raw_parts_mut};
-
-/// The axes of a factor: A's rows or B's columns, and K.
-pub const OUTER: usize = 0;
-pub const DEPTH: usize = 1;
-/// The most items that are converted at a time.
-pub const PIECE: usize = 512;
+use std::slice::from_raw_parts;
 
 fn address(matrix: &Matrix, at: [usize; 2]) -> u64 {
     let position = matrix.offset + at[0] as i64 * matrix.steps[0] + at[1] as i64 * matrix.steps[1];
     (matrix.address).wrapping_add_signed(position * matrix.element.bytes())
 }
 
-/// Items as the type that they are known to be.
-#[inline(always)]
-fn known<T: Item, U: Item>(items: &mut [T]) -> &mut [U] {
-    assert!(T::REAL == U::REAL);
-    // SAFETY: they are the same type.
-    unsafe { from_raw_parts_mut(items.as_mut_ptr().cast(), items.len()) }
-}
-
 #[inline(always)]
 fn pair(low: i8, high: i8) -> i32 {
     i32::from(low) & 0xffff | i32::from(high) << 16
-}
-
-/// Lines are too short to be worth a call.
-#[inline(always)]
-unsafe fn copy<V: Vector>(from: &[V::Item], to: &mut [V::Item]) {
-    let whole = from.len() / V::LANES * V::LANES;
-    for (from, to) in from
-        .chunks_exact(V::LANES)
-        .zip(to.chunks_exact_mut(V::LANES))
-    {
-        // SAFETY: each chunk is a vector, for which the caller vouches.
-        unsafe { V::load(from.as_ptr()).store(to.as_mut_ptr()) };
-        // This keeps the compiler from making the loop a call after all.
-        prefetch(to.as_ptr().wrapping_add(8 * V::LANES));
-    }
-    if whole < from.len() {
-        to[whole..].copy_from_slice(&from[whole..]);
-    }
-}
-
-/// Converts the contiguous floats at this address, which is aligned for them.
-#[inline(always)]
-unsafe fn widen<V: Vector>(start: u64, real: Real, to: &mut [V::Item]) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match real {
-            Real::F16 if V::Item::REAL == Real::F32 => {
-                V::widen(from_raw_parts(start as _, to.len()), known(to))
-            }
-            Real::Bf16 if V::Item::REAL == Real::F32 => {
-                let stored: &[u16] = from_raw_parts(start as _, to.len());
-                for (to, &bits) in known::<_, f32>(to).iter_mut().zip(stored) {
-                    *to = f32::from_bits(u32::from(bits) << 16);
-                }
-            }
-            _ => copy::<V>(from_raw_parts(start as _, to.len()), to),
-        }
-    }
 }
 
 /// A, or the transpose of B.
@@ -91,33 +39,6 @@ impl Factor {
             _ => [outer, depth],
         };
         Self { matrix, is_a, size }
-    }
-
-    /// The axis that is best read along.
-    pub fn axis(&self) -> usize {
-        usize::from(self.matrix.steps[DEPTH] == 1 || self.matrix.steps[OUTER] != 1)
-    }
-
-    /// If its items are stored as they are needed, along K: this one's address, and the items between lines.
-    pub fn in_place<T: Item>(&self, first: [usize; 2]) -> Option<(*const T, usize)> {
-        let is_fit = self.matrix.steps[DEPTH] == 1 && self.matrix.element == T::REAL.plain();
-        let pitch = self.matrix.steps[OUTER]
-            .try_into()
-            .ok()
-            .filter(|_| is_fit)?;
-        Some((address(&self.matrix, first) as _, pitch))
-    }
-
-    /// Asks for the items of a line that is soon read, if it has real floats.
-    #[inline(always)]
-    fn prefetch(&self, first: [usize; 2], count: usize) {
-        let Matrix { element, .. } = self.matrix;
-        if !element.complex && element.real != Real::I8 {
-            let start = address(&self.matrix, first) as *const u8;
-            for byte in (0..count * element.bytes() as usize).step_by(64) {
-                prefetch(start.wrapping_add(byte));
-            }
-        }
     }
 
     fn item<T: Item>(&self, [outer, k]: [usize; 2]) -> T {
@@ -150,31 +71,6 @@ impl Factor {
         } else {
             parts[0][k % 2]
         })
-    }
-
-    /// Reads items along an axis.
-    ///
-    /// # Safety
-    /// They are within the size, and the processor has the vector's instructions.
-    #[inline(always)]
-    pub unsafe fn read<V: Vector>(&self, first: [usize; 2], axis: usize, to: &mut [V::Item]) {
-        let (matrix, mut done) = (&self.matrix, 0);
-        // SAFETY: the caller's promise.
-        unsafe {
-            if matrix.steps[axis] != 1 {
-            } else if matrix.element.complex {
-                done = self.read_complex(first, axis, to);
-            } else if V::Item::REAL == Real::I32 {
-                done = self.read_bytes(first, axis, known(to));
-            } else {
-                return widen::<V>(address(matrix, first), matrix.element.real, to);
-            }
-        }
-        for (index, to) in to.iter_mut().enumerate().skip(done) {
-            let mut at = first;
-            at[axis] += index;
-            *to = self.item(at);
-        }
     }
 
     /// Gives how many items it read.
@@ -232,10 +128,56 @@ impl Factor {
         }
         2 * to.len()
     }
+}
 
-    /// The same items as [`Self::read`] gives for the buffer, which they need not be copied to.
+impl Source for Factor {
+    fn axis(&self) -> usize {
+        usize::from(self.matrix.steps[DEPTH] == 1 || self.matrix.steps[OUTER] != 1)
+    }
+
+    fn in_place<T: Item>(&self, first: [usize; 2]) -> Option<(*const T, usize)> {
+        let is_fit = self.matrix.steps[DEPTH] == 1 && self.matrix.element == T::REAL.plain();
+        let pitch = self.matrix.steps[OUTER]
+            .try_into()
+            .ok()
+            .filter(|_| is_fit)?;
+        Some((address(&self.matrix, first) as _, pitch))
+    }
+
     #[inline(always)]
-    pub unsafe fn line<'a, V: Vector>(
+    fn prefetch(&self, first: [usize; 2], count: usize) {
+        let Matrix { element, .. } = self.matrix;
+        if !element.complex && element.real != Real::I8 {
+            let start = address(&self.matrix, first) as *const u8;
+            for byte in (0..count * element.bytes() as usize).step_by(64) {
+                prefetch(start.wrapping_add(byte));
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read<V: Vector>(&self, first: [usize; 2], axis: usize, to: &mut [V::Item]) {
+        let (matrix, mut done) = (&self.matrix, 0);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if matrix.steps[axis] != 1 {
+            } else if matrix.element.complex {
+                done = self.read_complex(first, axis, to);
+            } else if V::Item::REAL == Real::I32 {
+                done = self.read_bytes(first, axis, known(to));
+            } else {
+                return widen::<V>(address(matrix, first), matrix.element.real, to);
+            }
+        }
+        for (index, to) in to.iter_mut().enumerate().skip(done) {
+            let mut at = first;
+            at[axis] += index;
+            *to = self.item(at);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn line<'a, V: Vector>(
         &'a self,
         first: [usize; 2],
         axis: usize,
@@ -250,74 +192,7 @@ impl Factor {
         }
         buffer
     }
-
-    /// Copies a block to lines that run along `axis`, `pitch` items apart. No side is longer than a [`PIECE`].
-    ///
-    /// # Safety
-    /// As for [`Self::read`].
-    #[inline(always)]
-    pub unsafe fn copy<V: Vector>(
-        &self,
-        first: [usize; 2],
-        size: [usize; 2],
-        axis: usize,
-        (to, pitch): (&mut [V::Item], usize),
-        spare: &mut [V::Item],
-    ) {
-        let moved = |along: usize, by| {
-            let mut at = first;
-            at[along] += by;
-            at
-        };
-        let (length, lines) = (size[axis], size[1 - axis]);
-        if self.axis() == axis {
-            for line in 0..lines {
-                self.prefetch(moved(1 - axis, line + 8), length);
-                // SAFETY: the caller's promise.
-                unsafe {
-                    self.read::<V>(
-                        moved(1 - axis, line),
-                        axis,
-                        &mut to[line * pitch..][..length],
-                    )
-                };
-            }
-            return;
-        }
-        // Sixteen at a time fill whole lines of the cache.
-        for start in (0..length).step_by(16) {
-            let mut read: [&[V::Item]; 16] = [&[]; 16];
-            let count = (length - start).min(16);
-            for (at, buffer) in spare.chunks_mut(PIECE + 16).take(count).enumerate() {
-                self.prefetch(moved(axis, start + at + 16), lines);
-                // SAFETY: the caller's promise.
-                read[at] = unsafe {
-                    self.line::<V>(moved(axis, start + at), 1 - axis, &mut buffer[..lines])
-                };
-            }
-            let (whole, fours) = (lines / 4 * 4, read[..count].as_chunks::<4>().0);
-            for line in (0..whole).step_by(4) {
-                for (at, [a, b, c, d]) in fours.iter().enumerate() {
-                    let four = |read: &[V::Item]| *read[line..].first_chunk().expect("it is whole");
-                    for (further, items) in transposed([four(a), four(b), four(c), four(d)])
-                        .iter()
-                        .enumerate()
-                    {
-                        to[(line + further) * pitch + start + 4 * at..][..4].copy_from_slice(items);
-                    }
-                }
-            }
-            for (at, read) in read[..count].iter().enumerate() {
-                for line in if at < 4 * fours.len() { whole } else { 0 }..lines {
-                    to[line * pitch + start + at] = read[line];
-                }
-            }
-        }
-    }
 }
-
-/// The room that [`Factor::copy`] needs.
-pub const SPARE: usize = 16 * (PIECE + 16);
 
 /// C, with alpha and beta.
 pub struct Target {
@@ -325,13 +200,9 @@ pub struct Target {
     pub scalars: [[f64; 2]; 2],
 }
 
-impl Target {
-    /// Finishes some sums of a column, at most a [`PIECE`] of them. `first` counts items.
-    ///
-    /// # Safety
-    /// They are within the matrix, which is in the host's memory, and the processor has the vector's instructions.
+impl Sink for Target {
     #[inline(always)]
-    pub unsafe fn put<V: Vector>(
+    unsafe fn put<V: Vector>(
         &self,
         [row, column]: [usize; 2],
         sums: &mut [V::Item],
@@ -359,19 +230,7 @@ impl Target {
                         *sum = sum.plus(*old);
                     }
                 }
-                match real {
-                    Real::F16 => from_raw_parts_mut(start as *mut f16, sums.len())
-                        .convert_from_f32_slice(known(sums)),
-                    Real::Bf16 => {
-                        let stored = from_raw_parts_mut(start as *mut bf16, sums.len());
-                        for (stored, sum) in stored.iter_mut().zip(known::<_, f32>(sums)) {
-                            *stored = bf16::from_f32(*sum);
-                        }
-                    }
-                    _ => {
-                        from_raw_parts_mut(start as *mut V::Item, sums.len()).copy_from_slice(sums)
-                    }
-                }
+                narrow(start, real, sums);
             }
         }
     }
