@@ -1,20 +1,23 @@
 use crate::input::{self, Programs};
 use crate::output::{indented, say, say_json};
+use crate::survey::{self, Package, Verdict};
 use crate::{Outcome, parallel, pipeline, target};
 use anyhow::{Context, Result};
 use ptx_abi::{CompileOptions, Target};
-use ptx_image::ImageError;
 use ptx_syntax::Program;
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
-#[command(after_help = "It exits with 0 only if every kernel would compile.
+#[command(
+    after_help = "It exits with 0 only if every kernel of each file would compile, and no package in a folder is sure to fail.
 
-Example:
-  zluda check --target gfx1100 ./program libkernels.so")]
+Examples:
+  zluda check --target gfx1100 ./program libkernels.so
+  zluda check .venv"
+)]
 pub struct Args {
-    #[arg(required = true, value_name = "FILE", help = input::HELP)]
+    #[arg(required = true, value_name = "PATH", help = format!("{}; or a folder of packages, such as a Python environment", input::HELP))]
     files: Vec<PathBuf>,
     #[arg(long, help = format!("{} [default: the device present]", target::HELP))]
     target: Option<String>,
@@ -32,6 +35,8 @@ struct Report {
     target: String,
     ok: bool,
     files: Vec<FileReport>,
+    /// Those in the folders.
+    packages: Vec<Package>,
 }
 
 #[derive(Default, Serialize)]
@@ -43,9 +48,9 @@ struct FileReport {
 }
 
 #[derive(Serialize)]
-struct KernelReport {
+pub struct KernelReport {
     name: String,
-    error: Option<String>,
+    pub error: Option<String>,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -55,8 +60,18 @@ pub fn run(args: Args) -> Outcome {
         target: target.to_string(),
         ok: true,
         files: Vec::new(),
+        packages: Vec::new(),
     };
     for path in &args.files {
+        if path.is_dir() {
+            let packages = survey::packages(path, &target)?;
+            report.ok &= packages.iter().all(|it| it.verdict != Verdict::WillNotRun);
+            if !args.json {
+                survey::show(path, &packages)?;
+            }
+            report.packages.extend(packages);
+            continue;
+        }
         let mut file = FileReport {
             path: path.display().to_string(),
             ..FileReport::default()
@@ -97,12 +112,15 @@ fn check_file(path: &Path, target: &Target, report: &mut FileReport) -> Result<(
             error: Some("it has no PTX".into()),
         }));
     if report.kernels.len() > before {
-        report.errors.push(ImageError::NoPtx.to_string());
+        report.errors.push(format!(
+            "some kernels have no PTX. {}",
+            ptx_image::advice::remedy(path)
+        ));
     }
     Ok(())
 }
 
-fn check_kernel(program: &Program, kernel: usize, target: &Target) -> KernelReport {
+pub fn check_kernel(program: &Program, kernel: usize, target: &Target) -> KernelReport {
     let emitted = pipeline::guarded(|| {
         ptx_compiler::emit(
             &[program.kernel_source(kernel)?],

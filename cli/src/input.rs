@@ -48,11 +48,15 @@ impl<'a> Programs<'a> {
     /// `None` if the file holds no CUDA code.
     pub fn of(file: &'a [u8]) -> Option<Self> {
         let programs = ptx_image::programs_in_file(file);
-        (!programs.is_empty()).then(|| Self {
+        (!programs.is_empty()).then(|| Self::of_images(programs))
+    }
+
+    pub fn of_images(programs: Vec<Vec<&'a [u8]>>) -> Self {
+        Self {
             remaining: programs.into_iter(),
             with_ptx: HashSet::new(),
             with_machine_code: BTreeSet::new(),
-        })
+        }
     }
 
     /// The kernels that the programs so far hold only as NVIDIA machine code.

@@ -15,6 +15,7 @@ mod parallel;
 mod pipeline;
 mod precompile;
 mod selftest;
+mod survey;
 mod target;
 mod test;
 mod trace;

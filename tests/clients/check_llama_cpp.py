@@ -43,7 +43,7 @@ def infer(tool: str, name: str, device: list[str], *arguments: str, **settings: 
     if device == OURS:
         # It would quietly use its own back end if ours failed to start.
         assert re.search(r"offloaded (\d+)/\1 layers to GPU", log), log
-        assert "CUDA0 model buffer size" in log and "zluda: " not in log, log
+        assert "CUDA0 model buffer size" in log and not harness.warnings(log), log
     return output + log if tool == "perplexity" else output
 
 

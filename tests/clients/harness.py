@@ -127,6 +127,25 @@ def main(cases: Sequence[Case] | Mapping[str, Case], small: Sequence[str]) -> No
     supervise(lambda worker: worker.run(named), small)
 
 
+def launching(case: Case) -> Case:
+    """The case, failing if it launches no kernel. A suite's own cases need not."""
+
+    def checked() -> str | None:
+        with JOURNAL.open(errors="replace") as journal:
+            journal.seek(0, os.SEEK_END)
+            figure = case()
+            has_launched = any(line.startswith("[TRACE launch]") for line in journal)
+        assert has_launched, "it launched no kernel on our device"
+        return figure
+
+    return checked
+
+
+def warnings(stderr: str) -> list[str]:
+    """What the driver said, but for the notice of a first run."""
+    return re.findall(r"zluda: (?!compiling the program's).*", stderr)
+
+
 def machine() -> str:
     """For a figure of speed."""
     return f"on {len(os.sched_getaffinity(0))} cores at a load average of {os.getloadavg()[0]:.1f}"

@@ -45,6 +45,9 @@ pub struct Args {
     /// The vector instructions for `cpu`, such as avx2 [default: the processor's best]
     #[arg(long)]
     cpu_isa: Option<String>,
+    /// Which kernels `cpu` runs as drafts. The kit's launches are too small for `auto` to tune its large ones
+    #[arg(long, default_value = "never", value_parser = ["never", "auto", "always"])]
+    drafts: String,
     /// Such as `core` or `isa/cvt` [default: the whole kit]. The runner's own options may follow `--`
     programs: Vec<String>,
 }
@@ -145,6 +148,7 @@ fn runner(args: &Args) -> Result<Command> {
     command
         .args(&args.programs)
         .env("ZLUDA_CODEGEN", args.codegen.trim_start_matches("oldest-"));
+    command.env("ZLUDA_DRAFTS", &args.drafts);
     command.envs(args.cpu_isa.iter().map(|isa| ("ZLUDA_CPU_ISA", isa)));
     if env::var_os("ZLUDA_CACHE_DIR").is_none() {
         command.env("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache"));

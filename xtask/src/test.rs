@@ -6,6 +6,7 @@ use xtask_tools::{CommandExt, cargo};
 /// The arguments of `cargo xtask conformance`.
 const KIT_RUNS: &[&str] = &[
     "--device cpu core api driver faults isa lanes libraries",
+    "--device cpu --drafts always core faults isa lanes",
     #[cfg(target_arch = "x86_64")]
     "--device cpu --cpu-isa avx2 core isa/mma isa/random_matrices",
     "--device gfx1100 core api driver faults isa lanes libraries",

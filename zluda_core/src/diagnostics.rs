@@ -47,9 +47,12 @@ pub fn report(message: impl Display) {
 
 /// A line on stderr that is not an error.
 pub(crate) fn show(message: &str) {
+    write(&format!("zluda: {message}\n"));
+}
+
+pub(crate) fn write(text: &str) {
     // A closed stderr is no reason to fail the program's call, or to end it.
-    let _ =
-        without_signals(|| std::io::stderr().write_all(format!("zluda: {message}\n").as_bytes()));
+    let _ = without_signals(|| std::io::stderr().write_all(text.as_bytes()));
 }
 
 /// The position after the newest message.

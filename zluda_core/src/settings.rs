@@ -10,6 +10,15 @@ pub struct Settings {
     pub driver_version: i32,
     pub launch_blocking: bool,
     pub eager_loading: bool,
+    pub drafts: Drafts,
+}
+
+/// Which kernels run as drafts, on a device that has those.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Drafts {
+    Never,
+    OnTrial,
+    Always,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
@@ -18,6 +27,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     launch_blocking: variable("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
     eager_loading: variable("CUDA_MODULE_LOADING")
         .is_some_and(|mode| mode.eq_ignore_ascii_case("eager")),
+    drafts: read("ZLUDA_DRAFTS", "never, auto or always", drafts).unwrap_or(Drafts::OnTrial),
 });
 
 pub(crate) fn variable(name: &str) -> Option<String> {
@@ -33,6 +43,15 @@ fn read<T>(name: &str, example: &str, parse: fn(&str) -> Option<T>) -> Option<T>
         ));
     }
     value
+}
+
+fn drafts(text: &str) -> Option<Drafts> {
+    match &*text.to_lowercase() {
+        "never" => Some(Drafts::Never),
+        "auto" => Some(Drafts::OnTrial),
+        "always" => Some(Drafts::Always),
+        _ => None,
+    }
 }
 
 fn major_and_minor(text: &str) -> Option<(u8, u8)> {

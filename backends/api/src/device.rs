@@ -134,6 +134,8 @@ pub struct Abilities {
     pub specialise_on_block: bool,
     /// The same for `CompileOptions::least_dynamic_shared`.
     pub specialise_on_shared: bool,
+    /// `CompileOptions::draft` saves much time, and its kernels have the resources of the general ones.
+    pub drafts: bool,
     /// The device's memory is the host's.
     pub integrated: bool,
     /// [`MemoryKind::Managed`] works.

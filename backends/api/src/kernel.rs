@@ -15,7 +15,17 @@ pub trait Kernel: Any + Send + Sync {
     fn prepare(&self, _launch: &Launch<'_>) -> Result<()> {
         Ok(())
     }
+
+    /// With [`crate::Abilities::drafts`]: from now on, tells `to` the time of each piece of its work.
+    fn report_time(&self, _to: TimeReport) {}
+
+    /// With the same ability: how many of its launches have not finished.
+    fn waiting_launches(&self) -> usize {
+        0
+    }
 }
+
+pub type TimeReport = Box<dyn Fn(std::time::Duration) + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KernelResources {

@@ -40,7 +40,7 @@ pub use device::{Abilities, Device, DeviceInfo, Limits, PciAddress, TextureUnit}
 pub use error::{Error, Result, Unavailable};
 pub use heap::Heap;
 pub use host_work::{GpuName, HostWork, Platform};
-pub use kernel::{Kernel, KernelResources, Launch, OwnedLaunch};
+pub use kernel::{Kernel, KernelResources, Launch, OwnedLaunch, TimeReport};
 pub use memory::{IpcHandle, Memory, MemoryKind, MemoryUsage};
 pub use queue::{Event, Fill, Pageable, Place, Queue, Side, Transfer};
 pub use recording::{Recording, Task, Work};

@@ -49,6 +49,7 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
         abilities: Abilities {
             specialise_on_block: true,
             specialise_on_shared: false,
+            drafts: true,
             integrated: true,
             managed_memory: true,
             concurrent_managed_access: true,

@@ -2,7 +2,7 @@
 
 use crate::mapping::memory_file;
 use crate::{host, image};
-use backend_api::{Error, Kernel, KernelResources, Result};
+use backend_api::{Error, Kernel, KernelResources, Result, TimeReport};
 use libloading::Library;
 use ptx_abi::cpu::{Entry, NEEDS_SUFFIX, Needs, VERSION};
 use ptx_abi::{CompiledKernel, KernelInfo};
@@ -10,7 +10,7 @@ use std::any::Any;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsRawFd;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 /// A core poses as a multiprocessor of compute capability 8.6, which programs size their grids by.
 pub const THREADS_PER_CORE: u32 = 1536;
@@ -23,6 +23,7 @@ pub struct Code {
     pub entry: Entry,
     pub needs: Needs,
     pub info: KernelInfo,
+    pub time_report: OnceLock<TimeReport>,
     _memory: Box<dyn Any + Send + Sync>,
 }
 
@@ -52,6 +53,7 @@ impl CpuKernel {
             entry,
             needs,
             info: kernel.info.clone(),
+            time_report: OnceLock::new(),
             _memory: memory,
         })))
     }
@@ -117,6 +119,15 @@ impl Kernel for CpuKernel {
             local_bytes: self.0.info.local_bytes,
             max_threads: 1024,
         }
+    }
+
+    fn report_time(&self, to: TimeReport) {
+        self.0.time_report.get_or_init(|| to);
+    }
+
+    /// Each of them holds the code.
+    fn waiting_launches(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
     }
 
     fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32 {

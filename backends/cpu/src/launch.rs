@@ -4,6 +4,7 @@ use crate::guard::{self, Guard};
 use crate::held::HeldStores;
 use crate::kernel::{Code, CpuKernel, SHARED_BYTES};
 use crate::mapping::Mapping;
+use crate::meter::timed;
 use crate::pool::{Work, Worker};
 use crate::services::{Caller, abort, relax, time};
 use backend_api::{Error, Launch, Result};
@@ -145,7 +146,11 @@ impl Grid {
             ];
             // SAFETY: the entry gets the arguments and the memory that `ptx_abi::cpu` promises it.
             let call = || unsafe { guard.call(self.code.entry, &args) };
-            caller.serve(call).map_err(Error::Fault)?;
+            match self.code.time_report.get() {
+                Some(report) => timed(report, || caller.serve(call)),
+                None => caller.serve(call),
+            }
+            .map_err(Error::Fault)?;
             next += end - x;
         }
         Ok(())

@@ -18,6 +18,7 @@ mod kernel;
 mod launch;
 mod mapping;
 mod memory;
+mod meter;
 mod pool;
 mod queue;
 mod services;

@@ -76,6 +76,7 @@ pub fn describe(gpu: Gpu) -> Result<DeviceInfo> {
         abilities: Abilities {
             specialise_on_block: true,
             specialise_on_shared: true,
+            drafts: false,
             integrated: device.integrated != 0,
             // Where pages cannot migrate, HIP gives coherent host memory, which is slower but right.
             managed_memory: true,

@@ -94,6 +94,7 @@ pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
         abilities: Abilities {
             specialise_on_block: true,
             specialise_on_shared: false,
+            drafts: false,
             integrated: general.flags & Property::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED.0 != 0,
             managed_memory: managed(Access::ZE_MEMORY_ACCESS_CAP_FLAG_RW),
             concurrent_managed_access: managed(Access::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT),

@@ -50,6 +50,7 @@ pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
         abilities: Abilities {
             specialise_on_block: true,
             specialise_on_shared: false,
+            drafts: false,
             integrated: support.properties.device_type != vk::PhysicalDeviceType::DISCRETE_GPU,
             managed_memory: true,
             concurrent_managed_access: true,

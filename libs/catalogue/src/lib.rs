@@ -96,6 +96,14 @@ pub const LIBRARIES: &[Library] = &[
     },
 ];
 
+/// Whether `zluda run` puts one of ours in the place of a file such as `libcublas.so.12.9.1`.
+pub fn replaces(file: &str) -> bool {
+    let mut rests = LIBRARIES
+        .iter()
+        .filter_map(|it| file.strip_prefix(it.linux));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 #[test]
 fn the_manual_lists_every_library() {
     let row = |it: &Library| format!("| `lib/{}` | {} |\n", it.linux, it.what);

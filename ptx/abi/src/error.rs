@@ -28,6 +28,13 @@ pub enum ErrorKind {
     Internal,
 }
 
+impl ErrorKind {
+    /// Whether trying again would only repeat it.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Internal | Self::CompilerMissing)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     /// Counted from 1.

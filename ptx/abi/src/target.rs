@@ -77,6 +77,8 @@ pub struct CompileOptions {
     /// Code for a known block assumes that the device's own instructions can sample every texture,
     /// unless this is set.
     pub software_textures: bool,
+    /// Compile time matters more than the code's speed.
+    pub draft: bool,
     /// The code generator may be as old as LLVM 17. The compiler's process sets it, not the driver.
     pub old_llvm: bool,
 }
@@ -90,6 +92,12 @@ impl CompileOptions {
         ..Self::RAGGED
     };
 
+    pub const DRAFT: Self = Self {
+        draft: true,
+        ragged: false,
+        ..Self::RAGGED
+    };
+
     pub const RAGGED: Self = Self {
         block: None,
         narrow_grid: false,
@@ -97,6 +105,7 @@ impl CompileOptions {
         ragged: true,
         least_dynamic_shared: 0,
         software_textures: false,
+        draft: false,
         old_llvm: false,
     };
 

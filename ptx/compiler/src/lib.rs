@@ -51,6 +51,7 @@ pub fn prepare(
     ptx_passes::printing::after("lower", &kernel);
     kernel.block = kernel.block.or(options.block);
     kernel.ragged = options.ragged;
+    kernel.draft = options.draft;
     kernel.info.in_slices = options.in_slices;
     kernel.least_dynamic_shared = options.least_dynamic_shared;
     if let (Some([width, ..]), true) = (kernel.block, options.narrow_grid) {

@@ -44,6 +44,8 @@ impl Gang {
         };
         let mut gang = if functions().any(|function| function.contains(needs_warp)) {
             Self::warp(kernel.block)
+        } else if kernel.draft {
+            Self::at_most(isa.lanes(), kernel.block, isa)
         } else {
             let narrow = Self::at_most(isa.lanes(), kernel.block, isa);
             let shapes = Shapes::new(kernel.main(), &narrow);
@@ -54,7 +56,7 @@ impl Gang {
             Self::at_most(lanes, kernel.block, isa)
         };
         gang.schedule = schedule;
-        gang.compact = size * gang.lanes.div_ceil(isa.lanes()) as usize > LARGE;
+        gang.compact = kernel.draft || size * gang.lanes.div_ceil(isa.lanes()) as usize > LARGE;
         gang
     }
 

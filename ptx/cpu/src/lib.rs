@@ -21,7 +21,7 @@ use gang::Gang;
 use isa::Isa;
 use ptx_abi::{CompileError, CpuTarget};
 use ptx_ir::{Approximation, Inst, Kernel, Op, Table, Type};
-use ptx_llvm::{LlvmModule, ModuleWriter};
+use ptx_llvm::{Effort, LlvmModule, ModuleWriter};
 
 /// The code is vectorised already, so LLVM only has to tidy it. With patterned accesses LICM must not
 /// speculate, or it hoists their long fallback paths out of short loops.
@@ -41,6 +41,7 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
     let isa = Isa::of(target)?;
     let mut module = ModuleWriter::default();
     let mut has_patterns = false;
+    let is_draft = kernels.iter().all(|kernel| kernel.draft);
     for mut kernel in kernels {
         ptx_passes::split_generic_accesses(&mut kernel);
         let gang = Gang::choose(&kernel, isa);
@@ -73,8 +74,13 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
         triple: target.triple.clone(),
         cpu: target.cpu.clone(),
         features: isa.features(target),
-        pipeline: pipeline(has_patterns),
-        effort: ptx_llvm::Effort::Most,
+        // A draft keeps its values in memory, which spares LLVM all work that grows faster than the code.
+        pipeline: if is_draft {
+            String::new()
+        } else {
+            pipeline(has_patterns)
+        },
+        effort: if is_draft { Effort::None } else { Effort::Most },
         // Our code comes with independent vectors interleaved, which hides their latency. The scheduler
         // would pull them apart to save registers.
         options: vec!["-enable-misched=false".into()],

@@ -59,6 +59,10 @@ pub fn ptx_units(fatbin: &[u8], capability: u32) -> Result<Vec<String>> {
     Err(ImageError::NoPtx)
 }
 
+pub fn lists_ptx(fatbin: &[u8]) -> bool {
+    entries(fatbin).is_ok_and(|entries| entries.iter().any(|entry| entry.kind == PTX))
+}
+
 pub fn machine_code_kernels(fatbin: &[u8]) -> Result<Vec<String>> {
     let mut budget = Budget::default();
     let mut names = Vec::new();

@@ -2,6 +2,7 @@
 //! output of our own `cuLinkComplete`. No size in an image is trusted.
 #![forbid(unsafe_code)]
 
+pub mod advice;
 mod bytes;
 mod cubin;
 mod extent;
@@ -22,12 +23,7 @@ pub const MAX_UNPACKED_BYTES: usize = 512 << 20;
 pub enum ImageError {
     #[error("the image is not valid: {0}")]
     Invalid(String),
-    #[error(
-        "the image holds NVIDIA machine code but no PTX. Rebuild it with PTX (nvcc -gencode \
-         arch=compute_80,code=compute_80), or with -lineinfo, which keeps the PTX inside a cubin. \
-         If the program compiles its kernels as it runs, start it with `zluda run`, and clear any \
-         cubins that it has cached"
-    )]
+    #[error("{}", advice::about_missing_ptx(None))]
     NoPtx,
     #[error("the {what} passes the limit of {} MiB", limit >> 20)]
     TooLarge { what: &'static str, limit: usize },
@@ -99,6 +95,12 @@ pub fn ptx_units(image: &[u8], capability: u32) -> Result<Vec<String>> {
             Ok(vec![bytes::text(text.to_vec())])
         }
     }
+}
+
+/// Quicker than [`ptx_units`], which it foretells for all but damaged images.
+pub fn has_ptx(image: &[u8]) -> bool {
+    let is_listed = Kind::of(image) == Kind::Fatbin && fatbin::lists_ptx(image);
+    is_listed || ptx_units(image, 0) != Err(ImageError::NoPtx)
 }
 
 /// The kernels that an image holds as NVIDIA machine code, sorted by name.

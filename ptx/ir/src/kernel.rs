@@ -24,6 +24,9 @@ pub struct Kernel {
     pub block: Option<[u32; 3]>,
     /// If it is not, whether a block may end in part of a wavefront.
     pub ragged: bool,
+    /// Whether compile time matters more than the code's speed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub draft: bool,
     /// The most threads that a block has.
     pub max_threads: u32,
     /// How many blocks the program wants a multiprocessor to run at once, or 0.

@@ -1,10 +1,10 @@
 //! Speculatively compiles the kernels that a program will probably launch next.
 //!
-//! Such a *guess* starts only while the program waits for another compile, when the cores are idle. One
-//! worker always stays free for the program. With a warm cache, nothing is guessed.
+//! Such a *guess* starts only while the program waits for another compile, when the cores are idle. It
+//! is given up if a needed kernel wants its core. With a warm cache, nothing is guessed.
 
-use crate::Service;
 use crate::cache::Key;
+use crate::{Purpose, Service};
 use parking_lot::{Condvar, Mutex};
 use ptx_abi::{CompileOptions, KernelSource, Target};
 use std::collections::HashSet;
@@ -90,7 +90,7 @@ impl Service {
         for (target, guess) in std::iter::from_fn(|| self.ahead.guesses.lock().pop()) {
             if let Some((source, options)) = guess() {
                 // A failure is ignored: it is reported if the program asks for that kernel.
-                let _ = self.compile(&source, &target, &options, false, || ());
+                let _ = self.compile(&source, &target, &options, Purpose::Guess, || ());
             }
         }
         self.ahead.free_threads.fetch_add(1, SeqCst);

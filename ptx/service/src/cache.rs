@@ -1,11 +1,12 @@
-//! The disk cache of compiled kernels, one to a file.
+//! The disk cache of compiled kernels, one to a file. It also keeps refusals, and [`Mark`]s.
 //!
 //! A file is named after its key, and holds a checksum of the key and the kernel, then the kernel. Readers
 //! take no lock, and treat any damage as a miss. Writers lock the *ledger*, a file with the total size,
 //! which saves listing the folder on each write.
 
 use crate::{os, protocol, setting};
-use ptx_abi::CompiledKernel;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -41,6 +42,22 @@ pub struct Cache {
 pub struct Usage {
     pub kernels: usize,
     pub bytes: u64,
+}
+
+/// One bit about a kernel, which outlasts the program if there is a cache.
+pub struct Mark(pub(crate) Option<(Cache, Key)>);
+
+impl Mark {
+    pub fn is_set(&self) -> bool {
+        (self.0.as_ref()).is_some_and(|(cache, key)| cache.get::<()>(*key).is_some())
+    }
+
+    pub fn set(&self) {
+        if let Some((cache, key)) = &self.0 {
+            // Storing a kernel has already said why it fails.
+            let _ = cache.put(*key, &());
+        }
+    }
 }
 
 struct Entry {
@@ -108,7 +125,7 @@ impl Cache {
         self.with_ledger(|_| Ok(()))
     }
 
-    pub(crate) fn get(&self, key: Key) -> Option<CompiledKernel> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
         let mut file = File::open(self.path(key)).ok()?;
         // CPU kernels run inside the program, so refuse a file that another user could have written.
         let metadata = file.metadata().ok()?;
@@ -126,7 +143,7 @@ impl Cache {
         protocol::decode(kernel).ok()
     }
 
-    pub(crate) fn put(&self, key: Key, kernel: &CompiledKernel) -> io::Result<()> {
+    pub(crate) fn put(&self, key: Key, kernel: &impl Serialize) -> io::Result<()> {
         let kernel = protocol::encode(kernel);
         let bytes = (CHECKSUM_BYTES + kernel.len()) as u64;
         let Some(room_for_others) = self.limit.checked_sub(bytes) else {

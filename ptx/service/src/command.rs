@@ -30,7 +30,7 @@ pub fn find_command() -> Result<PathBuf> {
 }
 
 fn packaged() -> Option<PathBuf> {
-    let library = os::own_file()?;
+    let library = os::file_at(packaged as *const () as usize)?;
     let folder = library.parent()?;
     first_in([folder.join("../bin"), folder.into()].into_iter())
 }

@@ -15,8 +15,9 @@ mod protocol;
 pub mod worker;
 
 pub use ahead::Guess;
-pub use cache::{Cache, Usage};
+pub use cache::{Cache, Mark, Usage};
 pub use command::find_command;
+pub use os::file_at;
 
 use ahead::Ahead;
 use command::Identity;
@@ -100,12 +101,26 @@ impl Compiler {
         others: impl FnOnce() -> Vec<Guess>,
     ) -> Result<CompiledKernel> {
         let service = self.0.as_ref().map_err(Clone::clone)?;
-        service.compile(source, target, options, false, || {
+        service.compile(source, target, options, Purpose::Need, || {
             service
                 .cache
                 .is_some()
                 .then(|| service.start_guessing(target, others()))
         })
+    }
+
+    /// Whether the cache has this kernel.
+    pub fn has(&self, source: &KernelSource, target: &Target, options: &CompileOptions) -> bool {
+        self.0.as_ref().is_ok_and(|service| {
+            let job = service.job(source, target, options, Purpose::Need);
+            job.is_ok_and(|job| service.cached(&job).is_some())
+        })
+    }
+
+    /// The kernel's mark, which is the same for every target and every version of the compiler.
+    pub fn mark(&self, source: &KernelSource) -> Mark {
+        let cache = self.0.as_ref().ok().and_then(|it| it.cache.clone());
+        Mark(cache.map(|cache| (cache, cache::key(&[b"mark", &protocol::encode(source)]))))
     }
 
     /// Fills the cache before any launch is known. Code for the default options then stands in for
@@ -118,7 +133,7 @@ impl Compiler {
     ) -> Result<()> {
         let service = self.0.as_ref().map_err(Clone::clone)?;
         service
-            .compile(source, target, options, true, || ())
+            .compile(source, target, options, Purpose::Precompile, || ())
             .map(drop)
     }
 }
@@ -127,6 +142,26 @@ impl Default for Compiler {
     fn default() -> Self {
         Self::new()
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Need,
+    Guess,
+    Precompile,
+}
+
+struct Job {
+    generator: Option<Generator>,
+    /// The rest of the request.
+    encoded: [Vec<u8>; 2],
+    /// Where its result belongs, and where else one may be found.
+    key: cache::Key,
+    stand_in: Option<cache::Key>,
+}
+
+fn name_of(generator: Option<&Generator>) -> &'static str {
+    generator.map_or("our own emitter", Generator::name)
 }
 
 struct Service {
@@ -152,18 +187,15 @@ impl Service {
         }))
     }
 
-    /// `on_miss` runs on a cache miss, and its result is dropped once the kernel is compiled.
-    fn compile<T>(
+    fn job(
         &self,
         source: &KernelSource,
         target: &Target,
         options: &CompileOptions,
-        ahead_of_time: bool,
-        on_miss: impl FnOnce() -> T,
-    ) -> Result<CompiledKernel> {
-        let name = source.name();
+        purpose: Purpose,
+    ) -> Result<Job> {
         let generator = self.generators.generator(target)?;
-        let (job, variant) = (
+        let (kernel, variant) = (
             protocol::encode(&(source, target)),
             protocol::encode(options),
         );
@@ -172,49 +204,77 @@ impl Service {
             .as_ref()
             .and_then(|generator| generator.library().metadata().ok());
         let build = library.map_or(0, |file| file.len());
-        let with = generator
-            .as_ref()
-            .map_or("our own emitter", Generator::name);
-        let compiler = (protocol::GREETING, self.identity.digest, with, build);
-        let compiler = protocol::encode(&compiler);
-        let exact = cache::key(&[&compiler, &job, &variant]);
-        let stand_in = cache::key(&[&compiler, &job]);
-        let is_stand_in = ahead_of_time && *options == CompileOptions::default();
-        let key = if is_stand_in { stand_in } else { exact };
+        let with = name_of(generator.as_ref());
+        let compiler = protocol::encode(&(protocol::GREETING, self.identity.digest, with, build));
+        let exact = cache::key(&[&compiler, &kernel, &variant]);
+        let stand_in = cache::key(&[&compiler, &kernel]);
+        let is_ahead_of_time = purpose == Purpose::Precompile;
+        let is_stand_in = is_ahead_of_time && *options == CompileOptions::default();
+        Ok(Job {
+            generator,
+            encoded: [kernel, variant],
+            key: if is_stand_in { stand_in } else { exact },
+            stand_in: (!is_ahead_of_time).then_some(stand_in),
+        })
+    }
+
+    fn cached(&self, job: &Job) -> Option<protocol::Reply> {
+        let cache = self.cache.as_ref()?;
+        // What refuses the general code need not refuse a variant.
+        let stand_in = || cache.get(job.stand_in?).filter(protocol::Reply::is_ok);
+        cache.get(job.key).or_else(stand_in)
+    }
+
+    /// `on_miss` runs on a cache miss, and its result is dropped once the kernel is compiled.
+    fn compile<T>(
+        &self,
+        source: &KernelSource,
+        target: &Target,
+        options: &CompileOptions,
+        purpose: Purpose,
+        on_miss: impl FnOnce() -> T,
+    ) -> Result<CompiledKernel> {
+        let name = source.name();
+        let job = self.job(source, target, options, purpose)?;
         let cached = || {
-            let mut keys = [key]
-                .into_iter()
-                .chain((!ahead_of_time).then_some(stand_in));
-            let kernel = keys.find_map(|key| self.cache.as_ref()?.get(key))?;
-            log::debug!("found `{name:.300}` in the cache");
-            Some(kernel)
+            self.cached(&job)
+                .inspect(|_| log::debug!("found `{name:.300}` in the cache"))
         };
-        if let Some(kernel) = cached() {
-            return Ok(kernel);
+        if let Some(reply) = cached() {
+            return reply;
         }
         let _kept = on_miss();
-        let _claim = self.ahead.claim(key);
-        if let Some(kernel) = cached() {
-            return Ok(kernel);
+        let _claim = self.ahead.claim(job.key);
+        if let Some(reply) = cached() {
+            return reply;
         }
 
         let start = std::time::Instant::now();
-        let request = [protocol::encode(&generator), job, variant].concat();
+        let [kernel, variant] = &job.encoded;
+        let request = [&protocol::encode(&job.generator)[..], kernel, variant].concat();
         let is_last = target.toolchain() == Toolchain::LlvmOnce;
-        let kernel = self
-            .pool
-            .compile(&self.command, &request, is_last)
+        let reply = (self.pool)
+            .compile(&self.command, &request, is_last, purpose == Purpose::Guess)
             .map_err(|mut error| {
                 error.kernel.get_or_insert_with(|| name.to_owned());
                 error
-            })?;
-        let time = start.elapsed();
-        log::info!("compiled `{name:.300}` with {with} in {time:.0?}");
+            });
+        if reply.is_ok() {
+            let (with, time) = (name_of(job.generator.as_ref()), start.elapsed());
+            let kind = if options.draft { " as a draft" } else { "" };
+            log::info!("compiled `{name:.300}`{kind} with {with} in {time:.0?}");
+        }
+        if reply.as_ref().err().is_none_or(|it| it.kind.is_final()) {
+            self.store(job.key, &reply);
+        }
+        reply
+    }
 
+    fn store(&self, key: cache::Key, reply: &protocol::Reply) {
         // If the compiler was upgraded while the program ran, the key no longer identifies what made this
         // code.
         if let Some(cache) = self.cache.as_ref().filter(|_| self.identity.is_unchanged())
-            && let Err(error) = cache.put(key, &kernel)
+            && let Err(error) = cache.put(key, reply)
             && self.cache_trouble.set(()).is_ok()
         {
             log::warn!(
@@ -223,6 +283,5 @@ impl Service {
                 cache.folder().display()
             );
         }
-        Ok(kernel)
     }
 }

@@ -7,6 +7,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// Only a program that is not our worker stays silent for so long.
@@ -21,6 +23,8 @@ pub struct Process {
     log: File,
     /// When the greeting is due, until it has come.
     greeting_due: Option<Instant>,
+    /// Another thread sets it to end the wait for a reply.
+    pub is_displaced: Arc<AtomicBool>,
 }
 
 impl Process {
@@ -41,6 +45,7 @@ impl Process {
                 channel,
                 log,
                 greeting_due,
+                is_displaced: Arc::default(),
             })
         };
         let process = start().map_err(|error| unusable(path, error))?;
@@ -122,7 +127,7 @@ impl Process {
             match transfer(&mut self.channel) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     let overdue = self.greeting_due.is_some_and(|due| due < Instant::now());
-                    if overdue || !self.worker.is_running() {
+                    if overdue || self.is_displaced.load(Relaxed) || !self.worker.is_running() {
                         return Err(ErrorKind::BrokenPipe.into());
                     }
                 }

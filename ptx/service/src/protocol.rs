@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
 
 /// The last number changes with the layout of any type in a request or a reply.
-pub const GREETING: &str = concat!("zluda worker ", env!("CARGO_PKG_VERSION"), " protocol 12\n");
+pub const GREETING: &str = concat!("zluda worker ", env!("CARGO_PKG_VERSION"), " protocol 14\n");
 
 /// The driver encodes this in parts, so that they can make the cache's key too.
 #[derive(Deserialize)]

@@ -62,6 +62,28 @@ fn llama() -> Result<Environment> {
     Ok(Environment::of(PYTHON.prefix()?.join("bin/python")).with("LLAMA", set.prefix()?))
 }
 
+fn pytorch() -> Result<Environment> {
+    let set = Toolset {
+        name: "pytorch",
+        packages: &[
+            "pytorch=2.10.0=cuda129_mkl_py313*",
+            "transformers=5.9.0",
+            "diffusers=0.35.2",
+            "pillow=12.3.0",
+            "cuda-cudart-dev=12.9.79",
+        ],
+    };
+    // PyTorch's database of operators needs it, and conda-forge lacks it.
+    let expecttest = Wheels {
+        name: "expecttest",
+        packages: "expecttest==0.3.0",
+    };
+    let prefix = set.prefix()?;
+    Ok(Environment::of(prefix.join("bin/python"))
+        .with("PYTHONPATH", expecttest.site_packages()?)
+        .with("CPATH", prefix.join("targets/x86_64-linux/include")))
+}
+
 /// A folder with `F16.gguf`.
 fn language_model() -> Result<PathBuf> {
     set_up("smollm2-135m", |folder, _| {
@@ -225,6 +247,17 @@ pub const CLIENTS: &[Client] = &[
             let python = set.prefix()?.join("bin/python");
             Ok(Environment::of(python).with("CUDA_HOME", CUDA_13.prefix()?))
         },
+    },
+    Client {
+        name: "pytorch",
+        version: "2.10.0",
+        scope: "conda-forge's build against its own CPU back end: everyday jobs, published models, and its \
+                database of operators in f32, f16 and bf16",
+        mark: Mark::Suite {
+            percent: 98,
+            least: 2000,
+        },
+        install: pytorch,
     },
     Client {
         name: "taichi",

@@ -11,10 +11,20 @@ pub struct Wheels {
 }
 
 impl Wheels {
-    /// The environment's interpreter. Installs the environment if it is missing.
+    /// The environment's interpreter.
     pub fn python(&self) -> Result<PathBuf> {
+        Ok(self.prefix()?.join("bin/python"))
+    }
+
+    /// Where the packages are, for another interpreter.
+    pub fn site_packages(&self) -> Result<PathBuf> {
+        Ok(self.prefix()?.join("lib/python3.11/site-packages"))
+    }
+
+    /// Installs the environment if it is missing.
+    fn prefix(&self) -> Result<PathBuf> {
         let packages = Vec::from_iter(self.packages.split_whitespace());
-        let prefix = set_up(&folder_name(self.name, &packages), |prefix, lock| {
+        set_up(&folder_name(self.name, &packages), |prefix, lock| {
             let uv = |verb: &[&str], python: PathBuf| {
                 let mut uv = UV.command("uv")?;
                 uv.args(verb).arg("--python").arg(python);
@@ -27,7 +37,6 @@ impl Wheels {
             uv(&["pip", "install", "--no-deps"], prefix.join("bin/python"))?
                 .args(&packages)
                 .run()
-        })?;
-        Ok(prefix.join("bin/python"))
+        })
     }
 }

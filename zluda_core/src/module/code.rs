@@ -37,7 +37,9 @@ impl Code {
             match source::units(image, log) {
                 Ok(more) => units.extend(more),
                 Err(failure) if failure.error == Error::NO_BINARY_FOR_GPU => {
-                    without_ptx = Some(failure)
+                    let file = ptx_service::file_at(image.as_ptr() as usize);
+                    let message = ptx_image::advice::about_missing_ptx(file.as_deref());
+                    without_ptx = Some(Failure::new(failure.error, message))
                 }
                 Err(failure) => return Err(failure.report_to(log)),
             }

@@ -12,7 +12,7 @@ use crate::{Error, Handle, Object, Result, valid};
 use cuda_types::CUfunction_attribute as A;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
-use ptx_abi::Parameter;
+use ptx_abi::{CompileOptions, Parameter};
 use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
@@ -97,7 +97,13 @@ impl Function {
     }
 
     pub fn load(&self) -> Result {
-        self.view().loaded(None).map(drop)
+        self.view().for_queries().map(drop)
+    }
+
+    /// From now on, launches get tuned code.
+    pub(crate) fn end_trial(&self) {
+        let view = self.view();
+        view.variants.end_trial(view.code, view.index, view.device);
     }
 
     pub fn attribute(&self, attribute: A) -> Result<i32> {
@@ -121,13 +127,22 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     #[inline(always)]
-    pub fn loaded(self, shape: Option<ptx_abi::CompileOptions>) -> Result<&'a Loaded> {
+    pub fn loaded(self, shape: Option<CompileOptions>) -> Result<&'a Loaded> {
         self.variants.get(self.code, self.index, self.device, shape)
+    }
+
+    #[inline(always)]
+    pub fn for_launch(self, shape: Option<CompileOptions>, threads: u64) -> Result<&'a Loaded> {
+        (self.variants).for_launch(self.code, self.index, self.device, shape, threads)
+    }
+
+    pub fn for_queries(self) -> Result<&'a Loaded> {
+        (self.variants).for_queries(self.code, self.index, self.device)
     }
 
     /// For what all variants have in common.
     fn any_loaded(self) -> Result<&'a Loaded> {
-        self.variants.any().map_or_else(|| self.loaded(None), Ok)
+        self.variants.any().map_or_else(|| self.for_queries(), Ok)
     }
 
     /// A function's own setting comes before its kernel's.
@@ -160,7 +175,7 @@ impl<'a> View<'a> {
     pub fn max_threads(self) -> Result<u32> {
         Ok(self
             .declared_max_threads()
-            .min(self.loaded(None)?.resources.max_threads))
+            .min(self.for_queries()?.resources.max_threads))
     }
 
     pub fn attribute(self, attribute: A) -> Result<i32> {
@@ -171,14 +186,14 @@ impl<'a> View<'a> {
             A::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => {
                 let Loaded {
                     info, resources, ..
-                } = self.loaded(None)?;
+                } = self.for_queries()?;
                 let in_buffer = info.hidden.contains(&ptx_abi::Hidden::Frames);
                 resources
                     .local_bytes
                     .max(if in_buffer { info.local_bytes } else { 0 })
             }
             A::CU_FUNC_ATTRIBUTE_NUM_REGS => self
-                .loaded(None)?
+                .for_queries()?
                 .resources
                 .registers
                 .clamp(1, MAX_REGISTERS),

@@ -1,6 +1,6 @@
 //! Picks the kernels to compile in the background while the program waits for one of the same module.
 
-use super::Code;
+use super::{Code, trial};
 use crate::device::Device;
 use ptx_abi::CompileOptions;
 use ptx_service::Guess;
@@ -13,7 +13,8 @@ const SEARCHED_KERNELS: usize = 4 * MOST_GUESSES;
 
 impl Code {
     /// The kernels that the program has a handle to, then the rest of a small module. Each is taken to
-    /// be needed as this one is: for a launch with the same block, unless it declares its own.
+    /// be needed as this one is: for a launch with the same block, unless it declares its own. A
+    /// kernel that would start as a draft gets only that.
     pub(super) fn guesses(
         self: &Arc<Self>,
         after: usize,
@@ -23,6 +24,7 @@ impl Code {
         if shape.is_some_and(|it| it.in_slices) {
             return Vec::new();
         }
+        let (has_drafts, shape) = (trial::has_drafts(device), shape.filter(|it| !it.draft));
         let count = self.kernel_count().unwrap_or(0);
         let (named, is_loaded) = self.named_after(after, device, SEARCHED_KERNELS);
         let rest = (after + 1..count).chain(0..after);
@@ -40,7 +42,8 @@ impl Code {
             });
             Box::new(move || {
                 let source = code.upgrade()?.program().ok()?.kernel_source(index).ok()?;
-                Some((source, options.unwrap_or_default()))
+                let draft = (has_drafts && trial::suits(&source)).then_some(CompileOptions::DRAFT);
+                Some((source, draft.or(options).unwrap_or_default()))
             })
         };
         let waiting = named

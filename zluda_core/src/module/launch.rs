@@ -128,10 +128,12 @@ impl Launch {
         valid(
             threads <= view.declared_max_threads() && required.is_none_or(|shape| shape == block),
         )?;
-        // A cooperative grid was sized by the occupancy of the general code.
-        let is_general = self.cooperative || view.variants.general_will_do(grid, threads);
         let is_wide = u64::from(grid[0]) * u64::from(block[0]) > info.limits.threads_per_grid_axis;
-        let mut loaded = view.loaded(match is_wide {
+        let all_threads =
+            (grid.map(u64::from).into_iter()).fold(threads.into(), u64::saturating_mul);
+        // A cooperative grid was sized by the occupancy of the general code.
+        let is_general = self.cooperative || view.variants.general_will_do(all_threads, threads);
+        let shape = match is_wide {
             true => Some(CompileOptions::IN_SLICES),
             false => (!is_general).then(|| CompileOptions {
                 least_dynamic_shared: match info.abilities.specialise_on_shared {
@@ -143,7 +145,8 @@ impl Launch {
                 software_textures: self.function.module.context.textures.any_in_software(),
                 ..CompileOptions::specialised(block, grid[0])
             }),
-        })?;
+        };
+        let mut loaded = view.for_launch(shape, all_threads)?;
         if !threads.is_multiple_of(loaded.info.block_multiple.max(1)) {
             loaded = view.loaded(Some(CompileOptions::RAGGED))?;
         }

@@ -3,13 +3,15 @@
 use super::Code;
 use super::function::Preferences;
 use super::source::Failure;
+use super::trial::{self, Trial};
+use super::waiting::Waiting;
 use crate::device::Device;
 use crate::error::OrCuda;
 use crate::settings::SETTINGS;
 use crate::{Result, driver};
 use backend_api::{Kernel, KernelResources};
 use parking_lot::Mutex;
-use ptx_abi::{CompileOptions, ErrorKind, KernelInfo};
+use ptx_abi::{CompileOptions, CompiledKernel, KernelInfo};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -34,6 +36,9 @@ pub(super) struct Variants {
     specialised: [OnceLock<Loaded>; MAX_SPECIALISED],
     in_slices: OnceLock<Loaded>,
     ragged: OnceLock<Loaded>,
+    draft: OnceLock<Loaded>,
+    /// `None` for a kernel that has no draft.
+    trial: OnceLock<Option<Arc<Trial>>>,
     trial_threads: AtomicU64,
     /// Held while compiling. It keeps a failure that trying again would only repeat.
     refusal: Mutex<Option<Failure>>,
@@ -48,6 +53,9 @@ impl Variants {
         if shape.is_some_and(|it| it.in_slices) {
             return (&self.in_slices, shape);
         }
+        if shape.is_some_and(|it| it.draft) {
+            return (&self.draft, shape);
+        }
         if shape.is_some_and(|it| it.ragged) {
             return (&self.ragged, shape);
         }
@@ -57,12 +65,10 @@ impl Variants {
     }
 
     /// Whether a launch should make do with the general code, which a query of attributes has loaded.
-    pub fn general_will_do(&self, grid: [u32; 3], block_threads: u32) -> bool {
+    pub fn general_will_do(&self, threads: u64, block_threads: u32) -> bool {
         if self.general.get().is_none() || self.trial_threads.load(Relaxed) >= TRIAL_THREADS {
             return false;
         }
-        let threads = grid.map(u64::from).into_iter();
-        let threads = threads.fold(block_threads.into(), u64::saturating_mul);
         let threads = threads.clamp(LEAST_THREADS, TRIAL_THREADS);
         let fits = |code: &Loaded| block_threads <= code.resources.max_threads;
         self.trial_threads.fetch_add(threads, Relaxed) + threads < TRIAL_THREADS
@@ -70,7 +76,77 @@ impl Variants {
     }
 
     pub fn any(&self) -> Option<&Loaded> {
-        self.general.get().or(self.specialised[0].get())
+        let tuned = self.general.get().or(self.specialised[0].get());
+        tuned.or(self.draft.get())
+    }
+
+    #[inline(always)]
+    fn trial(&self, code: &Code, index: usize, device: &Device) -> Option<&Arc<Trial>> {
+        let start = || {
+            let program = code.program().ok().filter(|_| trial::has_drafts(device))?;
+            let source = program.kernel_source(index).ok().filter(trial::suits)?;
+            let mark = driver::get().ok()?.compiler.mark(&source);
+            Some(Arc::new(Trial::new(&source, mark)))
+        };
+        self.trial.get_or_init(start).as_ref()
+    }
+
+    pub fn end_trial(&self, code: &Code, index: usize, device: &Device) {
+        if let Some(trial) = self.trial(code, index, device) {
+            trial.end();
+        }
+    }
+
+    /// The cheapest code that has the general code's resources.
+    pub fn for_queries(&self, code: &Arc<Code>, index: usize, device: &Device) -> Result<&Loaded> {
+        let is_draft = self.general.get().is_none() && self.trial(code, index, device).is_some();
+        self.get(
+            code,
+            index,
+            device,
+            is_draft.then_some(CompileOptions::DRAFT),
+        )
+    }
+
+    /// Like [`Self::get`], but gives the draft rather than compile tuned code for a kernel on trial.
+    #[inline(always)]
+    pub fn for_launch(
+        &self,
+        code: &Arc<Code>,
+        index: usize,
+        device: &Device,
+        shape: Option<CompileOptions>,
+        threads: u64,
+    ) -> Result<&Loaded> {
+        let waiting = || (self.draft.get()).map_or(0, |draft| draft.kernel.waiting_launches());
+        let is_draft = self.trial(code, index, device).is_some_and(|trial| {
+            trial.admits(threads, waiting) && !self.has_tuned(code, index, device, shape, trial)
+        });
+        let shape = if is_draft {
+            Some(CompileOptions::DRAFT)
+        } else {
+            shape
+        };
+        self.get(code, index, device, shape)
+    }
+
+    /// Whether code for the shape is loaded, or in the cache.
+    #[cold]
+    fn has_tuned(
+        &self,
+        code: &Code,
+        index: usize,
+        device: &Device,
+        shape: Option<CompileOptions>,
+        trial: &Trial,
+    ) -> bool {
+        let (slot, shape) = self.slot(shape);
+        let is_cached = || {
+            let source = code.program().ok()?.kernel_source(index).ok()?;
+            let (target, options) = (&device.info().target, shape.unwrap_or_default());
+            Some(driver::get().ok()?.compiler.has(&source, target, &options))
+        };
+        slot.get().is_some() || trial.first_meets(shape) && is_cached() == Some(true)
     }
 
     #[inline(always)]
@@ -112,27 +188,46 @@ impl Variants {
         let source = code.program()?.kernel_source(index);
         let compiled = source.and_then(|source| {
             let (target, options) = (&device.info().target, shape.unwrap_or_default());
+            let mut waiting = None;
             compiler.compile_with_others(&source, target, &options, || {
+                waiting = Some(Waiting::start());
                 code.guesses(index, device, shape)
             })
         });
         let compiled = compiled.map_err(|error| {
-            let is_final = !matches!(error.kind, ErrorKind::Internal | ErrorKind::CompilerMissing);
+            let is_final = error.kind.is_final();
             let failure = Failure::from(error);
             *refusal = is_final.then(|| failure.clone());
             failure.report()
         })?;
-        let kernel = device.backend.load(&compiled).or_cuda()?;
-        Ok(slot.get_or_init(|| Loaded {
-            shape,
-            info: compiled.info,
-            resources: kernel.resources(),
-            kernel: kernel.into(),
-        }))
+        let loaded = Loaded::new(compiled, shape, device)?;
+        if let Some(Some(trial)) = self
+            .trial
+            .get()
+            .filter(|_| shape.is_some_and(|it| it.draft))
+        {
+            let trial = trial.clone();
+            (loaded.kernel).report_time(Box::new(move |time| trial.spend(time)));
+        }
+        Ok(slot.get_or_init(|| loaded))
     }
 }
 
 impl Loaded {
+    fn new(
+        compiled: CompiledKernel,
+        shape: Option<CompileOptions>,
+        device: &Device,
+    ) -> Result<Self> {
+        let kernel = device.backend.load(&compiled).or_cuda()?;
+        Ok(Self {
+            shape,
+            info: compiled.info,
+            resources: kernel.resources(),
+            kernel: kernel.into(),
+        })
+    }
+
     /// All of a block's shared memory.
     pub fn shared_bytes(&self, dynamic: u32) -> u32 {
         self.info.dynamic_shared_offset.saturating_add(dynamic)

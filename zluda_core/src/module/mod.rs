@@ -17,7 +17,9 @@ mod old_launch;
 mod reference;
 mod runtime_facts;
 mod source;
+mod trial;
 mod variables;
+mod waiting;
 
 pub use code::Code;
 pub use function::Function;

@@ -10,7 +10,7 @@ impl Function {
     pub fn resident_blocks(&self, threads: u32, dynamic_shared: u64) -> Result<u32> {
         valid(threads > 0)?;
         let view = self.view();
-        let most_shared = view.max_dynamic_shared(view.loaded(None)?);
+        let most_shared = view.max_dynamic_shared(view.for_queries()?);
         if threads > view.max_threads()? || dynamic_shared > most_shared.into() {
             return Ok(0);
         }
@@ -20,7 +20,7 @@ impl Function {
     /// The same by the device's limits alone.
     pub(super) fn fitting_blocks(&self, threads: u32, dynamic_shared: u32) -> Result<u32> {
         let view = self.view();
-        let (loaded, limits) = (view.loaded(None)?, view.device.info().limits);
+        let (loaded, limits) = (view.for_queries()?, view.device.info().limits);
         let shared = loaded.shared_bytes(dynamic_shared);
         if shared > limits.shared_bytes_per_block {
             return Ok(0);
@@ -62,7 +62,7 @@ impl Function {
     pub fn available_dynamic_shared(&self, blocks: u32, threads: u32) -> Result<u64> {
         valid(blocks > 0 && self.resident_blocks(threads, 0)? >= blocks)?;
         let view = self.view();
-        let most = view.max_dynamic_shared(view.loaded(None)?);
+        let most = view.max_dynamic_shared(view.for_queries()?);
         Ok(u64::from(self.least_excess_shared(blocks, threads, most)?) - 1)
     }
 

@@ -166,6 +166,8 @@ impl Launch {
     /// The launch for a recording, if it needs nothing of the host and is the same each time. Also says
     /// whether its arguments are sure to stay the same.
     pub(super) fn for_replay(&self, stream: &Stream) -> Result<Option<(OwnedLaunch, bool)>> {
+        // A recording keeps its code for good.
+        self.function.end_trial();
         let loaded = self.prepare()?;
         let has = |wanted: fn(&Hidden) -> bool| loaded.info.hidden.iter().any(wanted);
         let KernelInfo {

@@ -45,7 +45,8 @@ fn random_kernels_give_the_interpreters_results() {
         let mut random = Random(seed);
         let block = random.pick(&BLOCKS);
         let known = (random.below(5) > 0).then_some(block);
-        let kernel = random::kernel(&mut random, known);
+        let mut kernel = random::kernel(&mut random, known);
+        kernel.draft = seed % 5 == 4;
         let emitted_for = targets()
             .get(seed as usize % 6)
             .map_or_else(rig::host, |(target, _)| target.clone());

@@ -162,10 +162,9 @@ pub fn anonymous_file() -> io::Result<File> {
     }
 }
 
-/// The real path of the file that holds this code. `dladdr` may give a relative one, which is wrong
+/// The real path of the file that is mapped at this address. `dladdr` may give a relative one, which is wrong
 /// once the program has changed its working folder.
-pub fn own_file() -> Option<PathBuf> {
-    let address = own_file as *const () as usize;
+pub fn file_at(address: usize) -> Option<PathBuf> {
     let maps = BufReader::new(File::open("/proc/self/maps").ok()?);
     maps.split(b'\n').map_while(Result::ok).find_map(|line| {
         let range = line.split(|&byte| byte == b' ').next()?;

@@ -78,13 +78,13 @@ pub fn anonymous_file() -> io::Result<File> {
     tempfile::tempfile()
 }
 
-/// The file that holds this code.
-pub fn own_file() -> Option<PathBuf> {
+/// The program or library that is mapped at this address.
+pub fn file_at(address: usize) -> Option<PathBuf> {
     let mut module = std::ptr::null_mut();
     let mut name = vec![0; LONGEST_PATH as usize];
-    // SAFETY: the address lies in this module, and the buffer has the stated capacity.
+    // SAFETY: the address is only looked up, and the buffer has the stated capacity.
     let length = unsafe {
-        let address = own_file as *const c_void;
+        let address = address as *const c_void;
         if GetModuleHandleExW(FROM_ADDRESS_WITHOUT_REFERENCE, address, &mut module) == 0 {
             return None;
         }

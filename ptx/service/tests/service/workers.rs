@@ -58,6 +58,37 @@ fn a_miss_compiles_other_kernels_meanwhile_and_a_hit_does_not() {
 }
 
 #[test]
+fn a_guess_gives_way_to_a_needed_kernel() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let compiler = site.compiler();
+    let (target, options) = (Target::Amdgpu("gfx1100".into()), CompileOptions::default());
+    let guess: Guess = Box::new(move || Some((source("slow guess"), options)));
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            compiler.compile_with_others(&source("slow"), &target, &options, || vec![guess])
+        });
+        wait_until(|| site.lines("compiled").len() == 2);
+        compile(&compiler, "needed").unwrap();
+        wait_until(|| site.lines("started")[..2].iter().any(|it| has_ended(it)));
+        fs::write(site.0.join("go"), "").unwrap();
+    });
+    assert_eq!(site.lines("compiled").len(), 3);
+}
+
+#[test]
+fn a_refusal_is_remembered_and_a_crash_is_not() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let errors = || ["invalid", "crash"].map(|it| compile(&site.compiler(), it).unwrap_err());
+    assert_eq!(errors(), errors());
+    assert_eq!(
+        site.lines("compiled"),
+        ["invalid", "crash", "crash", "crash", "crash"]
+    );
+}
+
+#[test]
 fn a_killed_worker_is_replaced() {
     let folder = tempdir().unwrap();
     let site = Site::new(&folder);

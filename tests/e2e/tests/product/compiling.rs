@@ -93,6 +93,31 @@ fn check_reads_executables() {
 }
 
 #[test]
+fn check_says_which_packages_of_a_folder_will_run() {
+    let user = User::default();
+    let [with, without] = [&ADD, &ADD_WITHOUT_PTX].map(|it| fs::read(&**it).unwrap());
+    let write = |name, bytes: &[u8]| user.write(&format!("env/lib/site-packages/{name}"), bytes);
+    write("good/lib/libgood.so", &with);
+    write("good/notes.txt", b"not PTX");
+    write("half/a.so", &with);
+    write("half.libs/b.so", &without);
+    write("nvidia/cu13/lib/libcublas.so.13", &without);
+    let output = expect(0, &mut user.zluda("check env"));
+    assert_mentions(
+        &output.stdout,
+        &["will run: good\n", "may run: half", "ours: libcublas\n"],
+    );
+
+    write("torch/lib/libtorch_cuda.so", &without);
+    let output = expect(1, &mut user.zluda("check env"));
+    assert_mentions(&output.stdout, &["will not run: torch", "conda-forge"]);
+    assert_eq!(output.stdout.lines().count(), 4);
+    let output = expect(1, &mut user.zluda("check --json env"));
+    let report: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
+    assert_eq!(report["packages"][3]["verdict"], "will_not_run");
+}
+
+#[test]
 fn precompile_fills_the_cache_that_programs_read() {
     let user = User::default();
     user.write("app/notes.txt", "not PTX");

@@ -107,7 +107,17 @@ fn with_no_ptx() {
     assert_fails(
         &mut user.program(&ADD_WITHOUT_PTX),
         "error 209",
-        &["no PTX", "-gencode"],
+        &["add-without-ptx", "no PTX", "-gencode"],
+    );
+    let library = user.home().join("libtorch_cuda.so");
+    expect(
+        0,
+        user.command("/bin/cp").arg(&*ADD_WITHOUT_PTX).arg(&library),
+    );
+    assert_fails(
+        &mut user.program(&library),
+        "error 209",
+        &["PyPI", "conda create"],
     );
 }
 

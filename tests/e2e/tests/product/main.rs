@@ -3,6 +3,7 @@ mod cublaslt;
 mod debugging;
 mod diagnosing;
 mod driver;
+mod first_runs;
 mod preloading;
 mod producers;
 mod replacing;
