@@ -8,6 +8,8 @@ pub struct Settings {
     pub capability: u32,
     /// Such as 13050.
     pub driver_version: i32,
+    /// Whether programs are offered no more shared memory than the hardware has.
+    pub only_fast_shared: bool,
     pub launch_blocking: bool,
     pub eager_loading: bool,
     pub drafts: Drafts,
@@ -24,6 +26,7 @@ pub enum Drafts {
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     capability: read("ZLUDA_COMPUTE_CAPABILITY", "8.6", capability).unwrap_or(86),
     driver_version: read("ZLUDA_DRIVER_VERSION", "13.5 or 13050", driver_version).unwrap_or(13050),
+    only_fast_shared: read("ZLUDA_SHARED_MEMORY", "full or fast", is_fast).unwrap_or(false),
     launch_blocking: variable("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
     eager_loading: variable("CUDA_MODULE_LOADING")
         .is_some_and(|mode| mode.eq_ignore_ascii_case("eager")),
@@ -65,6 +68,11 @@ fn capability(text: &str) -> Option<u32> {
         _ => text.parse().ok()?,
     };
     (30..1000).contains(&number).then_some(number)
+}
+
+fn is_fast(text: &str) -> Option<bool> {
+    let is = |word: &str| text.eq_ignore_ascii_case(word);
+    (is("full") || is("fast")).then(|| is("fast"))
 }
 
 fn driver_version(text: &str) -> Option<i32> {

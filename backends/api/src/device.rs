@@ -110,12 +110,8 @@ pub struct PciAddress {
 /// What varies between devices. All of them take blocks of 1024 threads and CUDA's grid sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The most that a kernel can opt in to: at least 48 KiB.
+    /// The most shared memory that a launch may ask of the device. The driver keeps any more in a buffer.
     pub shared_bytes_per_block: u32,
-    pub shared_bytes_per_multiprocessor: u32,
-    /// At least 1024.
-    pub threads_per_multiprocessor: u32,
-    pub blocks_per_multiprocessor: u32,
     /// The most threads along one axis of a launch, blocks times block size: at least 2^26.
     pub threads_per_grid_axis: u64,
     /// The highest stack limit that the device's own stack serves.

@@ -40,7 +40,7 @@ pub struct KernelResources {
 pub struct Launch<'a> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
-    /// All of a block's shared memory: `KernelInfo::dynamic_shared_offset` and the dynamic size.
+    /// A block's static and dynamic shared memory, but no more than `KernelInfo::fast_shared_bytes`.
     pub shared_bytes: u32,
     /// The context's stack limit for a thread, which matters if `KernelInfo::dynamic_stack` is set.
     pub stack_bytes: u32,

@@ -1,6 +1,6 @@
 use crate::event::CpuEvent;
 use crate::host;
-use crate::kernel::{BLOCKS_PER_CORE, CpuKernel, SHARED_BYTES, THREADS_PER_CORE};
+use crate::kernel::CpuKernel;
 use crate::memory::{Allocation, Imported, Registered};
 use crate::pool::Pool;
 use crate::queue::CpuQueue;
@@ -37,10 +37,7 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
         l2_cache_bytes: (host::number("/proc/cpuinfo", "cache size").unwrap_or(1024.0) * 1024.0)
             as u32,
         limits: Limits {
-            shared_bytes_per_block: SHARED_BYTES - 1024,
-            shared_bytes_per_multiprocessor: SHARED_BYTES,
-            threads_per_multiprocessor: THREADS_PER_CORE,
-            blocks_per_multiprocessor: BLOCKS_PER_CORE,
+            shared_bytes_per_block: u32::MAX,
             threads_per_grid_axis: u64::MAX,
             stack_bytes: u32::MAX,
             highest_priority: 5,

@@ -12,11 +12,6 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-/// A core poses as a multiprocessor of compute capability 8.6, which programs size their grids by.
-pub const THREADS_PER_CORE: u32 = 1536;
-pub const BLOCKS_PER_CORE: u32 = 16;
-pub const SHARED_BYTES: u32 = 100 << 10;
-
 pub struct CpuKernel(pub Arc<Code>);
 
 pub struct Code {
@@ -130,10 +125,8 @@ impl Kernel for CpuKernel {
         Arc::strong_count(&self.0) - 1
     }
 
-    fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32 {
-        let by_threads = THREADS_PER_CORE / threads.max(1).next_multiple_of(32);
-        BLOCKS_PER_CORE
-            .min(by_threads)
-            .min(SHARED_BYTES / shared_bytes.max(1))
+    /// A core has no limit of its own.
+    fn resident_blocks(&self, _threads: u32, _shared_bytes: u32) -> u32 {
+        u32::MAX
     }
 }

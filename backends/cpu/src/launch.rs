@@ -2,7 +2,7 @@
 
 use crate::guard::{self, Guard};
 use crate::held::HeldStores;
-use crate::kernel::{Code, CpuKernel, SHARED_BYTES};
+use crate::kernel::{Code, CpuKernel};
 use crate::mapping::Mapping;
 use crate::meter::timed;
 use crate::pool::{Work, Worker};
@@ -16,11 +16,14 @@ use std::sync::Arc;
 const BATCH_THREADS: u64 = 1 << 17;
 /// An index that strays this far from shared or local memory faults.
 const GUARD_BYTES: u64 = 16 << 20;
+/// Every block gets this much, so that a worker seldom maps its memory anew.
+const LEAST_SHARED_BYTES: u32 = 100 << 10;
 
 pub struct Grid {
     code: Arc<Code>,
     run: Run,
     blocks: u64,
+    shared_bytes: u32,
     cooperative: bool,
     arguments: Vec<u128>,
     held: Option<HeldStores>,
@@ -62,6 +65,7 @@ impl Grid {
                 time,
             },
             blocks,
+            shared_bytes: launch.shared_bytes.max(LEAST_SHARED_BYTES),
             // A block may be waiting for the very store that would be held back.
             held: HeldStores::if_needed(&code.needs.last_stores, launch, blocks)
                 .filter(|_| !code.info.may_wait),
@@ -93,7 +97,7 @@ impl Work for Grid {
     fn run(&self, blocks: Range<u64>, worker: &mut Worker<'_>) -> Result<()> {
         let (needs, space) = (&self.code.needs, &mut *worker.workspace);
         let gangs = u64::from(needs.resident_gangs(self.run.block));
-        let shared = space.shared.at_least(SHARED_BYTES.into())?;
+        let shared = space.shared.at_least(self.shared_bytes.into())?;
         let local = space
             .local
             .at_least(gangs * u64::from(needs.lanes) * u64::from(self.run.local_bytes))?;

@@ -61,11 +61,6 @@ pub fn describe(gpu: Gpu) -> Result<DeviceInfo> {
         l2_cache_bytes: device.l2CacheSize as u32,
         limits: Limits {
             shared_bytes_per_block: device.sharedMemPerBlock as u32,
-            // HIP 6 gives the whole GPU's sum as `sharedMemPerMultiprocessor`.
-            shared_bytes_per_multiprocessor: device.maxSharedMemoryPerMultiProcessor as u32,
-            threads_per_multiprocessor: device.maxThreadsPerMultiProcessor as u32,
-            // HIP counts blocks of the largest size. Smaller ones are limited by the barriers.
-            blocks_per_multiprocessor: 16,
             threads_per_grid_axis: u32::MAX.into(),
             stack_bytes: crate::kernel::Stack::MOST_LIMIT,
             // HIP's normal priority is 0, and higher ones are negative.

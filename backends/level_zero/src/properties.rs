@@ -8,11 +8,9 @@ use level_zero::sys::{
 };
 use level_zero::{Device, Result};
 use ptx_abi::Target;
-use ptx_abi::level_zero::LevelZeroTarget;
+use ptx_abi::level_zero::{LevelZeroTarget, SHARED_BYTES};
 
 const WARP: u32 = 32;
-/// What CUDA programs use without asking.
-const LEAST_SHARED_BYTES: u32 = 48 << 10;
 /// The oldest build of Intel's driver, 26.27, that we have seen compile DPAS for sub-groups of 32.
 const LEAST_DPAS_BUILD: u32 = 39122;
 /// Data Center GPU Max 1550VG.
@@ -29,8 +27,8 @@ pub fn lack(device: Device) -> Result<Option<&'static str>> {
         (module.spirvVersionSupported != 0, "SPIR-V"),
         (sizes.any(|&size| size == WARP), "sub-groups of 32"),
         (
-            compute.maxSharedLocalMemory >= LEAST_SHARED_BYTES,
-            "48 KiB of shared memory",
+            compute.maxSharedLocalMemory >= SHARED_BYTES,
+            "64 KiB of shared memory",
         ),
         (
             module.flags & Module::ZE_DEVICE_MODULE_FLAG_FP16.0 != 0,
@@ -62,7 +60,6 @@ pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
     let dpas = general.physicalEUSimdWidth == 16
         && general.deviceId != MAX_WITHOUT_DPAS
         && (driver_version > 0x0103_ffff || driver_version & 0xffff >= LEAST_DPAS_BUILD);
-    let threads = (general.numEUsPerSubslice * general.numThreadsPerEU * WARP).clamp(1024, 2048);
     let managed = |ability: Access| access.sharedSingleDeviceAllocCapabilities & ability.0 != 0;
     let cooperative = Group::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
     Ok(DeviceInfo {
@@ -82,9 +79,6 @@ pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
         l2_cache_bytes: cache.unwrap_or(0).try_into().unwrap_or(u32::MAX),
         limits: Limits {
             shared_bytes_per_block: compute.maxSharedLocalMemory,
-            shared_bytes_per_multiprocessor: compute.maxSharedLocalMemory,
-            threads_per_multiprocessor: threads,
-            blocks_per_multiprocessor: 16,
             // Intel's driver keeps a launch's size in 32 bits.
             threads_per_grid_axis: u32::MAX.into(),
             stack_bytes: 0,

@@ -7,17 +7,13 @@ use backend_api::{Abilities, DeviceInfo, Limits, PciAddress};
 use ptx_abi::Target;
 use ptx_abi::vulkan::{Atomics, Estimates, Fma, VulkanTarget, Warps};
 
-/// What programs expect to be able to opt in to. Beyond the device's own size it is a buffer.
-const SHARED_BYTES: u32 = 64 << 10;
 /// Vulkan has no common way to count multiprocessors.
 const GUESSED_MULTIPROCESSORS: u32 = 16;
 /// How many more logical devices lavapipe may get, each for one polling kernel.
 const MOST_TWINS: u32 = 32;
-pub const THREADS_PER_MULTIPROCESSOR: u32 = 1536;
-pub const BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
 
 pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
-    let shared = target.shared_bytes.max(SHARED_BYTES);
+    let shared = target.shared_bytes;
     DeviceInfo {
         name: support.name.clone(),
         uuid: support.v11.device_uuid,
@@ -36,9 +32,6 @@ pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
         l2_cache_bytes: 4 << 20,
         limits: Limits {
             shared_bytes_per_block: shared,
-            shared_bytes_per_multiprocessor: shared,
-            threads_per_multiprocessor: THREADS_PER_MULTIPROCESSOR,
-            blocks_per_multiprocessor: BLOCKS_PER_MULTIPROCESSOR,
             threads_per_grid_axis: u64::MAX,
             stack_bytes: 0,
             highest_priority: 0,

@@ -1,6 +1,6 @@
 //! A kernel is SPIR-V, and a pipeline for each shape of launch that it has had.
 
-use crate::describe::{self, BLOCKS_PER_MULTIPROCESSOR, THREADS_PER_MULTIPROCESSOR};
+use crate::describe;
 use crate::gpu::Gpu;
 use crate::pipeline::{Pipeline, Recipe};
 use crate::probe::Findings;
@@ -58,24 +58,25 @@ impl VulkanKernel {
         })
     }
 
-    /// The pipeline, and the bytes that a block needs if its shared memory is in a buffer.
+    /// The pipeline, and the bytes that a block needs if the compiler's own memory is in a buffer.
     pub fn pipeline(
         &self,
         gpu: &'static Gpu,
         launch: &Launch<'_>,
     ) -> Result<(vk::Pipeline, Option<u32>)> {
-        let dynamic = (launch.shared_bytes).saturating_sub(self.launch.fixed_shared_bytes);
-        let key = (self.launch).pipeline(self.target, launch.block, dynamic, self.bias);
+        let key = (self.launch).pipeline(self.target, launch.block, launch.shared_bytes, self.bias);
         let handle = match self.pipelines.lock().entry((gpu.device.handle(), key)) {
             Entry::Occupied(known) => known.get().handle,
             Entry::Vacant(slot) => slot.insert(Pipeline::new(gpu, self.recipe(&key))?).handle,
         };
-        Ok((handle, key.spilled.map(|it| it.1)))
+        Ok((handle, key.spilled_bytes))
     }
 
     fn recipe<'a>(&'a self, key: &'a vulkan::Pipeline) -> Recipe<'a> {
         Recipe {
-            code: key.spilled.map_or(&self.code, |it| self.launch.code(it.0)),
+            code: key
+                .spilled_bytes
+                .map_or(&self.code, |_| &self.launch.spilling_code),
             entry: &self.entry,
             constants: &key.constants,
             subgroup_lanes: self.launch.subgroup_lanes,
@@ -101,12 +102,10 @@ impl Kernel for VulkanKernel {
         let scratch = self.launch.all_scratch_bytes(threads);
         let (room, threads) = match self.waits {
             true => (SURELY_RESIDENT_THREADS, threads.next_multiple_of(64)),
-            false => (THREADS_PER_MULTIPROCESSOR.min(65536 / REGISTERS), threads),
+            false => (65536 / REGISTERS, threads),
         };
         let by_memory = self.target.shared_bytes / (shared_bytes + scratch).max(1);
-        (room / threads)
-            .min(by_memory)
-            .clamp(1, BLOCKS_PER_MULTIPROCESSOR)
+        (room / threads).min(by_memory).max(1)
     }
 
     fn prepare(&self, launch: &Launch<'_>) -> Result<()> {
@@ -147,8 +146,9 @@ impl Inspector {
         kernel: &CompiledKernel,
         block: [u32; 3],
     ) -> Result<Vec<(String, u64)>> {
+        let shared = kernel.info.dynamic_shared_offset;
         let kernel = VulkanKernel::new(self.gpu, self.target, 1 << 44, kernel)?;
-        let key = (kernel.launch).pipeline(self.target, block, 0, kernel.bias);
+        let key = (kernel.launch).pipeline(self.target, block, shared, kernel.bias);
         Pipeline::build(self.gpu, kernel.recipe(&key), true)?.statistics()
     }
 }

@@ -19,6 +19,9 @@ pub enum Generation {
 /// Ends the name of a GPU whose bus carries no atomic operations. Unlike `:xnack-`, it is our own.
 pub const NO_BUS_ATOMICS: &str = ":busatomics-";
 
+/// The shared memory that every GPU has for a block.
+pub const SHARED_BYTES: u32 = 64 << 10;
+
 const PROCESSORS: [(Generation, &str); 5] = [
     (Generation::Gfx8, "gfx803 gfx805 gfx810"),
     (

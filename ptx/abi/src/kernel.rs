@@ -25,6 +25,9 @@ pub struct KernelInfo {
     pub static_shared_bytes: u32,
     /// Where dynamic shared memory starts. A block needs this many bytes and the dynamic size.
     pub dynamic_shared_offset: u32,
+    /// If set, only this much of a block's shared memory is the device's own. The rest lies in
+    /// [`Hidden::Overflow`], and the kernel runs [`in_slices`](Self::in_slices).
+    pub fast_shared_bytes: Option<u32>,
     /// The bytes of local memory of one thread, without recursion and `alloca`.
     pub local_bytes: u32,
     /// Whether recursion or `alloca` makes a thread need the context's stack limit too.
@@ -96,6 +99,10 @@ pub enum Hidden {
     /// block has them for a whole number of warps.
     Frames,
     FrameBytes,
+    /// The address of the shared memory that the slice's blocks have beyond
+    /// [`KernelInfo::fast_shared_bytes`], and the bytes of each block. Both are multiples of 256.
+    Overflow,
+    OverflowBytes,
     /// The host's steady clock at the launch, in nanoseconds since about 1970.
     LaunchTime,
     /// The address of a `u64` that the device's kernels keep time with. It starts as 0.

@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 pub const BUILD_OPTIONS: &str =
     "-ze-fp32-correctly-rounded-divide-sqrt -ze-opt-greater-than-4GB-buffer-required";
 
+/// The shared memory that every device has for a block.
+pub const SHARED_BYTES: u32 = 64 << 10;
+
 pub const SHARED_PARAMETER: u32 = 0;
 pub const SHAPE_PARAMETER: u32 = 1;
 pub const TICK_PARAMETER: u32 = 2;

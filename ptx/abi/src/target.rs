@@ -70,6 +70,8 @@ pub struct CompileOptions {
     pub narrow_grid: bool,
     /// For a launch that is past the device's own limits on the grid or the stack.
     pub in_slices: bool,
+    /// For a launch with more shared memory than the device has. It implies `in_slices`.
+    pub overflows: bool,
     /// A block of unknown shape may end in part of a wavefront.
     pub ragged: bool,
     /// Every launch has at least this many bytes of dynamic shared memory.
@@ -98,10 +100,16 @@ impl CompileOptions {
         ..Self::RAGGED
     };
 
+    pub const OVERFLOWING: Self = Self {
+        overflows: true,
+        ..Self::RAGGED
+    };
+
     pub const RAGGED: Self = Self {
         block: None,
         narrow_grid: false,
         in_slices: false,
+        overflows: false,
         ragged: true,
         least_dynamic_shared: 0,
         software_textures: false,

@@ -155,32 +155,19 @@ pub struct Launch {
     pub arguments: Arguments,
     /// If set, the pipeline must require full subgroups, and this size where the device has several.
     pub subgroup_lanes: Option<u32>,
-    /// Where dynamic shared memory starts.
-    pub fixed_shared_bytes: u32,
     /// The workgroup memory that the compiler takes for itself, and how much more for each 32 invocations.
     pub scratch_bytes: u32,
     pub scratch_bytes_per_warp: u32,
-    /// The module to run when the block's shared memory doesn't fit the device's. It is empty if
-    /// the kernel touches none, or only static memory that fits.
+    /// The module to run when the block's shared memory fits the device's, but not with the compiler's own.
+    /// That *spills* to a buffer then. It is empty if this can't happen.
     pub spilling_code: Vec<u8>,
-    /// The module to run when it fits, but not with the compiler's own. It is empty if that can't happen.
-    pub scratch_spilling_code: Vec<u8>,
-}
-
-/// What a kernel keeps in a buffer, for lack of workgroup memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Spill {
-    /// The compiler's own memory.
-    Scratch,
-    /// The program's shared memory.
-    Shared,
 }
 
 /// Everything that distinguishes one pipeline of a kernel from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pipeline {
-    /// What is in a buffer, and how many bytes of it a workgroup needs.
-    pub spilled: Option<(Spill, u32)>,
+    /// If it runs [`Launch::spilling_code`], how many bytes of the buffer a workgroup needs.
+    pub spilled_bytes: Option<u32>,
     /// The value of each [`constant`], by its id.
     pub constants: [u32; constant::COUNT],
 }
@@ -196,13 +183,6 @@ impl Launch {
     /// Sizes of shared memory are rounded up to this, so that few pipelines serve them all.
     const SHARED_STEP: u32 = 256;
 
-    pub fn code(&self, spill: Spill) -> &[u8] {
-        match spill {
-            Spill::Scratch => &self.scratch_spilling_code,
-            Spill::Shared => &self.spilling_code,
-        }
-    }
-
     pub fn all_scratch_bytes(&self, threads: u32) -> u32 {
         self.scratch_bytes + threads.div_ceil(32) * self.scratch_bytes_per_warp
     }
@@ -211,28 +191,22 @@ impl Launch {
         &self,
         target: &VulkanTarget,
         block: [u32; 3],
-        dynamic_shared_bytes: u32,
+        shared_bytes: u32,
         bias: u64,
     ) -> Pipeline {
         let workgroup = workgroup(block, self.subgroup_lanes);
         let scratch = self.all_scratch_bytes(workgroup.iter().product());
         let room = target.shared_bytes.saturating_sub(scratch);
-        let wanted = (self.fixed_shared_bytes + dynamic_shared_bytes)
-            .max(1)
-            .next_multiple_of(16);
+        let wanted = shared_bytes.max(1).next_multiple_of(16);
         let rounded = wanted.next_multiple_of(Self::SHARED_STEP);
-        let can_spill = |spill| wanted > room && !self.code(spill).is_empty();
-        let (spilled, shared) = if wanted <= target.shared_bytes && can_spill(Spill::Scratch) {
-            (Some((Spill::Scratch, scratch)), target.shared_bytes & !15)
-        } else if can_spill(Spill::Shared) {
-            (Some((Spill::Shared, rounded)), rounded)
-        } else {
-            (None, rounded.min(room & !15).max(16))
+        let (spilled_bytes, shared) = match wanted > room && !self.spilling_code.is_empty() {
+            true => (Some(scratch), target.shared_bytes & !15),
+            false => (None, rounded.min(room & !15).max(16)),
         };
         let ([x, y, z], [width, height, depth]) = (block, workgroup);
         let (low, high) = (bias as u32, (bias >> 32) as u32);
         Pipeline {
-            spilled,
+            spilled_bytes,
             constants: [x, y, z, width, height, depth, shared, low, high],
         }
     }

@@ -5,7 +5,6 @@ use ptx_ir::Kernel;
 
 /// The SIMDs of a compute unit, or on RDNA of a pair of them (a WGP). HIP calls that a multiprocessor.
 const SIMDS: u32 = 4;
-const MOST_LDS_BYTES: u32 = 64 << 10;
 /// Every GPU has room for this many waves on a SIMD.
 const MOST_WAVES: u32 = 8;
 
@@ -13,7 +12,7 @@ const MOST_WAVES: u32 = 8;
 pub fn attributes(gpu: &Gpu, kernel: &Kernel, threads: u32) -> String {
     let shared = kernel.info.dynamic_shared_offset;
     let shared = shared.saturating_add(kernel.least_dynamic_shared);
-    let mut text = match shared.min(MOST_LDS_BYTES) {
+    let mut text = match shared.min(ptx_abi::amdgpu::SHARED_BYTES) {
         0 => String::new(),
         bytes => format!(" \"amdgpu-lds-size\"=\"{bytes}\""),
     };

@@ -52,7 +52,8 @@ pub fn prepare(
     kernel.block = kernel.block.or(options.block);
     kernel.ragged = options.ragged;
     kernel.draft = options.draft;
-    kernel.info.in_slices = options.in_slices;
+    kernel.info.in_slices = options.in_slices || options.overflows;
+    kernel.info.fast_shared_bytes = options.overflows.then_some(abilities.fast_shared_bytes);
     kernel.least_dynamic_shared = options.least_dynamic_shared;
     if let (Some([width, ..]), true) = (kernel.block, options.narrow_grid) {
         kernel.max_blocks = CompileOptions::NARROW_GRID_THREADS / width;

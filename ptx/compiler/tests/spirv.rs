@@ -5,7 +5,7 @@ mod common;
 
 use common::{samples, source};
 use ptx_abi::matrix::{Component, MatrixUnit};
-use ptx_abi::vulkan::{Arguments, Atomics, Estimates, Fma, Launch, Spill, VulkanTarget, Warps};
+use ptx_abi::vulkan::{Arguments, Atomics, Estimates, Fma, Launch, VulkanTarget, Warps};
 use ptx_abi::{CompileError, CompileOptions, ErrorKind, KernelSource, Target};
 use ptx_compiler::Code;
 use std::fmt::Write;
@@ -101,7 +101,7 @@ fn validate_all(bodies: &[String], target: &VulkanTarget, block: Option<[u32; 3]
     let sources: Vec<_> = bodies.iter().enumerate().map(named).collect();
     let (launches, code) = emit(&sources, target, block).unwrap();
     validate(&code);
-    let spilling = (launches.iter()).flat_map(|it| [&it.spilling_code, &it.scratch_spilling_code]);
+    let spilling = (launches.iter()).map(|it| &it.spilling_code);
     spilling
         .filter(|code| !code.is_empty())
         .for_each(|code| validate(code));
@@ -237,24 +237,41 @@ fn only_kernels_that_can_tell_get_subgroups() {
 }
 
 #[test]
-fn shared_memory_spills_only_if_it_does_not_fit() {
-    let spilled = |bytes: u32, more: &str, target| {
+fn the_compilers_own_memory_makes_way_for_the_programs() {
+    let spills = |bytes: u32, more: &str, target| {
         let body = format!(".shared .align 4 .b8 big[{bytes}]; st.shared.u32 [big], r0; {more}");
         let (launch, _) = listing(&body, &target);
-        let spilled = launch.pipeline(&target, BLOCK, 0, 0).spilled;
-        spilled.inspect(|it| validate(launch.code(it.0)))
+        let spilled = launch.pipeline(&target, BLOCK, bytes, 0).spilled_bytes;
+        spilled
+            .inspect(|_| validate(&launch.spilling_code))
+            .is_some()
     };
-    assert_eq!(spilled(32 << 10, "", software()), None);
-    assert_eq!(
-        spilled(40 << 10, "", software()),
-        Some((Spill::Shared, 40 << 10))
-    );
-    // The compiler's own memory makes way for the program's.
+    assert!(!spills(32 << 10, "", software()));
     let shuffle = "shfl.sync.bfly.b32 r0, r0, 1, 31, -1;";
     for (more, target) in [(shuffle, software()), ("bar.sync 1, 64;", nvidia())] {
-        assert_eq!(spilled(16 << 10, more, target.clone()), None);
-        assert_eq!(spilled(32 << 10, more, target).unwrap().0, Spill::Scratch);
+        assert!(!spills(16 << 10, more, target.clone()));
+        assert!(spills(32 << 10, more, target));
     }
+}
+
+#[test]
+fn shared_memory_that_overflows_is_tested_once_for_a_vector() {
+    let tests = |address: &str, target: VulkanTarget| {
+        let body = format!("{TILE} ld.shared.v2.u32 {{r0, r1}}, [{address}]; add.u32 r0, r0, r1;");
+        let (target, options) = (Target::Vulkan(target), CompileOptions::OVERFLOWING);
+        let emitted = ptx_compiler::emit(&[source(&body)], &target, &options).unwrap();
+        let Code::Spirv(code) = emitted.code else {
+            panic!("Vulkan needs no code generator");
+        };
+        validate(&code);
+        let text = tool("spirv-dis", &[], &code);
+        let is_fast = text.contains("OpTypePointer Workgroup");
+        (text.matches("OpBranchConditional").count(), is_fast)
+    };
+    assert_eq!(tests("r3", nvidia()), (0, true));
+    assert_eq!(tests("r3+40000", nvidia()), (0, false));
+    assert_eq!(tests("r0", nvidia()), (1, true));
+    assert_eq!(tests("r0", software()), (0, false));
 }
 
 #[test]

@@ -46,9 +46,14 @@ impl Emitter<'_> {
         let ty = (self.type_of)(inst.ty);
         let is_pair = args.first().is_some_and(|first| first.ty.lanes > 1);
         Some(match inst.op {
-            Op::Add | Op::Sub | Op::Mul | Op::Shl
-                if let Some(name) = self.ranges.without_overflow(self.function, value) =>
-            {
+            Op::Add | Op::Sub | Op::Mul | Op::Shl if self.ranges.is_bounded(value) => {
+                // This lets the driver's compiler widen an index, and see that threads access neighbours.
+                let name = match inst.op {
+                    Op::Add => "add nsw",
+                    Op::Sub => "sub nsw",
+                    Op::Mul => "mul nsw",
+                    _ => "shl nsw",
+                };
                 self.w.binary(name, &args[0], &args[1])
             }
             Op::Float(..) if ty == Ty::I64 => self.in_integers(inst.op, args),

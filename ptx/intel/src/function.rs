@@ -3,9 +3,9 @@
 use crate::addresses::{PRIVATE, WORKGROUP};
 use crate::arguments;
 use crate::ordered;
-use crate::ranges::Ranges;
 use ptx_abi::Parameter;
 use ptx_abi::level_zero::{Arguments, Launch, LevelZeroTarget};
+use ptx_ir::analysis::Ranges;
 use ptx_ir::{Function, Kernel, Op, Slot, Table, Type, Value};
 use ptx_llvm::{Flow, FunctionWriter, ModuleWriter, Ty, Val, arithmetic, list, quoted};
 use std::collections::{BTreeMap, HashMap};
@@ -75,7 +75,7 @@ pub fn emit(
         without_doubles
     };
     let (flow, order) = Flow::new(function, &mut w, type_of);
-    let ranges = Ranges::new(kernel, &order);
+    let ranges = Ranges::new(kernel, function, &order);
     let mut emitter = Emitter {
         kernel,
         function,

@@ -13,7 +13,6 @@ mod legalise;
 mod matrix;
 mod memory;
 mod ordered;
-mod ranges;
 mod threads;
 
 pub use legalise::is_native;

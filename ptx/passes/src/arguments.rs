@@ -46,8 +46,23 @@ fn lay_out_shared(kernel: &mut Kernel, scratch_is_apart: bool) -> Table<SharedId
         .collect()
 }
 
-pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
+/// Turns the addresses of shared arrays into numbers.
+pub fn place_shared(kernel: &mut Kernel, abilities: &Abilities<'_>) {
     let offsets = lay_out_shared(kernel, abilities.places_scratch);
+    for function in kernel.functions.values_mut() {
+        let wanted = |op| matches!(op, Op::SharedAddress(_));
+        rewrite(function, wanted, |old, _| match old.op() {
+            Op::SharedAddress(array) => Some(old.like(offsets[array])),
+            _ => None,
+        });
+    }
+}
+
+pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
+    // Otherwise the `overflow` pass has done it.
+    if kernel.info.fast_shared_bytes.is_none() {
+        place_shared(kernel, abilities);
+    }
     let KernelInfo {
         hidden,
         hidden_offset,
@@ -59,9 +74,8 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         *may_wait |= function.contains(|op| op == Op::Yield);
         rewrite(
             function,
-            |op| matches!(op, Op::Hidden(_) | Op::SharedAddress(_)),
+            |op| matches!(op, Op::Hidden(_)),
             |old, _| match old.op() {
-                Op::SharedAddress(array) => Some(old.like(offsets[array])),
                 Op::Hidden(argument) => {
                     let offset = *places.entry(argument).or_insert_with(|| {
                         hidden.push(argument);

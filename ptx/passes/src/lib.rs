@@ -24,6 +24,7 @@ mod liveness;
 mod matrices;
 pub mod meetings;
 mod narrow;
+mod overflow;
 pub mod printing;
 mod promote;
 mod reducible;
@@ -70,6 +71,10 @@ pub struct Abilities<'a> {
     pub registers: Option<u32>,
     /// Whether its emitter places the passes' own shared memory, apart from the program's.
     pub places_scratch: bool,
+    /// How much of a block's shared memory stays the device's own, if there is too much.
+    pub fast_shared_bytes: u32,
+    /// Whether one instruction reaches both shared and global memory.
+    pub has_generic_accesses: bool,
     pub flush_mode: FlushMode,
     /// Whether it has calls and a stack.
     pub has_calls: bool,
@@ -92,6 +97,8 @@ impl Default for Abilities<'_> {
             overlaps_copies: false,
             registers: None,
             places_scratch: false,
+            fast_shared_bytes: u32::MAX,
+            has_generic_accesses: false,
             flush_mode: FlushMode::None,
             has_calls: true,
             max_frame_bytes: u32::MAX,
@@ -171,6 +178,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("turns", turns::run),
     // Expansions read the block's size too.
     ("launch again", |kernel, _| launch::fold_block_shape(kernel)),
+    ("overflow", overflow::run),
     ("arguments", arguments::run),
     ("finish", |kernel, _| {
         each(kernel, &[simplify, reducible::run])

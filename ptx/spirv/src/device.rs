@@ -20,6 +20,16 @@ impl Device<'_> {
         }
     }
 
+    /// The workgroup memory for a block whose shared memory overflows. Lavapipe's is no faster than a
+    /// buffer, so tests of addresses would be wasted there.
+    pub fn fast_shared_bytes(self) -> u32 {
+        match self.is_block_in_step() {
+            _ if self.0.is_lavapipe => 0,
+            true => (self.0.shared_bytes).saturating_sub(crate::prepare::exchange::MOST_BYTES),
+            false => self.0.shared_bytes,
+        }
+    }
+
     pub(crate) fn is_block_in_step(self) -> bool {
         self.wave_lanes() == BLOCK_LANES
     }
@@ -60,7 +70,7 @@ impl Device<'_> {
 
     pub(crate) fn atomics(self, space: Space) -> Atomics {
         match space {
-            // Shared memory may be spilled to global memory, so both must support the operation.
+            // Shared memory may lie in a buffer, so both must support the operation.
             Space::Shared => {
                 let (shared, global) = (self.0.shared_atomics, self.0.global_atomics);
                 Atomics {

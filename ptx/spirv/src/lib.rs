@@ -16,7 +16,7 @@ pub use device::Device;
 
 use module::Module;
 use prepare::Plan;
-use ptx_abi::vulkan::{Launch, Spill, VulkanTarget};
+use ptx_abi::vulkan::{Launch, VulkanTarget};
 use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{Function, Kernel};
 
@@ -50,24 +50,19 @@ fn add_kernel(
     device: Device<'_>,
 ) -> Result<KernelInfo, CompileError> {
     let (function, plan) = prepare::kernel(kernel, device)?;
-    let variant = |spill| {
-        if !plan.spills.contains(&spill) {
-            return Ok(Vec::new());
-        }
+    let mut spilling_code = Vec::new();
+    if plan.may_spill {
         let mut own = Module::default();
-        add_entry_point(&mut own, function.clone(), &plan, Some(spill)).map(|()| own.finish())
-    };
-    let (spilling_code, scratch_spilling_code) =
-        (variant(Spill::Shared)?, variant(Spill::Scratch)?);
-    add_entry_point(module, function, &plan, None)?;
+        add_entry_point(&mut own, function.clone(), &plan, true)?;
+        spilling_code = own.finish();
+    }
+    add_entry_point(module, function, &plan, false)?;
     let launch = Launch {
         arguments: plan.arguments,
         subgroup_lanes: plan.subgroup_lanes,
-        fixed_shared_bytes: plan.info.dynamic_shared_offset,
         scratch_bytes: plan.fixed_scratch_bytes,
         scratch_bytes_per_warp: plan.scratch.bytes_per_warp(),
         spilling_code,
-        scratch_spilling_code,
     };
     let mut info = plan.info;
     info.tell_backend(&launch);
@@ -78,12 +73,14 @@ fn add_entry_point(
     module: &mut Module,
     mut function: Function,
     plan: &Plan<'_>,
-    spill: Option<Spill>,
+    spills: bool,
 ) -> Result<(), CompileError> {
-    prepare::finish(&mut function, plan, spill == Some(Spill::Shared));
+    prepare::finish(&mut function, plan);
     let structure = flow::structure(&mut function, plan)?;
-    spill.inspect(|&spill| prepare::spill::run(&mut function, spill));
+    if spills {
+        prepare::spill::run(&mut function);
+    }
     let ordering = ordering::Ordering::new(&function, structure.meets_in_one_place);
-    write::entry_point(module, &function, &structure, &ordering, plan, spill);
+    write::entry_point(module, &function, &structure, &ordering, plan, spills);
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::Device;
 use crate::flow::{self, PartialBarriers};
 use crate::input::Input;
 use exchange::Scratch;
-use ptx_abi::vulkan::{Arguments, Estimates, Spill, Warps, push};
+use ptx_abi::vulkan::{Arguments, Estimates, Warps, push};
 use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{Builder, End, EndKind, Expr, Function, Kernel, Op, Space, Table, Type, Value};
 use ptx_passes::meetings::{Flow, Shape};
@@ -32,8 +32,8 @@ pub struct Plan<'a> {
     /// The shared passes' own memory, which comes before `scratch`.
     pub fixed_scratch_bytes: u32,
     pub uses_shared: bool,
-    /// What a launch may have no room for.
-    pub spills: Vec<Spill>,
+    /// Whether a launch may have no room for the compiler's own memory.
+    pub may_spill: bool,
 }
 
 pub fn kernel(
@@ -76,10 +76,8 @@ pub fn kernel(
     let (fixed, most) = (kernel.info.dynamic_shared_offset, device.0.shared_bytes);
     let is_dynamic = kernel.shared.values().any(|array| array.size == 0);
     let is_tight = fixed <= most && (is_dynamic || fixed + most_scratch > most);
-    let spills = [
-        (uses_shared && most_scratch > 0 && is_tight).then_some(Spill::Scratch),
-        (uses_shared && (is_dynamic || fixed > most)).then_some(Spill::Shared),
-    ];
+    let has_room = kernel.info.fast_shared_bytes.is_some();
+    let may_spill = uses_shared && most_scratch > 0 && is_tight && !has_room;
     let room = device.0.push_constant_bytes.saturating_sub(push::ARGUMENTS);
     let is_pushed =
         kernel.info.argument_bytes() <= room && only_reads_arguments(&function, &kernel);
@@ -96,15 +94,15 @@ pub fn kernel(
         scratch,
         fixed_scratch_bytes: kernel.scratch_bytes,
         uses_shared,
-        spills: spills.into_iter().flatten().collect(),
+        may_spill,
         info: kernel.info,
     };
     Ok((function, plan))
 }
 
 /// The last rewrites, which add accesses to the compiler's own memory.
-pub fn finish(function: &mut Function, plan: &Plan<'_>, spills: bool) {
-    exchange::run(function, plan, spills);
+pub fn finish(function: &mut Function, plan: &Plan<'_>) {
+    exchange::run(function, plan);
     number_threads(function, plan);
     simplify(function);
     if arithmetic::select_masks(function) {

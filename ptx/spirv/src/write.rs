@@ -12,7 +12,7 @@ use crate::flow::{Construct, Structure};
 use crate::module::{Id, Module, string};
 use crate::ordering::Ordering;
 use crate::prepare::Plan;
-use ptx_abi::vulkan::{Estimates, Spill};
+use ptx_abi::vulkan::Estimates;
 use ptx_ir::{Block, EndKind, Function, Op, Table, Type, Value};
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, ExecutionMode, ExecutionModel, Op as Spv};
@@ -33,7 +33,7 @@ struct Writer<'a> {
     function: &'a Function,
     plan: &'a Plan<'a>,
     ordering: &'a Ordering,
-    spill: Option<Spill>,
+    spills: bool,
     ids: Table<Value, Id>,
     globals: FxHashMap<Global, Id>,
     float_widths: BTreeSet<u32>,
@@ -46,7 +46,7 @@ pub fn entry_point(
     structure: &Structure,
     ordering: &Ordering,
     plan: &Plan<'_>,
-    spill: Option<Spill>,
+    spills: bool,
 ) {
     let void = m.ty(Spv::TypeVoid, &[]);
     let signature = m.ty(Spv::TypeFunction, &[void]);
@@ -56,7 +56,7 @@ pub fn entry_point(
         function,
         plan,
         ordering,
-        spill,
+        spills,
         ids: Table::from(vec![0; function.values.len()]),
         globals: FxHashMap::default(),
         float_widths: BTreeSet::new(),

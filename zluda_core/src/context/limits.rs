@@ -43,8 +43,7 @@ impl Context {
             CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY => limits.l2_fetch.load(Relaxed),
             CUlimit::CU_LIMIT_SHMEM_SIZE => self
                 .device
-                .info()
-                .limits
+                .capability
                 .shared_bytes_per_multiprocessor
                 .into(),
             CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE

@@ -9,6 +9,8 @@ pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const SHARED_BYTES_WITHOUT_OPT_IN: u32 = 48 << 10;
+/// As on compute capability 8.
+pub const SHARED_ALLOCATION_UNIT: u32 = 128;
 
 /// Toolkits newer than our headers ask for a few more features, and stop if one is refused.
 const LAST_ATTRIBUTE: u32 = A::CU_DEVICE_ATTRIBUTE_MAX.0 + 32;
@@ -26,7 +28,7 @@ impl Device {
 
     pub fn attribute(&self, attribute: A) -> Result<i32> {
         let info = self.info();
-        let (limits, can) = (info.limits, info.abilities);
+        let (limits, can) = (self.capability, info.abilities);
         // A back end may have to test it first.
         let mapping = || self.backend.virtual_memory();
         let value: u32 = match attribute {
@@ -44,6 +46,7 @@ impl Device {
             A::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => {
                 limits.shared_bytes_per_multiprocessor
             }
+            A::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK => limits.reserved_shared_bytes,
             A::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => {
                 limits.threads_per_multiprocessor
             }
@@ -89,7 +92,7 @@ impl Device {
             | A::CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED
             | A::CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED => 1,
             A::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED => {
-                (limits.highest_priority > 0).into()
+                (info.limits.highest_priority > 0).into()
             }
             A::CU_DEVICE_ATTRIBUTE_INTEGRATED => can.integrated.into(),
             A::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY => can.managed_memory.into(),

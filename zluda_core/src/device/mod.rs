@@ -1,9 +1,13 @@
 //! The devices that the program sees.
 
 mod attributes;
+mod capability;
 mod visible;
 
-pub use attributes::{MAX_BLOCK, MAX_GRID, MAX_THREADS, SHARED_BYTES_WITHOUT_OPT_IN};
+pub use attributes::{
+    MAX_BLOCK, MAX_GRID, MAX_THREADS, SHARED_ALLOCATION_UNIT, SHARED_BYTES_WITHOUT_OPT_IN,
+};
+pub(crate) use capability::Capability;
 pub(crate) use visible::visible;
 
 use crate::context::{Context, Primary};
@@ -22,6 +26,8 @@ pub struct Device {
     pub(crate) foreign: crate::memory::foreign::ForeignPages,
     pub ordinal: i32,
     pub(crate) backend: Arc<dyn backend_api::Device>,
+    /// The limits that programs are told, which are not the hardware's.
+    pub(crate) capability: Capability,
     pub(crate) primary: Primary,
     pub(crate) pools: DevicePools,
     pub(crate) graph_memory: GraphMemory,
@@ -46,6 +52,7 @@ impl Device {
             ordinal,
             polling: PollingQueues::new(backend.info().limits.polling_queues).into(),
             queues: Arc::default(),
+            capability: Capability::reported(&backend.info().limits),
             backend,
             primary: Primary::new()?,
             pools: DevicePools::default(),

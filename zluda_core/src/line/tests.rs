@@ -137,9 +137,6 @@ fn info(polling_queues: u32) -> DeviceInfo {
         l2_cache_bytes: 0,
         limits: Limits {
             shared_bytes_per_block: 0,
-            shared_bytes_per_multiprocessor: 0,
-            threads_per_multiprocessor: 0,
-            blocks_per_multiprocessor: 0,
             threads_per_grid_axis: 0,
             highest_priority: 0,
             polling_queues: Some(polling_queues),

@@ -218,8 +218,7 @@ impl<'a> View<'a> {
                 let fixed = self.any_loaded()?.info.static_shared_bytes;
                 let room = self
                     .device
-                    .info()
-                    .limits
+                    .capability
                     .shared_bytes_per_block
                     .saturating_sub(fixed);
                 valid((0..=room as i32).contains(&value))?;

@@ -21,7 +21,7 @@ impl Code {
         device: &Device,
         shape: Option<CompileOptions>,
     ) -> Vec<Guess> {
-        if shape.is_some_and(|it| it.in_slices) {
+        if shape.is_some_and(|it| it.in_slices || it.overflows) {
             return Vec::new();
         }
         let (has_drafts, shape) = (trial::has_drafts(device), shape.filter(|it| !it.draft));

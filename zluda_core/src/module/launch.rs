@@ -128,34 +128,17 @@ impl Launch {
         valid(
             threads <= view.declared_max_threads() && required.is_none_or(|shape| shape == block),
         )?;
-        let is_wide = u64::from(grid[0]) * u64::from(block[0]) > info.limits.threads_per_grid_axis;
-        let all_threads =
-            (grid.map(u64::from).into_iter()).fold(threads.into(), u64::saturating_mul);
-        // A cooperative grid was sized by the occupancy of the general code.
-        let is_general = self.cooperative || view.variants.general_will_do(all_threads, threads);
-        let shape = match is_wide {
-            true => Some(CompileOptions::IN_SLICES),
-            false => (!is_general).then(|| CompileOptions {
-                least_dynamic_shared: match info.abilities.specialise_on_shared {
-                    true => {
-                        dynamic_shared.min(info.limits.shared_bytes_per_block) & !(SHARED_STEP - 1)
-                    }
-                    false => 0,
-                },
-                software_textures: self.function.module.context.textures.any_in_software(),
-                ..CompileOptions::specialised(block, grid[0])
-            }),
-        };
-        let mut loaded = view.for_launch(shape, all_threads)?;
-        if !threads.is_multiple_of(loaded.info.block_multiple.max(1)) {
-            loaded = view.loaded(Some(CompileOptions::RAGGED))?;
-        }
-        let is_deep = || self.function.module.context.stack_bytes() > info.limits.stack_bytes;
-        if loaded.info.dynamic_stack && !loaded.info.in_slices && is_deep() {
-            loaded = view.loaded(Some(CompileOptions::IN_SLICES))?;
+        let room = view.device.capability.shared_bytes_per_block;
+        valid(dynamic_shared <= room)?;
+        // Only compiled code shows all of the static shared memory.
+        let overflows = |code: &Loaded| code.overflows(dynamic_shared, view.device);
+        let is_known_to_overflow = view.variants.any().is_some_and(overflows);
+        let mut loaded = self.code(threads, is_known_to_overflow)?;
+        if !is_known_to_overflow && overflows(loaded) {
+            loaded = self.code(threads, true)?;
         }
         valid(dynamic_shared <= view.max_dynamic_shared(loaded) || self.is_child)?;
-        valid(loaded.shared_bytes(dynamic_shared) <= info.limits.shared_bytes_per_block)?;
+        valid(loaded.info.static_shared_bytes + dynamic_shared <= room)?;
         ensure(
             threads <= loaded.resources.max_threads,
             Error::LAUNCH_OUT_OF_RESOURCES,
@@ -172,6 +155,48 @@ impl Launch {
                 grid.map(u64::from).iter().product::<u64>() <= room.into(),
                 Error::COOPERATIVE_LAUNCH_TOO_LARGE,
             )?;
+        }
+        Ok(loaded)
+    }
+
+    /// The variant of the kernel that suits this launch's block of `threads`.
+    #[inline(always)]
+    fn code(&self, threads: u32, overflows: bool) -> Result<&Loaded> {
+        let Geometry {
+            grid,
+            block,
+            dynamic_shared,
+        } = self.geometry;
+        let view = self.function.view();
+        let info = view.device.info();
+        let specialised = || CompileOptions {
+            overflows,
+            least_dynamic_shared: match info.abilities.specialise_on_shared {
+                true => dynamic_shared.min(info.limits.shared_bytes_per_block) & !(SHARED_STEP - 1),
+                false => 0,
+            },
+            software_textures: self.function.module.context.textures.any_in_software(),
+            ..CompileOptions::specialised(block, grid[0])
+        };
+        if overflows {
+            return view.loaded(Some(specialised()));
+        }
+        let all_threads =
+            (grid.map(u64::from).into_iter()).fold(threads.into(), u64::saturating_mul);
+        // A cooperative grid was sized by the occupancy of the general code.
+        let is_general = self.cooperative || view.variants.general_will_do(all_threads, threads);
+        let is_wide = u64::from(grid[0]) * u64::from(block[0]) > info.limits.threads_per_grid_axis;
+        let shape = match is_wide {
+            true => Some(CompileOptions::IN_SLICES),
+            false => (!is_general).then(specialised),
+        };
+        let mut loaded = view.for_launch(shape, all_threads)?;
+        if !threads.is_multiple_of(loaded.info.block_multiple.max(1)) {
+            loaded = view.loaded(Some(CompileOptions::RAGGED))?;
+        }
+        let is_deep = || self.function.module.context.stack_bytes() > info.limits.stack_bytes;
+        if loaded.info.dynamic_stack && !loaded.info.in_slices && is_deep() {
+            loaded = view.loaded(Some(CompileOptions::IN_SLICES))?;
         }
         Ok(loaded)
     }

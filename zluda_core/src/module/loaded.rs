@@ -39,6 +39,7 @@ pub(super) struct Variants {
     draft: OnceLock<Loaded>,
     /// `None` for a kernel that has no draft.
     trial: OnceLock<Option<Arc<Trial>>>,
+    overflowing: OnceLock<Loaded>,
     trial_threads: AtomicU64,
     /// Held while compiling. It keeps a failure that trying again would only repeat.
     refusal: Mutex<Option<Failure>>,
@@ -56,12 +57,18 @@ impl Variants {
         if shape.is_some_and(|it| it.draft) {
             return (&self.draft, shape);
         }
-        if shape.is_some_and(|it| it.ragged) {
+        if shape.is_some_and(|it| it.ragged && !it.overflows) {
             return (&self.ragged, shape);
         }
         let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.shape == shape);
-        let specialised = shape.and_then(|_| self.specialised.iter().find(fits));
-        specialised.map_or((&self.general, None), |slot| (slot, shape))
+        let specialised = shape.filter(|it| !it.ragged);
+        match specialised.and_then(|_| self.specialised.iter().find(fits)) {
+            Some(slot) => (slot, shape),
+            None if shape.is_some_and(|it| it.overflows) => {
+                (&self.overflowing, Some(CompileOptions::OVERFLOWING))
+            }
+            None => (&self.general, None),
+        }
     }
 
     /// Whether a launch should make do with the general code, which a query of attributes has loaded.
@@ -159,7 +166,7 @@ impl Variants {
     ) -> Result<&Loaded> {
         // Eager loading has compiled the general code, so that no launch has to wait.
         let specialises = device.info().abilities.specialise_on_block && !SETTINGS.eager_loading;
-        let shape = shape.filter(|it| specialises || it.ragged);
+        let shape = shape.filter(|it| specialises || it.ragged || it.overflows);
         let (slot, wanted) = self.slot(shape);
         // Another thread may have filled an empty slot with another shape just now.
         if let Some(loaded) = slot.get().filter(|loaded| loaded.shape == wanted) {
@@ -231,5 +238,18 @@ impl Loaded {
     /// All of a block's shared memory.
     pub fn shared_bytes(&self, dynamic: u32) -> u32 {
         self.info.dynamic_shared_offset.saturating_add(dynamic)
+    }
+
+    /// The part of it that the device holds.
+    #[inline]
+    pub fn fast_shared_bytes(&self, dynamic: u32) -> u32 {
+        let most = self.info.fast_shared_bytes.unwrap_or(u32::MAX);
+        self.shared_bytes(dynamic).min(most)
+    }
+
+    /// Whether a launch needs code that keeps the rest in a buffer.
+    #[inline]
+    pub fn overflows(&self, dynamic: u32, device: &Device) -> bool {
+        self.shared_bytes(dynamic) > device.info().limits.shared_bytes_per_block
     }
 }

@@ -1,6 +1,7 @@
 //! How many blocks run at once, from the resources of the compiled kernel.
 
 use super::Function;
+use crate::device::SHARED_ALLOCATION_UNIT;
 use crate::{Result, valid};
 
 const WARP: u32 = 32;
@@ -20,14 +21,19 @@ impl Function {
     /// The same by the device's limits alone.
     pub(super) fn fitting_blocks(&self, threads: u32, dynamic_shared: u32) -> Result<u32> {
         let view = self.view();
-        let (loaded, limits) = (view.for_queries()?, view.device.info().limits);
-        let shared = loaded.shared_bytes(dynamic_shared);
-        if shared > limits.shared_bytes_per_block {
+        let (loaded, limits) = (view.for_queries()?, view.device.capability);
+        let declared = (loaded.info.static_shared_bytes).saturating_add(dynamic_shared);
+        if declared > limits.shared_bytes_per_block {
             return Ok(0);
         }
         let by_threads = limits.threads_per_multiprocessor / threads.next_multiple_of(WARP);
-        let by_shared = limits.shared_bytes_per_multiprocessor / shared.max(1);
-        let by_kernel = loaded.kernel.resident_blocks(threads, shared);
+        let taken =
+            (declared + limits.reserved_shared_bytes).next_multiple_of(SHARED_ALLOCATION_UNIT);
+        let by_shared = limits.shared_bytes_per_multiprocessor / taken.max(1);
+        let by_kernel = match loaded.overflows(dynamic_shared, view.device) {
+            true => 1,
+            false => (loaded.kernel).resident_blocks(threads, loaded.shared_bytes(dynamic_shared)),
+        };
         Ok(by_kernel
             .min(by_threads)
             .min(by_shared)

@@ -130,13 +130,7 @@ impl Function {
 
     fn occupancy(&self) -> Result<&Occupancy> {
         self.occupancy.get_or_try_init(|| {
-            let room = self
-                .module
-                .context
-                .device
-                .info()
-                .limits
-                .shared_bytes_per_block;
+            let room = self.module.context.device.capability.shared_bytes_per_block;
             let too_many = |blocks| self.least_excess_shared(blocks, 1, room);
             let fitting = |warps| self.fitting_blocks(warps * MAX_THREADS / STEPS, 0);
             Ok(Occupancy {
@@ -150,13 +144,7 @@ impl Function {
         let attribute = |id| self.attribute(id).map(i32::cast_unsigned);
         let fixed = attribute(A::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         let dynamic = attribute(A::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?;
-        let room = self
-            .module
-            .context
-            .device
-            .info()
-            .limits
-            .shared_bytes_per_block;
+        let room = self.module.context.device.capability.shared_bytes_per_block;
         // NVIDIA's runtime lets a child that has opted in take more than it has asked for.
         let has_opted_in = fixed + dynamic > SHARED_BYTES_WITHOUT_OPT_IN;
         let mut words = vec![if has_opted_in { room - fixed } else { dynamic }];

@@ -3,6 +3,7 @@
 
 use super::environment::Environment;
 use super::slices::{self, Slice};
+use crate::device::SHARED_ALLOCATION_UNIT;
 use crate::error::unsupported;
 use crate::handle::unique_id;
 use crate::module::{Arguments, Launch, Loaded, fill_with_zeros};
@@ -12,9 +13,6 @@ use crate::{Error, Handle, Result, ensure};
 use backend_api::OwnedLaunch;
 use ptx_abi::{Hidden, KernelInfo, Pointer};
 use std::sync::Arc;
-
-/// As on compute capability 8.
-const SHARED_ALLOCATION_UNIT: u32 = 128;
 
 /// The hidden arguments that only the caller knows.
 #[derive(Clone, Copy)]
@@ -61,11 +59,13 @@ impl Launch {
             Hidden::WholeGrid => Hidden::pack(self.geometry.grid.map(u64::from)),
             Hidden::Frames => slice.map_or(0, |it| it.frames),
             Hidden::FrameBytes => slice.map_or(0, |it| it.frame_bytes.into()),
+            Hidden::Overflow => slice.map_or(0, |it| it.overflow),
+            Hidden::OverflowBytes => slice.map_or(0, |it| it.overflow_bytes.into()),
             Hidden::LaunchTime => backend_api::steady_time(),
             Hidden::ClockState => module.context.device.clock_state()?,
             Hidden::WarpSlots => module.context.warp_slots()?,
             Hidden::WarpsPerMultiprocessor => {
-                let limits = &module.context.device.info().limits;
+                let limits = &module.context.device.capability;
                 (limits.threads_per_multiprocessor / 32)
                     .min(u64::BITS)
                     .into()
@@ -159,7 +159,7 @@ impl Launch {
 
     #[cold]
     fn enqueue_slices(&self, loaded: &Loaded, stream: &Stream, around: Surroundings) -> Result {
-        let mut slices = slices::cut(self.geometry, &loaded.info, self.cooperative, stream)?;
+        let mut slices = slices::cut(self.geometry, loaded, self.cooperative, stream)?;
         slices.try_for_each(|slice| self.enqueue(loaded, stream, Some(&slice), around))
     }
 
@@ -222,7 +222,7 @@ impl Launch {
         take(&backend_api::Launch {
             grid: slice.map_or(self.geometry.grid, |it| it.tile.extent.map(|it| it as u32)),
             block: self.geometry.block,
-            shared_bytes: loaded.shared_bytes(self.geometry.dynamic_shared),
+            shared_bytes: loaded.fast_shared_bytes(self.geometry.dynamic_shared),
             stack_bytes: context.stack_bytes(),
             cooperative: self.cooperative,
             arguments,

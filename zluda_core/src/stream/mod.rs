@@ -42,7 +42,7 @@ pub struct Stream {
     attributes: Mutex<Attributes>,
     capturing: capture::Slot,
     grid_workspace: OnceCell<Box<dyn Memory>>,
-    /// Buffers for kernels' local memory, by rising size. Queued work may still use any of them.
+    /// Buffers for kernels' local memory and for shared memory that overflows, by rising size. Queued work may still use any of them.
     frames: Mutex<Vec<Box<dyn Memory>>>,
 }
 object!(Stream, INVALID_HANDLE);
@@ -206,7 +206,7 @@ impl Stream {
         self.call(callback)
     }
 
-    /// The address of a buffer for the local memory of this stream's kernels.
+    /// The address of a buffer that each of this stream's kernels may use while it runs.
     pub(crate) fn frames(&self, bytes: u64) -> Result<u64> {
         let mut buffers = self.frames.lock();
         let largest = buffers.last().map_or(0, |it| it.bytes());

@@ -1,4 +1,4 @@
-//! A launch is one dispatch, or several where the grid or its shared memory is too large.
+//! A launch is one dispatch, or several where the grid is too large for the device or for the workspace.
 
 use super::{Encoder, Sink};
 use crate::kernel::VulkanKernel;
@@ -6,7 +6,7 @@ use backend_api::tiles;
 use backend_api::{Error, Launch, Memory, Result};
 use ptx_abi::vulkan::{Arguments, push};
 
-/// The workspace starts with this much room for arguments. Spilled shared memory follows.
+/// The workspace starts with this much room for arguments. What the compiler has spilled follows.
 const ARGUMENT_ROOM: u64 = 64 << 10;
 const MOST_SPILLED: u64 = 64 << 20;
 

@@ -22,6 +22,8 @@ impl Target for Gpu {
             flush_mode: FlushMode::Single,
             // HIP 6 gives no more to a kernel with calls.
             max_frame_bytes: 16 << 10,
+            fast_shared_bytes: ptx_abi::amdgpu::SHARED_BYTES,
+            has_generic_accesses: true,
             clock: Clock::Ticks,
             ..Abilities::default()
         }

@@ -11,6 +11,7 @@ impl Target for LevelZeroTarget {
             is_native: Box::new(ptx_intel::is_native),
             matrix_units: self.matrix_units(),
             overlaps_copies: true,
+            fast_shared_bytes: ptx_abi::level_zero::SHARED_BYTES,
             has_calls: false,
             max_frame_bytes: SHADER_FRAME_BYTES,
             independent_warps: false,

@@ -20,6 +20,7 @@ impl Target for VulkanTarget {
             overlaps_copies: !self.is_lavapipe,
             flush_mode: FlushMode::SingleAtRunTime,
             places_scratch: true,
+            fast_shared_bytes: device.fast_shared_bytes(),
             has_calls: false,
             max_frame_bytes: SHADER_FRAME_BYTES,
             clock: match self.is_lavapipe {

@@ -4,6 +4,7 @@ mod cfg;
 mod dominators;
 mod joins;
 mod loops;
+mod ranges;
 mod stretches;
 mod uniformity;
 
@@ -11,4 +12,5 @@ pub use cfg::Cfg;
 pub use dominators::Dominators;
 pub use joins::{Parting, Partings, only_ends_lanes, parted_blocks};
 pub use loops::{Loops, Selection};
+pub use ranges::Ranges;
 pub use uniformity::Uniformity;

@@ -16,6 +16,8 @@ use rustc_hash::FxHashMap;
 const ROW_BYTES: u32 = 128;
 /// The budget for the rows of all warps together. Each warp gets at least one row.
 const BLOCK_BYTES: u32 = 4096;
+/// No block needs more, with its counters and its last warp's share rounded up.
+pub const MOST_BYTES: u32 = BLOCK_BYTES * 3 / 2;
 const MAX_ROWS: u32 = 8;
 const BALLOT_AT: u32 = 0;
 /// Only the first warp's is used.
@@ -109,11 +111,11 @@ fn count(holds: Expr<'_>) -> Expr<'_> {
     sum(counter, holds.to(Type::I32))
 }
 
-/// If it `spills`, the kernel's shared accesses will become global ones.
-pub fn run(function: &mut Function, plan: &Plan<'_>, spills: bool) {
+pub fn run(function: &mut Function, plan: &Plan<'_>) {
+    let overflows = plan.info.fast_shared_bytes.is_some();
     let is_emulated = plan.device.0.warps == Warps::Emulated;
     keep_in_step(function, |op| {
-        is_volatile(op) && (is_emulated || spills || accesses(op, Space::Shared))
+        is_volatile(op) && (is_emulated || overflows || accesses(op, Space::Shared))
     });
     if !plan.device.is_block_in_step() {
         return;

@@ -1,11 +1,10 @@
-//! Moves to a buffer what doesn't fit the device's workgroup memory.
+//! Moves the compiler's own workgroup memory to a buffer, to leave all of the device's to the program.
 
 use crate::input::Input;
-use ptx_abi::vulkan::Spill;
 use ptx_ir::{Builder, Function, Scope, Space, Type};
 
 /// It leaves the control flow as it is.
-pub fn run(function: &mut Function, spill: Spill) {
+pub fn run(function: &mut Function) {
     Builder::edit(function, |b| {
         let blocks = b.function().blocks.keys();
         for block in blocks {
@@ -15,7 +14,7 @@ pub fn run(function: &mut Function, spill: Spill) {
                 let mut inst = b.inst(value);
                 if let Some(access) = inst.op.access_mut()
                     && access.space == Space::Shared
-                    && access.is_scratch == (spill == Spill::Scratch)
+                    && access.is_scratch
                 {
                     (access.space, access.scope) = (Space::Global, Scope::Block);
                     let (base, offset) = b.function().split_offset(inst.args[0]);

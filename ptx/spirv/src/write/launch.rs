@@ -3,7 +3,7 @@
 use super::{Global, Writer};
 use crate::input::Input;
 use crate::module::Id;
-use ptx_abi::vulkan::{Arguments, Spill, constant, push, workgroup};
+use ptx_abi::vulkan::{Arguments, constant, push, workgroup};
 use ptx_ir::{Inst, Op, Type};
 use spirv::{BuiltIn, Capability, Decoration, Op as Spv, StorageClass};
 
@@ -123,10 +123,10 @@ impl Writer<'_> {
             .specialised(constant::SHARED_BYTES, least.next_multiple_of(16))
     }
 
-    /// The compiler's own memory follows the program's, unless one of them is spilled.
+    /// The compiler's own memory follows the program's, unless it is spilled.
     fn scratch(&mut self) -> Id {
         let fixed = self.m.word(self.plan.fixed_scratch_bytes);
-        if !self.plan.uses_shared || self.spill.is_some() {
+        if !self.plan.uses_shared || self.spills {
             return fixed;
         }
         let start = self.shared_bytes();
@@ -134,9 +134,9 @@ impl Writer<'_> {
     }
 
     pub fn workgroup_bytes(&mut self) -> Id {
-        match self.spill {
-            Some(Spill::Scratch) => self.shared_bytes(),
-            _ => self.end_of_scratch(),
+        match self.spills {
+            true => self.shared_bytes(),
+            false => self.end_of_scratch(),
         }
     }
 
@@ -168,10 +168,7 @@ impl Writer<'_> {
             let own = self.built_in_axis(BuiltIn::WorkgroupId, axis);
             number = self.op(Spv::IAdd, Type::I32, &[before, own]);
         }
-        let bytes = match self.spill {
-            Some(Spill::Scratch) => self.end_of_scratch(),
-            _ => self.shared_bytes(),
-        };
+        let bytes = self.end_of_scratch();
         let factors = [number, bytes].map(|word| self.op(Spv::UConvert, Type::I64, &[word]));
         let offset = self.op(Spv::IMul, Type::I64, &factors);
         let start = self.push_constant(push::SPILLED, Type::I64);

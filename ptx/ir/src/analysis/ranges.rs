@@ -1,7 +1,6 @@
-//! Bounds on 32-bit values. Where they rule out overflow, the driver's compiler may widen an index,
-//! and so sees that neighbouring threads access neighbouring addresses.
+//! Bounds on 32-bit values. Only a value that can't have overflowed has any.
 
-use ptx_ir::{Block, Function, Kernel, Op, Sign, Table, Type, Value};
+use crate::{Block, Function, Kernel, Op, Sign, Table, Type, Value};
 
 /// The least and the greatest value, as signed numbers.
 type Range = (i64, i64);
@@ -11,13 +10,13 @@ const ANY: Range = (i32::MIN as i64, i32::MAX as i64);
 pub struct Ranges(Table<Value, Option<Range>>);
 
 impl Ranges {
-    pub fn new(kernel: &Kernel, order: &[Block]) -> Self {
-        let function = kernel.main();
+    /// For one of the kernel's functions, whose blocks come after those that dominate them.
+    pub fn new(kernel: &Kernel, function: &Function, order: &[Block]) -> Self {
         let mut ranges = Self(Table::from(vec![None; function.values.len()]));
         for &value in order.iter().flat_map(|&block| &function[block].insts) {
             let fits = |&(least, most): &Range| ANY.0 <= least && most <= ANY.1;
             if function[value].ty == Type::I32 {
-                ranges.0[value] = ranges.exact(kernel, value).filter(fits);
+                ranges.0[value] = ranges.exact(kernel, function, value).filter(fits);
             }
         }
         ranges
@@ -31,8 +30,7 @@ impl Ranges {
     }
 
     /// The range of the result if there were no overflow.
-    fn exact(&self, kernel: &Kernel, value: Value) -> Option<Range> {
-        let function = kernel.main();
+    fn exact(&self, kernel: &Kernel, function: &Function, value: Value) -> Option<Range> {
         let inst = &function[value];
         let arg = |index: usize| self.of(function, inst.args[index]);
         let count = || {
@@ -61,19 +59,20 @@ impl Ranges {
                 (arg(0).0 >> count()?, arg(0).1 >> count()?)
             }
             Op::And if arg(1).0 >= 0 => (0, arg(1).1),
+            Op::And if arg(0).0 >= 0 => (0, arg(0).1),
+            Op::Or | Op::Xor if arg(0).0 >= 0 && arg(1).0 >= 0 => (
+                0,
+                (arg(0).1.max(arg(1).1) as u64 + 1).next_power_of_two() as i64 - 1,
+            ),
+            Op::Rem(Sign::Unsigned) if arg(1).0 > 0 => (0, arg(1).1 - 1),
+            Op::Select => (arg(1).0.min(arg(2).0), arg(1).1.max(arg(2).1)),
             Op::Extend(Sign::Unsigned) => (0, function[inst.args[0]].ty.mask() as i64),
             _ => return None,
         })
     }
 
-    /// LLVM's name for a sum, difference, product or shift that is known not to overflow.
-    pub fn without_overflow(&self, function: &Function, value: Value) -> Option<&'static str> {
-        self.0[value]?;
-        Some(match function[value].op {
-            Op::Add => "add nsw",
-            Op::Sub => "sub nsw",
-            Op::Mul => "mul nsw",
-            _ => "shl nsw",
-        })
+    /// Whether the instruction is known not to overflow, as a signed number.
+    pub fn is_bounded(&self, value: Value) -> bool {
+        self.0[value].is_some()
     }
 }
