@@ -42,6 +42,7 @@ pub fn build() -> Result<PathBuf> {
     for library in LIBRARIES {
         let installed = dist.join("lib").join(library.linux);
         install(&built.join(format!("lib{}.so", library.target)), &installed)?;
+        crate::parts::link(&installed, library.linux, library.parts())?;
         let link = library.link.map(|name| installed.with_file_name(name));
         if let Some(link) = link.filter(|link| !link.exists()) {
             std::os::unix::fs::symlink(installed.file_name().unwrap_or_default(), link)?;

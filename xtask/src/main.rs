@@ -16,6 +16,7 @@ mod lint;
 mod ocloc;
 mod pack;
 mod package;
+mod parts;
 mod setup;
 mod shaders;
 mod sim;

@@ -59,6 +59,11 @@ fn libraries(folder: &Path) -> (Replacements, Vec<PathBuf>) {
         let mut files = folders.map(|folder| folder.join(library.linux));
         let file = files.find(|file| file.is_file());
         preloaded.extend(file.clone().filter(|_| library.is_preloaded));
+        let parts = library
+            .parts()
+            .iter()
+            .filter_map(|part| Some(file.as_ref()?.with_file_name(part)));
+        all.extend(parts.filter(|part| part.is_file()));
         all.extend(file);
     }
     (Replacements(all), preloaded)

@@ -17,6 +17,26 @@ pub struct Library {
     pub is_preloaded: bool,
 }
 
+const CUDNN: &str = "libcudnn.so.9";
+
+impl Library {
+    /// NVIDIA's other files of the same library. Ours are linked from the main one, and never preloaded.
+    pub fn parts(&self) -> &'static [&'static str] {
+        match self.linux {
+            CUDNN => &[
+                "libcudnn_graph.so.9",
+                "libcudnn_ops.so.9",
+                "libcudnn_cnn.so.9",
+                "libcudnn_adv.so.9",
+                "libcudnn_heuristic.so.9",
+                "libcudnn_engines_precompiled.so.9",
+                "libcudnn_engines_runtime_compiled.so.9",
+            ],
+            _ => &[],
+        }
+    }
+}
+
 /// The folder below the Linux package's `lib` that `zluda run` puts on `PATH`. Unlike `bin`, it has only
 /// programs that stand in for NVIDIA's.
 pub const TOOLS_FOLDER: &str = "tools";
@@ -94,13 +114,23 @@ pub const LIBRARIES: &[Library] = &[
         windows: None,
         is_preloaded: true,
     },
+    Library {
+        what: "cuDNN 9, for CUDA 12 and 13. The small `libcudnn_*.so.9` beside it lead to it",
+        package: "zluda_cudnn",
+        target: "zluda_cudnn",
+        linux: CUDNN,
+        link: Some("libcudnn.so"),
+        windows: None,
+        is_preloaded: true,
+    },
 ];
 
 /// Whether `zluda run` puts one of ours in the place of a file such as `libcublas.so.12.9.1`.
 pub fn replaces(file: &str) -> bool {
-    let mut rests = LIBRARIES
+    let names = LIBRARIES
         .iter()
-        .filter_map(|it| file.strip_prefix(it.linux));
+        .flat_map(|it| it.parts().iter().chain([&it.linux]));
+    let mut rests = names.filter_map(|name| file.strip_prefix(name));
     rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 

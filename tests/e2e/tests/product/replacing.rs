@@ -7,11 +7,12 @@ use std::path::Path;
 use xtask_tools::dist;
 
 /// A function of each library that we replace, by the start of its name.
-const FUNCTIONS: [(&str, &str); 4] = [
+const FUNCTIONS: [(&str, &str); 5] = [
     ("libcuda.so", "cuInit"),
     ("libnvidia-ml.so", "nvmlInit_v2"),
     ("libcublas.so", "cublasCreate_v2"),
     ("libcublasLt.so", "cublasLtCreate"),
+    ("libcudnn", "cudnnCreate"),
 ];
 const RPATH: &str = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/nvidia";
 
@@ -21,7 +22,7 @@ fn user_with(soname: &str, function: &str) -> User {
     user.write("nvidia/README", "");
     let file = format!("{soname}.4.5");
     let options = format!("-DFUNCTION={function} -shared -Wl,-soname,{soname},--default-symver");
-    let versioned = soname.starts_with("libcublas");
+    let versioned = !["libcuda.so.1", "libnvidia-ml.so.1"].contains(&soname);
     let options = options.trim_end_matches(if versioned { " " } else { ",--default-symver" });
     let options = format!("{options} -o nvidia/{file}");
     cc(&user, "mock_library.c", &options);
@@ -45,7 +46,9 @@ fn assert_reaches(user: &User, command: &str, ours: &str, count: usize) {
 
 #[test]
 fn paths_and_rpaths_lead_to_our_libraries() {
-    let replacing = LIBRARIES.iter().map(|library| library.linux);
+    let replacing = LIBRARIES
+        .iter()
+        .flat_map(|it| it.parts().iter().take(2).copied().chain([it.linux]));
     for soname in replacing.filter(|name| !name.contains('/') && !name.contains("zluda")) {
         let known = FUNCTIONS.iter().find(|it| soname.starts_with(it.0));
         let (_, function) = known.expect(soname);
