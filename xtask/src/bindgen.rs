@@ -3,7 +3,9 @@
 use crate::debian;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
-use xtask_tools::{CUBLAS_13, CUDA_13, CUDNN, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir};
+use xtask_tools::{
+    CUBLAS_13, CUDA_13, CUDNN, CUFFT, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +46,8 @@ pub fn run(args: Args) -> Result<()> {
     generator
         .arg("--cudnn")
         .arg(CUDNN.prefix()?.join("include"));
+    generator.arg(CUDA_13.prefix()?.join(INCLUDE));
+    generator.arg("--cufft").arg(CUFFT.prefix()?.join(INCLUDE));
     generator.arg(CUDA_13.prefix()?.join(INCLUDE));
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
     generator.arg("--hsa").arg(HIP.prefix()?.join("include"));

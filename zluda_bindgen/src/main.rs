@@ -6,6 +6,7 @@ mod cublas;
 mod cublaslt;
 mod cuda;
 mod cudnn;
+mod cufft;
 mod entry_points;
 mod formatters;
 mod header;
@@ -21,7 +22,7 @@ use lexopt::Arg::Long;
 use output::File;
 
 const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR] \
-    [--cudnn DIR CUDA_DIR] [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
+    [--cudnn DIR CUDA_DIR] [--cufft DIR CUDA_DIR] [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -35,6 +36,10 @@ fn main() -> Result<()> {
             Long("cudnn") => {
                 let (headers, toolkit) = (parser.value()?, parser.value()?);
                 files.extend(cudnn::generate(headers.as_ref(), toolkit.as_ref())?);
+            }
+            Long("cufft") => {
+                let (headers, toolkit) = (parser.value()?, parser.value()?);
+                files.extend(cufft::generate(headers.as_ref(), toolkit.as_ref())?);
             }
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
             Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),

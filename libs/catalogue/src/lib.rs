@@ -123,6 +123,24 @@ pub const LIBRARIES: &[Library] = &[
         windows: None,
         is_preloaded: true,
     },
+    Library {
+        what: "cuFFT of CUDA 13",
+        package: "zluda_cufft_12",
+        target: "zluda_cufft_12",
+        linux: "libcufft.so.12",
+        link: Some("libcufft.so"),
+        windows: None,
+        is_preloaded: true,
+    },
+    Library {
+        what: "cuFFT of CUDA 12",
+        package: "zluda_cufft_11",
+        target: "zluda_cufft_11",
+        linux: "libcufft.so.11",
+        link: None,
+        windows: None,
+        is_preloaded: true,
+    },
 ];
 
 /// Whether `zluda run` puts one of ours in the place of a file such as `libcublas.so.12.9.1`.

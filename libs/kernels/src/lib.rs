@@ -8,6 +8,7 @@ pub mod builder;
 pub mod convolution;
 pub mod element;
 pub mod factorisation;
+pub mod fourier;
 pub mod matrix;
 pub mod pointwise;
 pub mod product;

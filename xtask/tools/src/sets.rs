@@ -22,6 +22,7 @@ pub const ALL: &[&Toolset] = &[
     &CUBLAS_13,
     &CUBLAS_12,
     &CUDNN,
+    &CUFFT,
     &VULKAN,
     &VULKAN_LOADER,
 ];
@@ -90,6 +91,12 @@ pub const CUBLAS_12: Toolset = Toolset {
 pub const CUDNN: Toolset = Toolset {
     name: "cudnn",
     packages: &["--no-deps", "libcudnn-dev=9.20.0.48"],
+};
+
+/// The same for cuFFT.
+pub const CUFFT: Toolset = Toolset {
+    name: "cufft",
+    packages: &["--no-deps", "libcufft-dev=12.0.0.61"],
 };
 
 /// AMD's HIP runtime, comgr and the HSA runtime with its headers.

@@ -1,5 +1,6 @@
 //! Products and convolutions by a tuned library, where the device has one.
 
+pub mod fourier;
 #[cfg(target_os = "linux")]
 mod hipblaslt;
 mod processor;

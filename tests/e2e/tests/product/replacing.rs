@@ -7,12 +7,13 @@ use std::path::Path;
 use xtask_tools::dist;
 
 /// A function of each library that we replace, by the start of its name.
-const FUNCTIONS: [(&str, &str); 5] = [
+const FUNCTIONS: [(&str, &str); 6] = [
     ("libcuda.so", "cuInit"),
     ("libnvidia-ml.so", "nvmlInit_v2"),
     ("libcublas.so", "cublasCreate_v2"),
     ("libcublasLt.so", "cublasLtCreate"),
     ("libcudnn", "cudnnCreate"),
+    ("libcufft.so", "cufftCreate"),
 ];
 const RPATH: &str = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/nvidia";
 

@@ -1,0 +1,3 @@
+//! Fourier transforms by a tuned library, where the device has one.
+
+pub mod processor;
