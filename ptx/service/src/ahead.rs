@@ -4,12 +4,15 @@
 //! is given up if a needed kernel wants its core. With a warm cache, nothing is guessed.
 
 use crate::cache::Key;
+use crate::pool::displaced;
 use crate::{Purpose, Service};
 use parking_lot::{Condvar, Mutex};
 use ptx_abi::{CompileOptions, KernelSource, Target};
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+const RETRY_TIME: std::time::Duration = std::time::Duration::from_millis(100);
 
 /// Gives a kernel to compile, unless there is no longer a reason to.
 pub type Guess = Box<dyn FnOnce() -> Option<(KernelSource, CompileOptions)> + Send>;
@@ -60,6 +63,10 @@ impl Drop for Guessing<'_> {
     }
 }
 
+fn thread() -> std::thread::Builder {
+    std::thread::Builder::new().name("zluda-ahead".into())
+}
+
 impl Service {
     pub(crate) fn start_guessing(
         self: &Arc<Self>,
@@ -78,12 +85,28 @@ impl Service {
         };
         for _ in (0..count).take_while(take_thread) {
             let service = self.clone();
-            let thread = std::thread::Builder::new().name("zluda-ahead".into());
-            if thread.spawn(move || service.guess()).is_err() {
+            if thread().spawn(move || service.guess()).is_err() {
                 free.fetch_add(1, SeqCst);
             }
         }
         Guessing(&self.ahead)
+    }
+
+    pub(crate) fn compile_aside(
+        self: Arc<Self>,
+        source: KernelSource,
+        target: Target,
+        options: CompileOptions,
+        done: impl FnOnce() + Send + 'static,
+    ) -> bool {
+        let work = move || {
+            let attempt = || self.compile(&source, &target, &options, Purpose::Guess, || ());
+            while attempt().is_err_and(|error| error.message == displaced().message) {
+                std::thread::sleep(RETRY_TIME);
+            }
+            done();
+        };
+        thread().spawn(work).is_ok()
     }
 
     fn guess(&self) {

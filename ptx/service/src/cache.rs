@@ -49,13 +49,13 @@ pub struct Mark(pub(crate) Option<(Cache, Key)>);
 
 impl Mark {
     pub fn is_set(&self) -> bool {
-        (self.0.as_ref()).is_some_and(|(cache, key)| cache.get::<()>(*key).is_some())
+        (self.0.as_ref()).is_some_and(|(cache, key)| cache.get(*key) == Some(true))
     }
 
-    pub fn set(&self) {
+    pub fn set(&self, value: bool) {
         if let Some((cache, key)) = &self.0 {
             // Storing a kernel has already said why it fails.
-            let _ = cache.put(*key, &());
+            let _ = cache.put(*key, &value);
         }
     }
 }

@@ -109,6 +109,22 @@ impl Compiler {
         })
     }
 
+    /// Puts a kernel in the cache when a core is free, and then calls `done`, also after a failure. It
+    /// gives `false` and does neither if there is no cache.
+    pub fn compile_aside(
+        &self,
+        source: KernelSource,
+        target: &Target,
+        options: CompileOptions,
+        done: impl FnOnce() + Send + 'static,
+    ) -> bool {
+        let service = self.0.as_ref().ok().filter(|it| it.cache.is_some());
+        service.is_some_and(|it| {
+            it.clone()
+                .compile_aside(source, target.clone(), options, done)
+        })
+    }
+
     /// Whether the cache has this kernel.
     pub fn has(&self, source: &KernelSource, target: &Target, options: &CompileOptions) -> bool {
         self.0.as_ref().is_ok_and(|service| {

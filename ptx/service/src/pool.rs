@@ -69,7 +69,7 @@ impl Pool {
     }
 }
 
-fn displaced() -> CompileError {
+pub fn displaced() -> CompileError {
     CompileError::new(ErrorKind::Internal, "needed kernels have all the workers")
 }
 

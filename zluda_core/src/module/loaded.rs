@@ -145,15 +145,13 @@ impl Variants {
         index: usize,
         device: &Device,
         shape: Option<CompileOptions>,
-        trial: &Trial,
+        trial: &Arc<Trial>,
     ) -> bool {
         let (slot, shape) = self.slot(shape);
-        let is_cached = || {
-            let source = code.program().ok()?.kernel_source(index).ok()?;
-            let (target, options) = (&device.info().target, shape.unwrap_or_default());
-            Some(driver::get().ok()?.compiler.has(&source, target, &options))
-        };
-        slot.get().is_some() || trial.first_meets(shape) && is_cached() == Some(true)
+        let source = || code.program().ok()?.kernel_source(index).ok();
+        let (target, options) = (&device.info().target, shape.unwrap_or_default());
+        slot.get().is_some()
+            || driver::get().is_ok_and(|it| trial.is_tuned(&it.compiler, source, target, options))
     }
 
     #[inline(always)]

@@ -1,13 +1,16 @@
 //! Decides when a large kernel runs as a *draft*: code that compiles several times faster than tuned code,
 //! serves every shape of block, and runs several times slower.
 //!
-//! A kernel is on *trial* until its draft has run for a few hundredths of the time that tuning would take.
+//! A kernel is on *trial* while its launches are short. Once they add up to a few hundredths of the time
+//! that tuning takes, it is tuned in the background.
 
 use crate::device::Device;
 use crate::settings::{Drafts, SETTINGS};
 use parking_lot::Mutex;
-use ptx_abi::{CompileOptions, KernelSource};
-use ptx_service::Mark;
+use ptx_abi::{CompileOptions, KernelSource, Target};
+use ptx_service::{Compiler, Mark};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -15,7 +18,9 @@ use std::time::Duration;
 const LEAST_BYTES: usize = 16 << 10;
 /// Tuning takes about 10 µs for each byte of PTX.
 const BUDGET_NANOSECONDS_PER_BYTE: u64 = 300;
-/// One long launch can overrun the budget. If by this much, later runs of the program skip the trial.
+/// So long a piece of one launch shows real work, and ends the trial.
+const LONG_PIECE: Duration = Duration::from_millis(2);
+/// That launch may be the last. If it overruns the budget by this much, later runs skip the trial.
 const COSTLY_OVERRUN: u64 = 10;
 const MOST_THREADS: u64 = 1 << 16;
 /// A program may queue a great deal of work before the first of it has been timed.
@@ -26,9 +31,16 @@ pub(super) struct Trial {
     budget_nanoseconds: u64,
     used_nanoseconds: AtomicU64,
     is_over: AtomicBool,
-    was_costly: Mark,
-    /// Those for which the cache has been searched.
-    shapes: Mutex<Vec<Option<CompileOptions>>>,
+    /// Set while the kernel has earned tuned code that the program may end without.
+    owes_tuning: Mark,
+    shapes: Mutex<FxHashMap<CompileOptions, Tuning>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tuning {
+    NotBegun,
+    Begun,
+    Done,
 }
 
 pub(super) fn has_drafts(device: &Device) -> bool {
@@ -45,12 +57,12 @@ fn bytes(source: &KernelSource) -> usize {
 }
 
 impl Trial {
-    pub fn new(source: &KernelSource, was_costly: Mark) -> Self {
+    pub fn new(source: &KernelSource, owes_tuning: Mark) -> Self {
         Self {
             budget_nanoseconds: BUDGET_NANOSECONDS_PER_BYTE * bytes(source) as u64,
             used_nanoseconds: 0.into(),
-            is_over: was_costly.is_set().into(),
-            was_costly,
+            is_over: owes_tuning.is_set().into(),
+            owes_tuning,
             shapes: Mutex::default(),
         }
     }
@@ -65,24 +77,61 @@ impl Trial {
         self.is_over.store(true, Relaxed);
     }
 
-    pub fn spend(&self, time: Duration) {
-        let time = time.as_nanos() as u64;
+    pub fn spend(&self, piece: Duration) {
+        let time = piece.as_nanos() as u64;
         let before = self.used_nanoseconds.fetch_add(time, Relaxed);
-        if before + time > self.budget_nanoseconds {
+        if piece >= LONG_PIECE {
             self.end();
         }
         let is_costly =
             (before..before + time).contains(&(COSTLY_OVERRUN * self.budget_nanoseconds));
         if is_costly && SETTINGS.drafts != Drafts::Always {
-            self.was_costly.set();
+            self.owes_tuning.set(true);
         }
     }
 
-    /// Whether the cache is still to be searched for tuned code of this shape.
-    pub fn first_meets(&self, shape: Option<CompileOptions>) -> bool {
+    /// Whether a launch should ask the compiler for its tuned code, which as a rule is in the cache then.
+    pub fn is_tuned(
+        self: &Arc<Self>,
+        compiler: &Compiler,
+        source: impl Fn() -> Option<KernelSource>,
+        target: &Target,
+        options: CompileOptions,
+    ) -> bool {
         let mut shapes = self.shapes.lock();
-        let is_new = shapes.len() < MOST_SHAPES && !shapes.contains(&shape);
-        shapes.extend(is_new.then_some(shape));
-        is_new && SETTINGS.drafts != Drafts::Always
+        if SETTINGS.drafts == Drafts::Always {
+            return false;
+        }
+        let is_due = self.used_nanoseconds.load(Relaxed) > self.budget_nanoseconds;
+        if shapes.len() == MOST_SHAPES && !shapes.contains_key(&options) {
+            return is_due;
+        }
+        let tuning = shapes.entry(options).or_insert_with(|| {
+            match source().is_some_and(|source| compiler.has(&source, target, &options)) {
+                true => Tuning::Done,
+                false => Tuning::NotBegun,
+            }
+        });
+        if *tuning == Tuning::NotBegun && is_due {
+            self.owes_tuning.set(true);
+            let trial = self.clone();
+            let done = move || trial.finish_tuning(options);
+            let has_begun =
+                source().is_some_and(|it| compiler.compile_aside(it, target, options, done));
+            *tuning = if has_begun {
+                Tuning::Begun
+            } else {
+                Tuning::Done
+            };
+        }
+        *tuning == Tuning::Done
+    }
+
+    fn finish_tuning(&self, options: CompileOptions) {
+        let mut shapes = self.shapes.lock();
+        shapes.insert(options, Tuning::Done);
+        if !shapes.values().any(|&it| it == Tuning::Begun) {
+            self.owes_tuning.set(false);
+        }
     }
 }

@@ -35,6 +35,13 @@ fn a_kernel_that_outgrows_its_draft_is_tuned_once() {
 }
 
 #[test]
+fn many_short_launches_get_tuned_code_in_the_background() {
+    let user = User::default();
+    assert_eq!(compiles(&user, "1 20 64 -1"), (1, 1));
+    assert_eq!(compiles(&user, "1 20 64"), (0, 0));
+}
+
+#[test]
 fn one_long_launch_gets_tuned_code_next_time() {
     let user = User::default();
     assert_eq!(compiles(&user, "64 4000 256"), (1, 0));
