@@ -87,4 +87,108 @@ implement! {
     activation_descriptor::get => cudnnGetActivationDescriptor;
     activation_descriptor::set_swish_beta => cudnnSetActivationDescriptorSwishBeta;
     activation_descriptor::swish_beta => cudnnGetActivationDescriptorSwishBeta;
+
+    descriptor::create => cudnnCreateOpTensorDescriptor cudnnCreateReduceTensorDescriptor
+        cudnnCreatePoolingDescriptor cudnnCreateLRNDescriptor cudnnCreateDropoutDescriptor
+        cudnnCreateSpatialTransformerDescriptor cudnnCreateCTCLossDescriptor cudnnCreateRNNDescriptor
+        cudnnCreateRNNDataDescriptor;
+    descriptor::destroy => cudnnDestroyOpTensorDescriptor cudnnDestroyReduceTensorDescriptor
+        cudnnDestroyPoolingDescriptor cudnnDestroyLRNDescriptor cudnnDestroyDropoutDescriptor
+        cudnnDestroySpatialTransformerDescriptor cudnnDestroyCTCLossDescriptor cudnnDestroyRNNDescriptor
+        cudnnDestroyRNNDataDescriptor;
+
+    layers::arithmetic::transform => cudnnTransformTensor;
+    layers::arithmetic::add => cudnnAddTensor;
+    layers::arithmetic::scale => cudnnScaleTensor;
+    layers::arithmetic::set => cudnnSetTensor;
+    layers::arithmetic::set_operator => cudnnSetOpTensorDescriptor;
+    layers::arithmetic::get_operator => cudnnGetOpTensorDescriptor;
+    layers::arithmetic::operate => cudnnOpTensor;
+
+    layers::reduction::set => cudnnSetReduceTensorDescriptor;
+    layers::reduction::get => cudnnGetReduceTensorDescriptor;
+    layers::reduction::index_bytes => cudnnGetReductionIndicesSize;
+    layers::reduction::workspace_bytes => cudnnGetReductionWorkspaceSize;
+    layers::reduction::reduce => cudnnReduceTensor;
+
+    layers::activation::forward => cudnnActivationForward;
+    layers::activation::backward => cudnnActivationBackward;
+
+    layers::softmax::forward => cudnnSoftmaxForward;
+    layers::softmax::backward => cudnnSoftmaxBackward;
+
+    layers::pooling::set_2d => cudnnSetPooling2dDescriptor;
+    layers::pooling::set => cudnnSetPoolingNdDescriptor;
+    layers::pooling::get_2d => cudnnGetPooling2dDescriptor;
+    layers::pooling::get => cudnnGetPoolingNdDescriptor;
+    layers::pooling::output_sizes_2d => cudnnGetPooling2dForwardOutputDim;
+    layers::pooling::output_sizes => cudnnGetPoolingNdForwardOutputDim;
+    layers::pooling::forward => cudnnPoolingForward;
+    layers::pooling::backward => cudnnPoolingBackward;
+
+    layers::response_norm::set => cudnnSetLRNDescriptor;
+    layers::response_norm::get => cudnnGetLRNDescriptor;
+    layers::response_norm::forward => cudnnLRNCrossChannelForward;
+    layers::response_norm::backward => cudnnLRNCrossChannelBackward;
+
+    layers::batch_norm::derive => cudnnDeriveBNTensorDescriptor;
+    layers::batch_norm::infer => cudnnBatchNormalizationForwardInference;
+    layers::batch_norm::training_bytes => cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize;
+    layers::batch_norm::backward_bytes => cudnnGetBatchNormalizationBackwardExWorkspaceSize;
+    layers::batch_norm::reserve_bytes => cudnnGetBatchNormalizationTrainingExReserveSpaceSize;
+    layers::batch_norm::train => cudnnBatchNormalizationForwardTraining;
+    layers::batch_norm::train_fused => cudnnBatchNormalizationForwardTrainingEx;
+    layers::batch_norm::backward => cudnnBatchNormalizationBackward;
+    layers::batch_norm::backward_fused => cudnnBatchNormalizationBackwardEx;
+
+    layers::normalization::derive => cudnnDeriveNormTensorDescriptor;
+    layers::normalization::infer => cudnnNormalizationForwardInference;
+    layers::normalization::training_bytes => cudnnGetNormalizationForwardTrainingWorkspaceSize;
+    layers::normalization::backward_bytes => cudnnGetNormalizationBackwardWorkspaceSize;
+    layers::normalization::reserve_bytes => cudnnGetNormalizationTrainingReserveSpaceSize;
+    layers::normalization::train => cudnnNormalizationForwardTraining;
+    layers::normalization::backward => cudnnNormalizationBackward;
+
+    layers::dropout::state_bytes => cudnnDropoutGetStatesSize;
+    layers::dropout::reserve_bytes => cudnnDropoutGetReserveSpaceSize;
+    layers::dropout::set => cudnnSetDropoutDescriptor;
+    layers::dropout::restore => cudnnRestoreDropoutDescriptor;
+    layers::dropout::get => cudnnGetDropoutDescriptor;
+    layers::dropout::FORWARD => cudnnDropoutForward;
+    layers::dropout::BACKWARD => cudnnDropoutBackward;
+
+    layers::spatial::set => cudnnSetSpatialTransformerNdDescriptor;
+    layers::spatial::grid => cudnnSpatialTfGridGeneratorForward;
+    layers::spatial::grid_backward => cudnnSpatialTfGridGeneratorBackward;
+    layers::spatial::sample => cudnnSpatialTfSamplerForward;
+    layers::spatial::sample_backward => cudnnSpatialTfSamplerBackward;
+
+    layers::ctc::set_precision => cudnnSetCTCLossDescriptor;
+    layers::ctc::set_modes => cudnnSetCTCLossDescriptorEx;
+    layers::ctc::set => cudnnSetCTCLossDescriptor_v8 cudnnSetCTCLossDescriptor_v9;
+    layers::ctc::get_precision => cudnnGetCTCLossDescriptor;
+    layers::ctc::get_modes => cudnnGetCTCLossDescriptorEx;
+    layers::ctc::get => cudnnGetCTCLossDescriptor_v8 cudnnGetCTCLossDescriptor_v9;
+    layers::ctc::workspace_bytes => cudnnGetCTCLossWorkspaceSize;
+    layers::ctc::workspace_bytes_v8 => cudnnGetCTCLossWorkspaceSize_v8;
+    layers::ctc::loss => cudnnCTCLoss;
+    layers::ctc::loss_v8 => cudnnCTCLoss_v8;
+
+    layers::rnn_data::set => cudnnSetRNNDataDescriptor;
+    layers::rnn_data::get => cudnnGetRNNDataDescriptor;
+
+    layers::rnn_descriptor::set => cudnnSetRNNDescriptor_v8;
+    layers::rnn_descriptor::get => cudnnGetRNNDescriptor_v8;
+    layers::rnn_descriptor::set_clip_v8 => cudnnRNNSetClip_v8;
+    layers::rnn_descriptor::set_clip => cudnnRNNSetClip_v9;
+    layers::rnn_descriptor::clip_v8 => cudnnRNNGetClip_v8;
+    layers::rnn_descriptor::clip => cudnnRNNGetClip_v9;
+    layers::rnn_descriptor::build => cudnnBuildRNNDynamic;
+    layers::rnn_descriptor::weight_bytes => cudnnGetRNNWeightSpaceSize;
+    layers::rnn_descriptor::weights => cudnnGetRNNWeightParams;
+
+    layers::recurrent::temporary_bytes => cudnnGetRNNTempSpaceSizes;
+    layers::recurrent::forward => cudnnRNNForward;
+    layers::recurrent::backward_data => cudnnRNNBackwardData_v8;
+    layers::recurrent::backward_weights => cudnnRNNBackwardWeights_v8;
 }

@@ -16,6 +16,7 @@ mod descriptor;
 mod error;
 mod filter;
 mod handle;
+mod layers;
 mod tensor;
 mod version;
 

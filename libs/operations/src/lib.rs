@@ -7,6 +7,7 @@ mod device;
 mod error;
 mod factorisations;
 mod fourier;
+pub mod layers;
 mod operations;
 mod product;
 mod providers;

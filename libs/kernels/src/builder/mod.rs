@@ -2,6 +2,7 @@
 
 mod arguments;
 mod control;
+mod functions;
 mod memory;
 mod number;
 mod value;

@@ -93,7 +93,10 @@ impl<'c> Operand<'c> for Value<'c> {
 
 impl Operand<'_> for i64 {
     fn text(self, kind: Kind) -> String {
-        kind.literal(self as f64)
+        match kind.is_float() {
+            true => kind.literal(self as f64),
+            false => self.to_string(),
+        }
     }
 }
 

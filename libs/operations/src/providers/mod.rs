@@ -73,7 +73,7 @@ impl Providers {
         })))
     }
 
-    fn are_for_processor(&self) -> bool {
+    pub fn are_for_processor(&self) -> bool {
         self.0
             .as_ref()
             .is_some_and(|(work, _)| work.platform == Platform::Processor)
