@@ -37,14 +37,27 @@ fn pipeline(has_patterns: bool) -> String {
     )
 }
 
+/// LLVM keeps its options from one compile to the next, so each is always given.
+fn options(is_large: bool) -> Vec<String> {
+    // The search for where to split a register's life takes half the time of a large kernel.
+    let budget = if is_large { 200 } else { 10_000 };
+    vec![
+        // Our code comes with independent vectors interleaved, which hides their latency. The scheduler
+        // would pull them apart to save registers.
+        "-enable-misched=false".into(),
+        format!("-grow-region-complexity-budget={budget}"),
+    ]
+}
+
 pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, CompileError> {
     let isa = Isa::of(target)?;
     let mut module = ModuleWriter::default();
-    let mut has_patterns = false;
+    let (mut has_patterns, mut is_large) = (false, false);
     let is_draft = kernels.iter().all(|kernel| kernel.draft);
     for mut kernel in kernels {
         ptx_passes::split_generic_accesses(&mut kernel);
         let gang = Gang::choose(&kernel, isa);
+        is_large |= gang.compact;
         let last_stores = prepare::last_stores::run(&mut kernel.functions[Kernel::MAIN]);
         let plans: Table<_, plan::Plan> = kernel
             .functions
@@ -81,9 +94,7 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
             pipeline(has_patterns)
         },
         effort: if is_draft { Effort::None } else { Effort::Most },
-        // Our code comes with independent vectors interleaved, which hides their latency. The scheduler
-        // would pull them apart to save registers.
-        options: vec!["-enable-misched=false".into()],
+        options: options(is_large),
     })
 }
 
