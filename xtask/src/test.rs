@@ -30,7 +30,7 @@ const SLOW_DEVICES: &[&str] = &[
     "vulkan",
 ];
 const QUICK_LIBRARIES: &str = "libraries/cublas_factorisations \
-    libraries/cublas_handles libraries/cublas_products libraries/cublaslt";
+    libraries/cublas_handles libraries/cublas_products libraries/cublaslt libraries/cudnn_convolutions";
 
 pub fn run() -> Result<()> {
     dist::build()?;

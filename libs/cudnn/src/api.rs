@@ -73,6 +73,7 @@ implement! {
     convolution::algorithms::find_with_data<FilterGradient> => cudnnFindConvolutionBackwardFilterAlgorithmEx;
     convolution::algorithms::workspace<FilterGradient> => cudnnGetConvolutionBackwardFilterWorkspaceSize;
     convolution::run::convolve<FilterGradient> => cudnnConvolutionBackwardFilter;
+    convolution::run::bias_gradient => cudnnConvolutionBackwardBias;
     convolution::run::fused => cudnnConvolutionBiasActivationForward;
 
     backend::create => cudnnBackendCreateDescriptor;

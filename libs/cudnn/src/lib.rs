@@ -4,7 +4,6 @@
 //! them. That makes NVIDIA's checks, and hands an operation to `library_operations`.
 #![allow(nonstandard_style)]
 #![allow(clippy::too_many_arguments, reason = "a function takes its export's")]
-#![allow(dead_code)]
 
 #[macro_use]
 mod api;

@@ -2,7 +2,6 @@
 
 use super::operations::{Home, Step, Work, is_float};
 use super::pointwise::Pointwise;
-use library_kernels::element::Real;
 use library_kernels::pointwise::Function;
 use library_kernels::product::Activation;
 
@@ -79,7 +78,7 @@ fn activation(pointwise: &Pointwise) -> Option<Activation> {
         {
             Some(Activation::Relu)
         }
-        Function::GeluByTanh if pointwise.working == Real::F32 => Some(Activation::Gelu),
+        Function::GeluByTanh => Some(Activation::Gelu),
         _ => None,
     }
 }

@@ -6,10 +6,12 @@ use super::pointwise::{self, Pointwise};
 use super::schema::{Attribute, Kind};
 use crate::convolution::descriptor::{first_windows, windows};
 use crate::error::Status;
+use crate::layers::reduction::summary;
 use crate::types::*;
 use crate::{Error, Result, require, support};
 use library_kernels::convolution::{Convolution, Direction, Window};
 use library_kernels::element::Real;
+use library_kernels::layers::arithmetic::Summary;
 use library_kernels::tensor::Tensor;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +44,8 @@ pub enum Work {
     Convolve(Box<Convolution>),
     Pointwise(Pointwise),
     Multiply,
-    Reduce(cudnnReduceTensorOp_t),
+    /// With a factor for the result.
+    Reduce(Summary, f64),
     /// Reads the input's memory with the result's sizes and strides.
     Reshape,
     Concatenate {
@@ -317,12 +320,11 @@ fn reduction(operation: &Node) -> Result<Step> {
         Attribute::CUDNN_ATTR_REDUCTION_COMP_TYPE,
         &[x, result],
     )?;
-    let operator =
-        cudnnReduceTensorOp_t(descriptor.member(Attribute::CUDNN_ATTR_REDUCTION_OPERATOR)?);
-    let last = cudnnReduceTensorOp_t::CUDNN_REDUCE_TENSOR_MUL_NO_ZEROS;
-    require(operator.0 <= last.0, "the reduction's operator is invalid")?;
+    let operator = descriptor.member(Attribute::CUDNN_ATTR_REDUCTION_OPERATOR)?;
+    let is_mean = operator == cudnnReduceTensorOp_t::CUDNN_REDUCE_TENSOR_AVG.0;
+    let share = result.layout.count() as f64 / x.layout.count() as f64;
     Ok(Step {
-        work: Work::Reduce(operator),
+        work: Work::Reduce(summary(operator)?, if is_mean { share } else { 1.0 }),
         inputs: vec![x],
         result,
     })

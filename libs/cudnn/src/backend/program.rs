@@ -22,8 +22,6 @@ impl Program {
         check_ids(&steps)?;
         let mut steps = ordered(steps)?;
         fuse(&mut steps);
-        let is_product = |it: &Step| matches!(it.work, Work::Convolve(_) | Work::Multiply);
-        support(steps.iter().all(is_product), "this graph")?;
         let (offsets, end) = places(&steps)?;
         Ok(Self {
             steps,

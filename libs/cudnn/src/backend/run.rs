@@ -3,6 +3,7 @@
 use super::engines::Engine;
 use super::meaning::Pack;
 use super::operations::{Home, Operand, Step, Work};
+use super::pointwise::Pointwise;
 use super::program::ALIGNMENT;
 use crate::arguments::Address;
 use crate::convolution::algorithms::arranged;
@@ -10,9 +11,12 @@ use crate::error::Status;
 use crate::handle::Handle;
 use crate::{Error, Result, require};
 use library_kernels::convolution::Convolution;
+use library_kernels::layers::arithmetic::Summarise;
 use library_kernels::matrix::{Matrix, Pointer};
+use library_kernels::pointwise;
 use library_kernels::product::Product;
 use library_kernels::scalar::Scalar;
+use library_kernels::sweep::{self, Sweep};
 use library_kernels::tensor::Tensor;
 use library_operations::Queue;
 
@@ -78,16 +82,89 @@ impl Run<'_> {
             Work::Multiply => {
                 self.with_like_factors(&inputs, |factors| self.multiply(factors, result, 0))
             }
-            _ => Err(Error::unsupported("this operation in a graph")),
+            Work::Pointwise(it) => self.pointwise(it, step, &inputs, result),
+            &Work::Reduce(summary, factor) => {
+                let how = Summarise {
+                    summary,
+                    ..Summarise::SUM
+                };
+                Ok(self
+                    .queue
+                    .summarise(how, inputs[0], result, [factor, 0.0], 0)?)
+            }
+            Work::Reshape => {
+                let Tensor {
+                    address, element, ..
+                } = inputs[0];
+                self.copy(
+                    Tensor {
+                        address,
+                        element,
+                        ..result
+                    },
+                    result,
+                )
+            }
+            &Work::Concatenate { axis } => {
+                let mut first = 0;
+                inputs.iter().try_for_each(|&it| {
+                    let part = result.sliced(axis, first, it.sizes[axis], 1);
+                    first += it.sizes[axis];
+                    self.copy(it, part)
+                })
+            }
         }
     }
 
+    fn copy(&self, from: Tensor, to: Tensor) -> Result {
+        Ok(self.queue.assign(from, to, [1.0, 0.0])?)
+    }
+
+    /// Widens the factors if their types differ.
     fn with_like_factors(
         &self,
         inputs: &[Tensor],
         work: impl FnOnce([Tensor; 2]) -> Result,
     ) -> Result {
-        work([inputs[0], inputs[1]])
+        let (mut factors, mut memory) = ([inputs[0], inputs[1]], Vec::new());
+        let differ = factors[0].element != factors[1].element;
+        for factor in factors
+            .iter_mut()
+            .filter(|it| differ && it.element != it.element.working())
+        {
+            let (scratch, [wide]) = self
+                .queue
+                .temporaries(factor.element.working(), factor.sizes())?;
+            self.copy(*factor, wide)?;
+            memory.push(scratch);
+            *factor = wide;
+        }
+        work(factors)
+    }
+
+    fn pointwise(&self, it: &Pointwise, step: &Step, inputs: &[Tensor], result: Tensor) -> Result {
+        let (mut factors, mut reads) = ([it.scales[0], it.scales[1], 1.0], [false; 3]);
+        let mut operands = Vec::from_iter(it.indexed_axis.map(sweep::Operand::coordinate));
+        reads[0] = !operands.is_empty();
+        for (at, (input, &tensor)) in step.inputs.iter().zip(inputs).enumerate() {
+            reads[at] = input.home != Home::Value;
+            if reads[at] {
+                operands.push(tensor.into());
+            } else {
+                // SAFETY: the program gave the address of such a number in the host's memory.
+                factors[at] *= unsafe { tensor.element.plain().read(tensor.address) }[0];
+            }
+        }
+        let formula = pointwise::Pointwise {
+            function: it.function,
+            working: it.working,
+            reads,
+            is_gradient: inputs.len() > it.function.inputs(),
+        };
+        let numbers = factors.into_iter().chain(it.coefficients);
+        let sweep = Sweep::new(formula, it.working, result.sizes()).inputs(operands);
+        let sweep = sweep.integers(numbers.map(|number| it.working.bits(number) as i64));
+        Ok(self.queue.sweep(sweep.output(result))?)
     }
 
     fn convolve(

@@ -9,7 +9,11 @@ use crate::handle::Handle;
 use crate::tensor::TensorDescriptor;
 use crate::types::*;
 use crate::{Error, Result, require};
+use library_kernels::layers::activation::{Activate, Function};
+use library_kernels::layers::arithmetic::Summarise;
 use library_kernels::product::Activation;
+use library_kernels::sweep::Sweep;
+use library_operations::Queue;
 
 pub fn convolve<A: Algorithm>(
     handle: Handle,
@@ -63,10 +67,44 @@ pub fn fused(
         "the bias does not have y's channels",
     )?;
     (it.addend, it.bias) = (Some(z.at(z_data)?), Some(bias.at(bias_data)?));
-    it.activation = match activation.mode {
-        cudnnActivationMode_t::CUDNN_ACTIVATION_IDENTITY => Activation::None,
-        cudnnActivationMode_t::CUDNN_ACTIVATION_RELU => Activation::Relu,
+    let rectifies = match activation.mode {
+        cudnnActivationMode_t::CUDNN_ACTIVATION_IDENTITY => false,
+        cudnnActivationMode_t::CUDNN_ACTIVATION_RELU => true,
         _ => return Err(Error::unsupported("this activation after a convolution")),
     };
-    Ok(handle.queue(workspace, bytes)?.convolve(&it)?)
+    // A convolution's own ReLU turns a NaN into zero.
+    let keeps_nan = activation.nans == cudnnNanPropagation_t::CUDNN_PROPAGATE_NAN;
+    if rectifies && !keeps_nan {
+        it.activation = Activation::Relu;
+    }
+    let queue = handle.queue(workspace, bytes)?;
+    queue.convolve(&it)?;
+    if rectifies && keeps_nan {
+        let relu = Activate {
+            function: Function::Relu,
+            keeps_nan,
+        };
+        queue.sweep(Sweep::over(relu, it.y).inputs([it.y]).output(it.y))?;
+    }
+    Ok(())
+}
+
+pub fn bias_gradient(
+    queue: Queue,
+    alpha: Scale,
+    y: TensorDescriptor,
+    y_data: Address,
+    beta: Scale,
+    bias: TensorDescriptor,
+    bias_data: Address,
+) -> Result {
+    let (y, bias) = (y.at(y_data)?, bias.at(bias_data)?);
+    let channels = y.sizes[1];
+    require(
+        [bias.sizes[1], bias.count()] == [channels; 2] && bias.rank == y.rank,
+        "the bias does not have one element for each channel",
+    )?;
+    require(bias.element == y.element, "the tensors' types differ")?;
+    let blend = [alpha.value(y.element)?, beta.value(y.element)?];
+    Ok(queue.summarise(Summarise::SUM, y, bias, blend, 0)?)
 }

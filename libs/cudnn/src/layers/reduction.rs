@@ -21,23 +21,23 @@ pub struct ReductionDescriptor {
 
 descriptors!(cudnnReduceTensorDescriptor_t => ReductionDescriptor);
 
-impl ReductionDescriptor {
-    fn summary(&self) -> Result<Summary> {
-        use Summary::*;
-        let all = [
-            Sum,
-            Product,
-            Min,
-            Max,
-            MaxMagnitude,
-            Sum,
-            SumOfMagnitudes,
-            Length,
-            ProductOfNonzeros,
-        ];
-        pick(self.operator, all, "the reduction is invalid")
-    }
+pub fn summary(operator: u32) -> Result<Summary> {
+    use Summary::*;
+    let all = [
+        Sum,
+        Product,
+        Min,
+        Max,
+        MaxMagnitude,
+        Sum,
+        SumOfMagnitudes,
+        Length,
+        ProductOfNonzeros,
+    ];
+    pick(operator, all, "the reduction is invalid")
+}
 
+impl ReductionDescriptor {
     fn index_bytes(&self, result: TensorDescriptor) -> Result<usize> {
         Ok(usize::from(self.has_indices) * result.layout()?.count() as usize * size_of::<u32>())
     }
@@ -58,7 +58,7 @@ pub fn set(
         has_indices: pick(indices.0, [false, true], "the kind of indices is invalid")?,
         index_type: index_type.0,
     };
-    descriptor.summary()?;
+    summary(descriptor.operator)?;
     precision.element()?;
     place.set(descriptor)
 }
@@ -114,7 +114,7 @@ pub fn reduce(
     of_c: TensorDescriptor,
     c: Address,
 ) -> Result {
-    let (a, c, summary) = (of_a.at(a)?, of_c.at(c)?, descriptor.summary()?);
+    let (a, c, summary) = (of_a.at(a)?, of_c.at(c)?, summary(descriptor.operator)?);
     repeats_to(c, a)?;
     let how = Summarise {
         summary,

@@ -7,6 +7,10 @@ use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 const MANTISSA_BITS: i64 = 52;
 const EXPONENT_BIAS: i64 = 1023;
 
+pub(super) fn factorial(order: i32) -> f64 {
+    (1..=order).map(f64::from).product()
+}
+
 impl<'c> Value<'c> {
     pub fn is_nan(self) -> Self {
         !self.equals(self)
@@ -23,14 +27,13 @@ impl<'c> Value<'c> {
     }
 
     /// The coefficients begin with the constant one.
-    fn polynomial(self, coefficients: impl DoubleEndedIterator<Item = f64>) -> Self {
+    pub(super) fn polynomial(self, coefficients: impl DoubleEndedIterator<Item = f64>) -> Self {
         (coefficients.rev()).fold(self.like(0.0), |sum, next| sum.mul_add(self, next))
     }
 
     /// Taylor's series of `exp_m1`, for magnitudes up to half of ln 2.
     fn small_exp_m1(self) -> Self {
         let terms = if self.kind == Kind::F64 { 13 } else { 7 };
-        let factorial = |order| (1..=order).map(f64::from).product::<f64>();
         self * self.polynomial((1..=terms).map(|order| 1.0 / factorial(order)))
     }
 

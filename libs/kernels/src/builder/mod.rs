@@ -5,6 +5,7 @@ mod control;
 mod functions;
 mod memory;
 mod number;
+mod special;
 mod value;
 mod warp;
 

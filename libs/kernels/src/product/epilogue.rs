@@ -187,9 +187,7 @@ impl<'c> Output<'c> {
                     .for_each(|(at, &x)| x.set((!(word & (first << at)).equals(0)).select(x, 0)));
             }
             (Activation::GeluGradient, Some(argument)) => with_rows.for_each(|(&x, &row)| {
-                let at = argument.get(row, column).real;
-                let (gate, slope) = (gelu_gate(at), (at * at).mul_add(3.0 * CUBIC, LINEAR));
-                x.set(x * (gate * (-gate + 1) * at).mul_add(slope, gate));
+                x.set(x * gelu_slope(argument.get(row, column).real));
             }),
             _ => {}
         }
@@ -199,6 +197,11 @@ impl<'c> Output<'c> {
 /// GELU is x times the logistic function of `LINEAR` x + `CUBIC` x³. The first is twice the root of 2/π.
 const LINEAR: f64 = std::f64::consts::FRAC_2_SQRT_PI * std::f64::consts::SQRT_2;
 const CUBIC: f64 = 0.044715 * LINEAR;
+
+pub(crate) fn gelu_slope(x: Value<'_>) -> Value<'_> {
+    let (gate, slope) = (gelu_gate(x), (x * x).mul_add(3.0 * CUBIC, LINEAR));
+    (gate * (-gate + 1) * x).mul_add(slope, gate)
+}
 
 fn gelu_gate(x: Value<'_>) -> Value<'_> {
     let exponent = (x * x).mul_add(CUBIC, LINEAR) * x * -std::f64::consts::LOG2_E;

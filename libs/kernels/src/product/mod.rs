@@ -13,6 +13,7 @@ mod units;
 mod vector;
 
 pub(crate) use combine::sum_of_splits;
+pub(crate) use epilogue::gelu_slope;
 pub use epilogue::{Activation, Epilogue};
 pub use launch::ProductKernel;
 pub use plan::{Abilities, Method, Plan};

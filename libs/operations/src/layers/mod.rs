@@ -51,7 +51,7 @@ impl Queue {
     }
 
     /// Packed tensors in scratch memory.
-    fn temporaries<const N: usize>(
+    pub fn temporaries<const N: usize>(
         &self,
         real: Real,
         sizes: &[i64],

@@ -1,5 +1,6 @@
 mod compiling;
 mod cublaslt;
+mod cudnn;
 mod debugging;
 mod diagnosing;
 mod driver;
