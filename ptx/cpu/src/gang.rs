@@ -12,6 +12,9 @@ pub const WARP: u32 = 32;
 
 /// Past this many vector instructions, compile time matters more than the last bit of speed.
 const LARGE: usize = 8_000;
+/// Vector code of this size takes minutes to compile. Such kernels, as path tracers are, also tend to
+/// diverge too much to gain from it.
+const HUGE: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
@@ -44,6 +47,8 @@ impl Gang {
         };
         let mut gang = if functions().any(|function| function.contains(needs_warp)) {
             Self::warp(kernel.block)
+        } else if size > HUGE {
+            Self::at_most(1, kernel.block, isa)
         } else if kernel.draft {
             Self::at_most(isa.lanes(), kernel.block, isa)
         } else {

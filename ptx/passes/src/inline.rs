@@ -1,7 +1,7 @@
 //! Inlines calls, and drops the functions that are no longer called.
 //!
-//! Recursive calls stay. So do calls of a large function with many call sites, unless it synchronises with
-//! other threads or the target has no calls.
+//! Recursive calls stay. So do calls of a large function with many call sites or in a huge kernel, unless it
+//! synchronises with other threads or the target has no calls.
 
 use crate::rewrite::Replacements;
 use crate::{schedule, simplify};
@@ -13,6 +13,10 @@ use rustc_hash::FxHashMap;
 
 /// How many instructions inlining one function at all its call sites may add to a kernel.
 const BUDGET: usize = 6000;
+/// A code generator's time grows faster than a function's size. So a kernel with more instructions than
+/// this stays in parts, and inlines only functions whose copies add up to no more than a part.
+const HUGE: usize = 30_000;
+const PART: usize = 1000;
 /// A call costs about as much as a function of this size.
 const SMALL: usize = 100;
 /// The limit on a function's size after inlining.
@@ -101,6 +105,8 @@ fn plan(
     let [mut inlined, mut cooperates] =
         [(); 2].map(|()| Table::from(vec![false; kernel.functions.len()]));
     let [mut sizes, mut depths] = [(); 2].map(|()| Table::from(vec![0; kernel.functions.len()]));
+    let own_size = |&id: &FunctionId| kernel.functions[id].insts().count();
+    let is_huge = order.iter().map(own_size).sum::<usize>() > HUGE;
     for &id in order {
         let function = &kernel.functions[id];
         sizes[id] = function.insts().count()
@@ -121,11 +127,12 @@ fn plan(
             );
             return Err(CompileError::new(ErrorKind::Limit, message));
         }
-        inlined[id] = !recursive[id]
-            && (!has_calls
-                || cooperates[id]
-                || sizes[id] <= SMALL
-                || sizes[id] * sites[id].saturating_sub(1) <= BUDGET);
+        let is_cheap = match is_huge {
+            true => sizes[id] * sites[id] <= PART,
+            false => sizes[id] * sites[id].saturating_sub(1) <= BUDGET,
+        };
+        inlined[id] =
+            !recursive[id] && (!has_calls || cooperates[id] || sizes[id] <= SMALL || is_cheap);
     }
     Ok(inlined)
 }
