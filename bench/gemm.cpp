@@ -3,29 +3,10 @@
 // It prints each product's type, shape and milliseconds, and exits with 1 at a wrong result.
 
 #include <cublas_v2.h>
-#include <cuda.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cmath>
-#include <cstdio>
-#include <fstream>
-#include <random>
-#include <sstream>
-#include <string>
-#include <vector>
+#include "library.h"
 
-#define CHECK(call)                                    \
-  if (int status = (call)) {                           \
-    std::fprintf(stderr, "%s: %d\n", #call, status);   \
-    std::exit(1);                                      \
-  }
-
-// An operand repeats this many random numbers. It is a prime, so no two rows are alike.
-constexpr size_t PERIOD = 100003;
-// Under Vulkan, a GPU that is mostly idle lowers its clock. So many rounds keep it busy.
 constexpr int SAMPLES = 24, ROUNDS = 20;
-constexpr double ROUND_MS = 4;
 
 struct Shape {
   long batches, m, n, k;
@@ -34,36 +15,6 @@ struct Shape {
 
 static cublasHandle_t handle;
 static bool once;
-
-template <class E>
-struct Operand {
-  std::vector<E> period;
-  CUdeviceptr address;
-
-  Operand(size_t count, unsigned seed) {
-    std::mt19937 random(seed);
-    std::uniform_real_distribution<float> uniform(-1, 1);
-    size_t filled = std::min(count, PERIOD);
-    for (size_t at = 0; at < filled; at++) period.push_back(E(uniform(random) * (sizeof(E) == 1 ? 100 : 1)));
-    CHECK(cuMemAlloc(&address, count * sizeof(E)));
-    CHECK(cuMemcpyHtoD(address, period.data(), filled * sizeof(E)));
-    for (; filled < count; filled *= 2) {
-      CHECK(cuMemcpyDtoD(address + filled * sizeof(E), address, std::min(filled, count - filled) * sizeof(E)));
-    }
-  }
-
-  ~Operand() { cuMemFree(address); }
-
-  double operator[](size_t at) const { return double(period[at % PERIOD]); }
-};
-
-template <class Work>
-static double milliseconds(Work work, int times) {
-  auto start = std::chrono::steady_clock::now();
-  for (int time = 0; time < times; time++) work();
-  CHECK(cuCtxSynchronize());
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / times;
-}
 
 template <class E, class Result, class Scalar>
 static double measure(Shape shape, cudaDataType factors, cudaDataType result, cublasComputeType_t compute, double error) {
@@ -92,11 +43,7 @@ static double measure(Shape shape, cudaDataType factors, cudaDataType result, cu
                        factors, turns_b ? k : n, (void*)a.address, factors, turns_a ? m : k, &zero, (void*)c.address,
                        result, n, compute, CUBLAS_GEMM_DEFAULT));
   };
-  double best = milliseconds(work, 1);
-  if (!once) {
-    int times = std::clamp(ROUND_MS / milliseconds(work, 1), 2.0, 200.0);
-    for (int round = 0; round < ROUNDS; round++) best = std::min(best, milliseconds(work, times));
-  }
+  double best = best_milliseconds(work, once ? 0 : ROUNDS);
 
   std::mt19937_64 random(4);
   for (int sample = 0; sample < SAMPLES; sample++) {
@@ -136,10 +83,7 @@ int main(int count, char** arguments) {
     return 2;
   }
   const char* type = arguments[count - 2];
-  CUcontext context;
-  CHECK(cuInit(0));
-  CHECK(cuDevicePrimaryCtxRetain(&context, 0));
-  CHECK(cuCtxSetCurrent(context));
+  open_device();
   CHECK(cublasCreate(&handle));
   for (std::string line; std::getline(shapes, line);) {
     if (line.empty() || line[0] == '#') continue;

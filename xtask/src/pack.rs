@@ -1,5 +1,6 @@
 //! Packs everything needed to check the Vulkan back end on an NVIDIA GPU, in a machine with no network.
 
+use crate::bench::library::{CONV, GEMM};
 use crate::conformance::KNOWN_FAILURES;
 use crate::dist::{self, install};
 use crate::known_failures::known_failures;
@@ -88,7 +89,8 @@ pub fn assemble(kernels: &Path) -> Result<PathBuf> {
     nvcc.arg(folder.join("lib"));
     nvcc.arg(root().join("bench/overhead.cpp"));
     nvcc.arg("-o").arg(folder.join("overhead")).run()?;
-    crate::bench::gemm::add_to(&folder)?;
+    GEMM.add_to(&folder)?;
+    CONV.add_to(&folder)?;
     Ok(folder)
 }
 

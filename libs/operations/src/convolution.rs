@@ -1,7 +1,7 @@
 //! Runs a convolution.
 
 use crate::{Error, Queue, Result, require};
-use library_kernels::convolution::{Convolution, Correlation};
+use library_kernels::convolution::{Convolution, Correlation, Plan};
 use library_kernels::tensor::Tensor;
 
 impl Queue {
@@ -48,9 +48,27 @@ impl Queue {
         if self.device.providers.correlate(self, correlation, image)? {
             return Ok(());
         }
-        correlation
-            .launches()
-            .iter()
-            .try_for_each(|launch| self.launch(launch))
+        self.correlate_as(correlation, correlation.plan(&self.device.abilities))
+    }
+
+    /// Runs a correlation that fits our own kernels, with no checks.
+    pub fn correlate_as(&self, correlation: &Correlation, mut plan: Plan) -> Result {
+        // Scratch memory only saves time, so a device whose memory is full does without.
+        let room = |bytes: i64| {
+            (bytes > 0)
+                .then(|| self.scratch(bytes as usize).ok())
+                .flatten()
+        };
+        let (filter, partials) = (
+            room(correlation.packed_filter_bytes(plan)),
+            room(correlation.partial_bytes(plan)),
+        );
+        if partials.is_none() {
+            plan.splits = 1;
+        }
+        let [of_filter, of_partials] =
+            [&filter, &partials].map(|it| it.as_ref().map(|it| it.address));
+        let launches = correlation.launches(plan, of_filter, of_partials.unwrap_or(0));
+        launches.iter().try_for_each(|launch| self.launch(launch))
     }
 }

@@ -1,12 +1,13 @@
 //! Our products of matrices beside a vendor's, through `bench/gemm.cpp`.
 
+use super::library::GEMM;
 use super::replace_part;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use sim_launch::{Simulator, statistics};
 use std::fs;
 use std::path::{Path, PathBuf};
-use xtask_tools::{CUBLAS_13, CUDA_13, CommandExt, PYTHON, root, target_dir};
+use xtask_tools::{CommandExt, root, target_dir};
 
 /// Small enough for the simulator, and large enough to fill its eight compute units.
 const SIMULATED_SHAPES: [&str; 7] = [
@@ -44,50 +45,12 @@ pub fn run(args: Args) -> Result<()> {
         return write_docs(&file).with_context(|| file.display().to_string());
     }
     match args.device {
-        Device::Vulkan => {
-            let folder = crate::pack::assemble_scripts()?;
-            add_to(&folder)?;
-            if let Some(shapes) = args.shapes {
-                fs::copy(shapes, folder.join("gemm-shapes.txt"))?;
-            }
-            PYTHON
-                .command("python")?
-                .arg(folder.join("report"))
-                .arg("gemm")
-                .run()
-        }
+        Device::Vulkan => GEMM.report(args.shapes),
         Device::Gfx1100 => {
             let given = args.shapes.map(fs::read_to_string).transpose()?;
             against_rocblas(&given.unwrap_or_else(|| SIMULATED_SHAPES.join("\n")))
         }
     }
-}
-
-/// Puts the program and its shapes in the folder of `report`.
-pub fn add_to(folder: &Path) -> Result<()> {
-    fs::copy(
-        root().join("bench/gemm-shapes.txt"),
-        folder.join("gemm-shapes.txt"),
-    )?;
-    build(&folder.join("gemm"))
-}
-
-fn build(program: &Path) -> Result<()> {
-    let mut nvcc = CUDA_13.command("nvcc")?;
-    crate::conformance::build_with(&mut nvcc, &CUBLAS_13)?;
-    nvcc.args([
-        "-O2",
-        "-std=c++17",
-        "-cudart=none",
-        "-lcuda",
-        "-lcublas",
-        "-L",
-    ]);
-    nvcc.arg(crate::dist::build()?.join("lib"));
-    nvcc.arg(root().join("bench/gemm.cpp"))
-        .arg("-o")
-        .arg(program)
-        .run()
 }
 
 fn geometric_mean(ratios: &[f64]) -> f64 {
@@ -96,7 +59,7 @@ fn geometric_mean(ratios: &[f64]) -> f64 {
 
 fn against_rocblas(shapes: &str) -> Result<()> {
     let (program, input) = (target_dir().join("gemm"), tempfile::NamedTempFile::new()?);
-    build(&program)?;
+    GEMM.build(&program)?;
     let search =
         std::env::join_paths([crate::dist::build()?.join("lib"), crate::hip7::rocblas()?])?;
     let (simulator, launcher) = (

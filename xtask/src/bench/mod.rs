@@ -2,11 +2,13 @@
 
 mod amd;
 mod chart;
+mod conv;
 mod cpu;
-pub mod gemm;
+mod gemm;
 mod growth;
 mod launch;
 mod level_zero;
+pub mod library;
 mod vulkan;
 mod work;
 
@@ -20,6 +22,8 @@ use xtask_tools::OPENCL_LOADER;
 pub enum Device {
     /// Compare with clang's native HIP build, on an AMD GPU or else on the simulator
     Amd(amd::Args),
+    /// Compare our convolutions with NVIDIA's cuDNN, on an NVIDIA GPU
+    Conv(conv::Args),
     /// Compare the CPU device with PoCL and Intel's OpenCL runtime
     Cpu(cpu::Args),
     /// Compare our products of matrices with NVIDIA's cuBLAS, or with rocBLAS
@@ -39,6 +43,7 @@ pub enum Device {
 pub fn run(device: Device) -> Result<()> {
     match device {
         Device::Amd(args) => amd::run(args),
+        Device::Conv(args) => conv::run(args),
         Device::Cpu(args) => cpu::run(args),
         Device::Gemm(args) => gemm::run(args),
         Device::Growth(args) => growth::run(args),

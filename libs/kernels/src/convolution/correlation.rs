@@ -12,7 +12,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 /// An index of [`Axis::steps`] and [`Correlation::operands`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Image,
     Filter,
@@ -92,6 +92,8 @@ pub struct Correlation {
     pub has_bias: bool,
     pub activation: Activation,
     pub allows_tf32: bool,
+    /// Whether the taps, and not the places, count the batch and the pixels.
+    pub sums_pixels: bool,
 }
 
 /// Along one dimension: which of the result's and the filter's indices meet, and where in the image they do.
@@ -259,6 +261,7 @@ impl Convolution {
             has_bias: self.bias.is_some(),
             activation: self.activation,
             allows_tf32: self.allows_tf32,
+            sums_pixels: self.direction == Direction::FilterGradient,
         }
         .simplified()
     }
@@ -318,7 +321,7 @@ impl Correlation {
             .chain(&self.taps)
     }
 
-    fn axes_mut(&mut self) -> impl Iterator<Item = &mut Axis> {
+    pub(super) fn axes_mut(&mut self) -> impl Iterator<Item = &mut Axis> {
         [&mut self.groups, &mut self.features]
             .into_iter()
             .chain(&mut self.places)

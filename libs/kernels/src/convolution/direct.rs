@@ -42,10 +42,14 @@ pub fn write(code: &Builder, form: &Form) {
                 [Role::Image, Role::Filter].map(|role| frame.tap(role, tap));
             let weight = frame
                 .factor(Role::Filter, [of_filter, in_filter], None)
+                .0
+                .global()
                 .load(element);
             for (sum, &place) in sums.iter().zip(&of_image) {
                 let value = frame
                     .factor(Role::Image, [place, in_image], None)
+                    .0
+                    .global()
                     .load(element);
                 sum.set(value.mul_add(weight, *sum));
             }

@@ -19,6 +19,8 @@ pub struct Form {
     pub elements: [Real; 5],
     /// How many the places and the taps have at most: three, unless the image has three dimensions.
     axes: usize,
+    /// Whether the taps have one axis and there is no padding, so that it is a plain product.
+    is_pointwise: bool,
     /// Whether the addend's steps differ from the result's.
     has_own_addend: bool,
     has_bias: bool,
@@ -30,6 +32,7 @@ impl Form {
         Self {
             elements: it.operands.map(|operand| operand.element),
             axes: 3 + usize::from(it.places[3].size > 1 || it.taps[3].size > 1),
+            is_pointwise: !it.sums_pixels && it.taps[1].size == 1 && !it.is_padded(),
             has_own_addend: it
                 .axes()
                 .any(|axis| axis.step(Role::Addend) != axis.step(Role::Result)),
@@ -42,6 +45,7 @@ impl Form {
     pub fn finishing(mut self) -> Self {
         let working = self.elements[0].working();
         self.elements[..2].fill(working);
+        self.is_pointwise = false;
         self
     }
 }
@@ -62,6 +66,13 @@ pub struct Arguments {
     pub threads: Digits<4>,
     /// The distance between such a thread's places.
     pub spacing: i32,
+    /// For the image and the filter, the elements between those of a piece.
+    pub piece_steps: [i32; 2],
+    /// Whether a tile's sums can be finished in runs, and the bias's step along those.
+    pub takes_runs: bool,
+    pub bias_step: i32,
+    /// How many taps each split has, in a tiled kernel.
+    pub split_depth: i32,
     pub splits: i32,
     /// Where split sums wait, and its steps by place, feature, group and split.
     pub partials: u64,
@@ -108,6 +119,10 @@ impl Arguments {
             positions,
             threads: Digits::new([(1, [0; 4]); 4]),
             spacing: 0,
+            piece_steps: [0; 2],
+            takes_runs: false,
+            bias_step: 0,
+            split_depth: 0,
             splits: 1,
             partials: 0,
             partial_steps: [0; 4],
@@ -146,6 +161,10 @@ impl<'c> Frame<'c> {
 
     pub fn places(self) -> Value<'c> {
         Numbering::count(self.code, offset_of!(Arguments, places))
+    }
+
+    pub fn features(self) -> Value<'c> {
+        word(self.code, offset_of!(Arguments, features))
     }
 
     pub fn taps(self) -> Value<'c> {
@@ -191,33 +210,38 @@ impl<'c> Frame<'c> {
                 position: None,
             };
         }
-        let place = self.place(number);
+        let (place, origin) = (
+            self.place(number),
+            word(self.code, offset_of!(Arguments, positions.origin)),
+        );
         Term {
             offset: place.offset(role as usize, self.of_group(role)),
-            position: Some(place.offset(
-                POSITION,
-                word(self.code, offset_of!(Arguments, positions.origin)),
-            )),
+            position: (!self.form.is_pointwise).then(|| place.offset(POSITION, origin)),
         }
     }
 
     pub fn tap(self, role: Role, number: Value<'c>) -> Term<'c> {
-        let tap = Numbering::split(offset_of!(Arguments, taps), self.form.axes, number);
+        let axes = if self.form.is_pointwise {
+            1
+        } else {
+            self.form.axes
+        };
+        let tap = Numbering::split(offset_of!(Arguments, taps), axes, number);
         let offset = |which| tap.offset(which, number.like(0.0));
         Term {
             offset: offset(role as usize),
-            position: (role == Role::Image).then(|| offset(POSITION)),
+            position: (role == Role::Image && !self.form.is_pointwise).then(|| offset(POSITION)),
         }
     }
 
-    /// Where a factor's element is. Padding, and what is not wanted, is read from a few bytes of zeros, so that no
-    /// load needs a branch.
+    /// Where a factor's element is, and whether it is really there unless it always is. Padding, and what is not
+    /// wanted, is read from a few bytes of zeros, so that no load needs a branch.
     pub fn factor(
         self,
         role: Role,
         [outer, tap]: [Term<'c>; 2],
         mut is_wanted: Option<Value<'c>>,
-    ) -> Address<'c> {
+    ) -> (Value<'c>, Option<Value<'c>>) {
         if let (Some(one), Some(other)) = (outer.position, tap.position) {
             let (position, top_bits) = (
                 one + other,
@@ -228,9 +252,10 @@ impl<'c> Frame<'c> {
             is_wanted = Some(is_wanted.map_or(is_inside, |it| it & is_inside));
         }
         let pointer = self.pointer(role, outer.offset + tap.offset);
-        is_wanted
-            .map_or(pointer, |it| it.select(pointer, self.code.zeros()))
-            .global()
+        (
+            is_wanted.map_or(pointer, |it| it.select(pointer, self.code.zeros())),
+            is_wanted,
+        )
     }
 
     /// Where one split's part of a sum waits.
@@ -269,10 +294,14 @@ impl<'c> Frame<'c> {
                 .for_each(|(value, it)| value.set(beta.mul_add(it, *value)));
         });
         if self.form.has_bias {
-            let bias = self.pointer(Role::Bias, offset(Role::Bias)).global();
-            values
-                .iter()
-                .for_each(|&value| value.set(value + bias.load(self.element(Role::Bias))));
+            let (first, step) = (
+                offset(Role::Bias),
+                word(code, offset_of!(Arguments, bias_step)),
+            );
+            for (at, &value) in (0_i64..).zip(&values) {
+                let bias = self.pointer(Role::Bias, step.mul_add(at, first)).global();
+                value.set(value + bias.load(self.element(Role::Bias)));
+            }
         }
         values
             .iter()

@@ -1,14 +1,18 @@
 //! Convolutions and their gradients. Each comes down to [`Correlation`]s, which the kernels compute.
 
+mod access;
 mod correlation;
 mod digits;
 mod direct;
 mod frame;
 mod launch;
+mod plan;
 mod positions;
+mod tiled;
 
 pub use correlation::{Axis, Correlation, Operand, Role, joined};
 pub use launch::ConvolutionKernel;
+pub use plan::{Method, Plan};
 pub use positions::Positions;
 
 use crate::element::Real;

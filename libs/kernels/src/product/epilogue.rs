@@ -1,6 +1,7 @@
 //! What becomes of a sum on its way to D.
 
 use super::frame::Frame;
+use super::staging::Destination;
 use crate::builder::{Atomic, Number, Value};
 use crate::element::Real;
 use crate::matrix::Matrix;
@@ -72,12 +73,12 @@ impl Epilogue {
     }
 }
 
-/// The end of one product of the batch, in a kernel. It takes sums in *runs*, which are neighbours in a column.
+/// The end of one product of the batch, in a kernel.
 pub(super) struct Output<'c> {
     frame: Frame<'c>,
     scalars: [Number<'c>; 2],
     c: View<'c>,
-    pub d: View<'c>,
+    d: View<'c>,
     extras: [Option<View<'c>>; 4],
 }
 
@@ -92,37 +93,6 @@ impl<'c> Output<'c> {
             d: view(3, form.ends[1]),
             extras: std::array::from_fn(|at| form.extras[at].map(|it| view(4 + at, it))),
         }
-    }
-
-    /// Whether runs of this length may be put at rows that are multiples of it. D is stored by columns.
-    pub fn takes_runs(&self, run: i64) -> Value<'c> {
-        let is_aligned =
-            |view: View<'c>| view.has_aligned_lines((run * view.element.bytes()).min(16));
-        let mut takes = is_aligned(self.d);
-        if self.c.layout == Layout::Columns {
-            takes = takes & (is_aligned(self.c) | self.scalars[1].is_zero());
-        }
-        if let (Activation::Relu | Activation::ReluGradient, Some(mask)) =
-            (self.frame.form.activation, self.extras[3])
-        {
-            let ([down, across], zero) = (mask.steps(), self.frame.code.index(0));
-            takes = takes
-                & down.equals(1)
-                & ((across | mask.position(zero, zero)) & (run - 1)).equals(0);
-        }
-        takes | self.frame.splits().above(1)
-    }
-
-    /// Finishes sums within D's size or, if they are only one split's, leaves them for later.
-    pub fn put(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
-        let Frame { code, .. } = self.frame;
-        let leave = || {
-            let place = self.frame.partial(code.block(1), row, column);
-            Number::store_run(sums, place, self.frame.element());
-        };
-        code.either(self.frame.splits().above(1), leave, || {
-            self.finish(row, column, sums)
-        });
     }
 
     pub fn finish(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
@@ -191,6 +161,41 @@ impl<'c> Output<'c> {
             }),
             _ => {}
         }
+    }
+}
+
+impl<'c> Destination<'c> for Output<'c> {
+    fn size(&self) -> [Value<'c>; 2] {
+        self.frame.size()
+    }
+
+    fn takes_runs(&self, run: i64) -> Option<Value<'c>> {
+        let is_aligned =
+            |view: View<'c>| view.has_aligned_lines((run * view.element.bytes()).min(16));
+        let mut takes = is_aligned(self.d);
+        if self.c.layout == Layout::Columns {
+            takes = takes & (is_aligned(self.c) | self.scalars[1].is_zero());
+        }
+        if let (Activation::Relu | Activation::ReluGradient, Some(mask)) =
+            (self.frame.form.activation, self.extras[3])
+        {
+            let ([down, across], zero) = (mask.steps(), self.frame.code.index(0));
+            takes = takes
+                & down.equals(1)
+                & ((across | mask.position(zero, zero)) & (run - 1)).equals(0);
+        }
+        (self.d.layout == Layout::Columns).then(|| takes | self.frame.splits().above(1))
+    }
+
+    fn put(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
+        let Frame { code, .. } = self.frame;
+        let leave = || {
+            let place = self.frame.partial(code.block(1), row, column);
+            Number::store_run(sums, place, self.frame.element());
+        };
+        code.either(self.frame.splits().above(1), leave, || {
+            self.finish(row, column, sums)
+        });
     }
 }
 

@@ -1,10 +1,9 @@
 //! The engine in which each thread multiplies a small tile in its own registers.
 
-use super::frame::Factor;
-use super::slab::{CHUNK, Place, Storage, numbers};
+use super::slab::{CHUNK, Decoder, Order, Place, Storage};
 use super::tile::Tile;
 use super::tiled::{Fragments, Multiplier};
-use crate::builder::{Address, Builder, Kind, LANES, Number, Value};
+use crate::builder::{Address, Builder, LANES, Number, Value};
 use crate::element::Element;
 
 /// A warp's lanes, down and across.
@@ -14,26 +13,30 @@ const GRID: [i64; 2] = [8, 4];
 pub struct Lines {
     size: [i64; 2],
     element: Element,
-    runs_along_k: bool,
+    order: Order,
     /// The elements of a piece.
     run: i64,
 }
 
 impl Lines {
-    fn new(tile: &Tile, side: usize, element: Element, runs_along_k: bool) -> Self {
+    fn new(tile: &Tile, side: usize, element: Element, order: Order) -> Self {
         let size = [tile.size()[side], tile.depth];
         let run = CHUNK / element.bytes();
         Self {
             size,
             element,
-            runs_along_k,
+            order,
             run,
         }
     }
 
-    /// The padding after each piece's lines, which puts the stores that transpose a slab in different banks.
-    fn skew(&self) -> i64 {
-        i64::from(self.runs_along_k) * (128 * self.run / self.size[1]).max(CHUNK)
+    /// The padding before a line, which puts the stores that transpose a slab in different banks.
+    fn skew(&self, k: i64) -> i64 {
+        match (self.order.runs_along_k, self.order.is_crosswise) {
+            (true, false) => k / self.run * (128 * self.run / self.size[1]).max(CHUNK),
+            (false, true) => k * CHUNK,
+            _ => 0,
+        }
     }
 }
 
@@ -51,7 +54,7 @@ impl Storage for Lines {
     }
 
     fn place(&self, [outer, k]: [i64; 2]) -> Place {
-        let linear = (k * self.size[0] + outer) * self.element.bytes() + k / self.run * self.skew();
+        let linear = (k * self.size[0] + outer) * self.element.bytes() + self.skew(k);
         Place { linear, twist: 0 }
     }
 
@@ -61,22 +64,22 @@ impl Storage for Lines {
 
     fn piece_start(&self, number: i64) -> [i64; 2] {
         let (first, [outer, depth]) = (number * self.run, self.size);
-        match self.runs_along_k {
-            true => [first / depth, first % depth],
-            false => [first % outer, first / outer],
+        match (self.order.runs_along_k, self.order.is_crosswise) {
+            (true, false) => [first / depth, first % depth],
+            (false, false) => [first % outer, first / outer],
+            (true, true) => [number % outer, number / outer * self.run],
+            (false, true) => [number / depth * self.run, number % depth],
         }
     }
 
     fn store<'c>(
         &self,
-        factor: &Factor<'c>,
+        decode: Decoder<'_, 'c>,
         lines: &[Vec<Value<'c>>],
         at: &dyn Fn([i64; 2]) -> Address<'c>,
     ) {
-        let (view, kind) = (factor.view, Kind::of(self.element.real));
-        let loaded = numbers(&lines[0], view.element).into_iter();
-        let run = Vec::from_iter(loaded.map(|it| view.conjugated(it.map(|part| part.to(kind)))));
-        if self.runs_along_k {
+        let run = decode(&lines[0]);
+        if self.order.runs_along_k {
             (0..)
                 .zip(run)
                 .for_each(|(k, it)| Number::store_run(&[it], at([0, k]), self.element));
@@ -98,7 +101,7 @@ pub struct Lanes<'c> {
 }
 
 impl<'c> Lanes<'c> {
-    pub fn new(code: &'c Builder, tile: &Tile, element: Element, run_along_k: [bool; 2]) -> Self {
+    pub fn new(code: &'c Builder, tile: &Tile, element: Element, orders: [Order; 2]) -> Self {
         let counts = [0, 1].map(|axis| tile.of_warp[axis] / GRID[axis]);
         let runs = counts.map(|count| count.min(CHUNK / element.bytes()));
         // Each half and each quarter of a warp is nearly square, so that it reads few different words.
@@ -114,7 +117,7 @@ impl<'c> Lanes<'c> {
                 .collect()
         };
         Self {
-            storage: [0, 1].map(|side| Lines::new(tile, side, element, run_along_k[side])),
+            storage: [0, 1].map(|side| Lines::new(tile, side, element, orders[side])),
             runs,
             counts,
             first: [0, 1].map(|axis| code.thread(0).spread(tile.threads(), |it| first(it)[axis])),

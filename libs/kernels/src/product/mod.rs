@@ -5,10 +5,12 @@ mod epilogue;
 mod frame;
 mod lanes;
 mod launch;
+pub(crate) mod pipeline;
 mod plan;
-mod slab;
+pub(crate) mod slab;
+pub(crate) mod staging;
 mod tile;
-mod tiled;
+pub(crate) mod tiled;
 mod units;
 mod vector;
 

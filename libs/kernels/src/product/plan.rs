@@ -85,12 +85,25 @@ impl Product {
             };
             return (product, vector::plan(&product, device));
         }
+        let (is_transposed, plan) = self.plan_tiles(device);
+        (
+            if is_transposed {
+                self.transposed()
+            } else {
+                *self
+            },
+            plan,
+        )
+    }
+
+    /// The best plan with a tile, and whether it is for the transpose.
+    pub(crate) fn plan_tiles(&self, device: &Abilities) -> (bool, Plan) {
         let (tiles, both) = (self.tiles(device), [*self, self.transposed()]);
         let choices = (0..2).flat_map(|side| tiles.iter().map(move |&tile| (side, tile)));
         let timed = choices.map(|(side, tile)| (side, both[side].best_with(tile, device)));
         let best = timed.min_by(|one, other| one.1.0.total_cmp(&other.1.0));
         let (side, (_, plan)) = best.expect("each family has tiles");
-        (both[side], plan)
+        (side == 1, plan)
     }
 
     pub(super) fn most_splits(&self) -> i64 {

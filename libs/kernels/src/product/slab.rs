@@ -2,7 +2,8 @@
 //! of B, which is called *outer*, and its place along K.
 
 use super::frame::{Factor, Span};
-use crate::builder::{Address, Kind, Number, Value};
+use super::pipeline::Feed;
+use crate::builder::{Address, Builder, Kind, Number, Value};
 use crate::element::{Element, Real};
 use crate::view::Layout;
 
@@ -43,6 +44,18 @@ impl<'c> Places<'c> {
     }
 }
 
+/// How a factor is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Order {
+    /// Whether that is the direction of a piece's lines.
+    pub runs_along_k: bool,
+    /// Whether neighbouring threads take pieces that lie side by side, and not end to end.
+    pub is_crosswise: bool,
+}
+
+/// Turns the registers that were loaded for a line into numbers of the sums' type.
+pub type Decoder<'d, 'c> = &'d dyn Fn(&[Value<'c>]) -> Vec<Number<'c>>;
+
 /// How an engine keeps one factor's slab in shared memory.
 pub trait Storage {
     /// Outer, and along K.
@@ -58,7 +71,7 @@ pub trait Storage {
     /// Stores the registers that were loaded for each line of a piece. `at` takes indices within the piece.
     fn store<'c>(
         &self,
-        factor: &Factor<'c>,
+        decode: Decoder<'_, 'c>,
         lines: &[Vec<Value<'c>>],
         at: &dyn Fn([i64; 2]) -> Address<'c>,
     );
@@ -80,7 +93,7 @@ pub fn load_raw(address: Address<'_>, real: Real, bytes: i64) -> Vec<Value<'_>> 
 }
 
 /// The numbers in such registers.
-pub fn numbers<'c>(raw: &[Value<'c>], element: Element) -> Vec<Number<'c>> {
+pub fn numbers<'c>(raw: &[Value<'c>], element: Element, kind: Kind) -> Vec<Number<'c>> {
     let is_packed = element.real.bytes() < 4;
     let unpack = |&word: &Value<'c>| {
         if is_packed {
@@ -90,7 +103,7 @@ pub fn numbers<'c>(raw: &[Value<'c>], element: Element) -> Vec<Number<'c>> {
         }
     };
     Number::from_parts(
-        &Vec::from_iter(raw.iter().flat_map(unpack)),
+        &Vec::from_iter(raw.iter().flat_map(unpack).map(|part| part.to(kind))),
         element.complex,
     )
 }
@@ -105,24 +118,88 @@ pub struct Slab<'c, 's> {
     pub threads: i64,
 }
 
-/// A thread's share of the next slab, on its way.
-pub struct Prefetch<'c> {
+/// A thread's pieces of each slab, and their places in shared memory.
+pub struct Share<'c, 's> {
+    pub storage: &'s dyn Storage,
+    /// The indices of its first piece.
+    pub own: [Value<'c>; 2],
+    /// Those of each of its pieces, counted from there.
+    pub pieces: Vec<[i64; 2]>,
+    places: Places<'c>,
+}
+
+impl<'c, 's> Share<'c, 's> {
+    /// If pieces are fewer than threads, some threads repeat another's work.
+    pub fn new(
+        code: &'c Builder,
+        storage: &'s dyn Storage,
+        shared: Address<'c>,
+        threads: i64,
+    ) -> Self {
+        let ([outer, depth], [run, lines]) = (storage.size(), storage.piece());
+        let (thread, pieces) = (code.thread(0), outer * depth / (run * lines));
+        let (count, start) = (threads.min(pieces), |number| storage.piece_start(number));
+        Self {
+            storage,
+            own: [0, 1].map(|axis| thread.spread(count, |it| start(it)[axis])),
+            pieces: (0..pieces).step_by(threads as usize).map(start).collect(),
+            places: Places::of(shared, thread, count, |it| storage.place(start(it))),
+        }
+    }
+
+    /// Stores the registers of each line of each piece. `buffer` counts bytes from the first one.
+    pub fn store(&self, registers: &[Vec<Value<'c>>], decode: Decoder<'_, 'c>, buffer: Value<'c>) {
+        let loaded = registers.chunks(self.storage.piece()[1] as usize);
+        for ([outer, k], lines) in self.pieces.iter().zip(loaded) {
+            let place = |within: [i64; 2]| self.storage.place([outer + within[0], k + within[1]]);
+            (self.storage).store(decode, lines, &|within| {
+                self.places.at(buffer, place(within))
+            });
+        }
+    }
+}
+
+pub struct Prefetch<'c, 's> {
+    slab: &'s Slab<'c, 's>,
+    share: Share<'c, 's>,
     pointer: Value<'c>,
     /// For each line of each piece, the bytes from `pointer`.
     offsets: Vec<Value<'c>>,
     registers: Vec<Vec<Value<'c>>>,
-    places: Places<'c>,
+}
+
+impl<'c> Feed<'c> for Prefetch<'c, '_> {
+    fn store(&self, buffer: Value<'c>) {
+        let (view, kind) = (
+            self.slab.factor.view,
+            Kind::of(self.share.storage.element().real),
+        );
+        let decode = |raw: &[Value<'c>]| {
+            let stored = numbers(raw, view.element, kind).into_iter();
+            stored.map(|it| view.conjugated(it)).collect()
+        };
+        self.share.store(&self.registers, &decode, buffer);
+    }
+
+    fn advance(&self, has_next: Value<'c>) {
+        let (pointer, factor, depth) = (
+            self.pointer,
+            &self.slab.factor,
+            self.share.storage.size()[1],
+        );
+        let new = match factor.runs_along_k {
+            true => pointer + depth * factor.view.element.bytes(),
+            false => pointer + factor.leading_bytes() * depth,
+        };
+        pointer.set(has_next.select(new, pointer));
+        let loaded = self.slab.load(pointer, &self.offsets).concat();
+        (self.registers.iter().flatten().zip(loaded)).for_each(|(register, new)| register.set(new));
+    }
 }
 
 impl<'c> Slab<'c, '_> {
     fn line_bytes(&self) -> i64 {
         self.storage.piece()[0] * self.factor.view.element.bytes()
-    }
-
-    /// If pieces are fewer than threads, some threads repeat another's work.
-    fn pieces(&self) -> i64 {
-        let ([outer, depth], [run, lines]) = (self.storage.size(), self.storage.piece());
-        outer * depth / (run * lines)
     }
 
     /// How many outer indices the matrix has from the tile's first on, up to the tile's size.
@@ -145,16 +222,15 @@ impl<'c> Slab<'c, '_> {
 
     /// Starts to load the slab that begins here. What lies beyond the matrix's edge only reaches sums that are
     /// thrown away, so the last rows are read in its place.
-    pub fn prefetch(&self, start: Value<'c>) -> Prefetch<'c> {
+    pub fn prefetch(&self, start: Value<'c>) -> Prefetch<'c, '_> {
         let (storage, factor) = (self.storage, &self.factor);
-        let (thread, count) = (start.code.thread(0), self.threads.min(self.pieces()));
-        let own = [0, 1].map(|axis| thread.spread(count, |it| storage.piece_start(it)[axis]));
+        let share = Share::new(start.code, storage, self.shared, self.threads);
         let ([run, lines], bytes) = (storage.piece(), factor.view.element.bytes());
         let last = self.present() - if factor.runs_along_k { 1 } else { run };
         let leading = factor.leading_bytes().to(Kind::S32);
         let mut offsets = Vec::new();
-        for number in (0..self.pieces()).step_by(self.threads as usize) {
-            let [outer, k] = [0, 1].map(|axis| own[axis] + storage.piece_start(number)[axis]);
+        for piece in &share.pieces {
+            let [outer, k] = [0, 1].map(|axis| share.own[axis] + piece[axis]);
             let outer = outer.min(last);
             let [line, within] = if factor.runs_along_k {
                 [outer, k]
@@ -164,12 +240,12 @@ impl<'c> Slab<'c, '_> {
             offsets.extend((0..lines).map(|at| (line + at).mul_add(leading, within * bytes)));
         }
         let pointer = factor.pointer(self.first, start);
-        let place = |number| storage.place(storage.piece_start(number));
         Prefetch {
+            slab: self,
+            share,
             pointer,
             registers: self.load(pointer, &offsets),
             offsets,
-            places: Places::of(self.shared, thread, count, place),
         }
     }
 
@@ -183,31 +259,6 @@ impl<'c> Slab<'c, '_> {
             )
         };
         offsets.iter().map(line).collect()
-    }
-
-    /// Starts to load the next slab if there is one, and else the same again.
-    pub fn advance(&self, prefetch: &Prefetch<'c>, has_next: Value<'c>) {
-        let (pointer, depth) = (prefetch.pointer, self.storage.size()[1]);
-        let new = match self.factor.runs_along_k {
-            true => pointer + depth * self.factor.view.element.bytes(),
-            false => pointer + self.factor.leading_bytes() * depth,
-        };
-        pointer.set(has_next.select(new, pointer));
-        let loaded = self.load(pointer, &prefetch.offsets).concat();
-        (prefetch.registers.iter().flatten().zip(loaded))
-            .for_each(|(register, new)| register.set(new));
-    }
-
-    /// `buffer` counts bytes from the first one.
-    pub fn store(&self, prefetch: &Prefetch<'c>, buffer: Value<'c>) {
-        let pieces = prefetch.registers.chunks(self.storage.piece()[1] as usize);
-        for (index, lines) in (0..).zip(pieces) {
-            let [outer, k] = self.storage.piece_start(index * self.threads);
-            let place = |within: [i64; 2]| self.storage.place([outer + within[0], k + within[1]]);
-            (self.storage).store(&self.factor, lines, &|within| {
-                prefetch.places.at(buffer, place(within))
-            });
-        }
     }
 
     /// Fills the first buffer element by element, with zeros past the span's end. This serves any matrix.

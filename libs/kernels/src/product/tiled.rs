@@ -1,17 +1,17 @@
 //! The kernel in which each block computes a tile of D.
 //!
-//! Its first loop takes whole slabs of aligned factors, and loads each while it multiplies the one before. Its
-//! second takes what is left, element by element. The sums then pass through shared memory, so that one short
-//! loop finishes them in D's own order.
+//! Its first loop takes whole slabs of aligned factors. Its second takes what is left, element by element.
 
 use super::epilogue::Output;
 use super::frame::{Frame, Span};
 use super::lanes::Lanes;
-use super::slab::{CHUNK, Prefetch, Slab, Storage};
+use super::pipeline::Pipeline;
+use super::slab::{Order, Slab, Storage};
+use super::staging::Staging;
 use super::tile::{Engine, Schedule, Tile};
 use super::units::Units;
-use crate::builder::{Address, Kind, Number, Value};
-use crate::view::Layout;
+use crate::builder::{Address, Builder, Kind, Number, Value};
+use crate::element::Element;
 
 /// Tiles are taken in strips this many wide, so that blocks which run together share their factors.
 const STRIP: i64 = 8;
@@ -22,6 +22,12 @@ pub type Fragments<'c> = [Vec<Value<'c>>; 2];
 /// An engine, with a thread's sums.
 pub trait Multiplier<'c> {
     fn storage(&self, side: usize) -> &dyn Storage;
+
+    /// Of both factors' slabs.
+    fn buffer_bytes(&self) -> i64 {
+        self.storage(0).bytes() + self.storage(1).bytes()
+    }
+
     /// In how many steps it takes a slab.
     fn steps(&self) -> i64;
     /// What the thread needs for one step, from the slabs that are `buffer` bytes past these addresses.
@@ -39,49 +45,61 @@ pub trait Multiplier<'c> {
     fn sums(&self) -> Vec<([i64; 2], Number<'c>)>;
 }
 
-pub fn write(frame: Frame<'_>, tile: &Tile) {
-    let (code, element) = (frame.code, frame.element());
-    let along_k = [0, 1].map(|side| frame.runs_along_k(side));
+/// Starts a kernel with this tile, for factors and sums of these types.
+pub fn multiplier<'c>(
+    code: &'c Builder,
+    tile: &Tile,
+    [factor, sum]: [Element; 2],
+    orders: [Order; 2],
+) -> Box<dyn Multiplier<'c> + 'c> {
     code.keep_resident(tile.resident as u32);
     match tile.engine {
-        Engine::Lanes => with(frame, tile, &Lanes::new(code, tile, element, along_k)),
+        Engine::Lanes => Box::new(Lanes::new(code, tile, sum, orders)),
         Engine::Units {
             factors,
             loads_fragments,
-        } => {
-            let types = (factors, frame.form.factors[0].element);
-            with(
-                frame,
-                tile,
-                &Units::new(code, tile, types, along_k, loads_fragments),
-            );
-        }
+        } => Box::new(Units::new(
+            code,
+            tile,
+            (factors, factor),
+            orders,
+            loads_fragments,
+        )),
     }
 }
 
-/// The block's first row and column in D.
-fn corner<'c>(frame: Frame<'c>, size: [i64; 2]) -> [Value<'c>; 2] {
+/// The block's first row and column in a result of this size.
+pub fn corner<'c>(whole: [Value<'c>; 2], size: [i64; 2]) -> [Value<'c>; 2] {
     let [down, across] = [0, 1].map(|axis| {
-        let (tiles, _) = (frame.size()[axis] + (size[axis] - 1)).split(size[axis]);
+        let (tiles, _) = (whole[axis] + (size[axis] - 1)).split(size[axis]);
         tiles.to(Kind::S32)
     });
-    let block = frame.code.block(0).to(Kind::S32);
+    let block = down.code.block(0).to(Kind::S32);
     let skipped = (block >> i64::from(STRIP.ilog2())) / down * STRIP;
     let (rest, width) = (block - skipped * down, (across - skipped).min(STRIP));
     let row = rest / width;
     let place = [row, skipped + rest - row * width];
-    [0, 1].map(|axis| place[axis].to(Kind::S64) * size[axis])
+    [0, 1].map(|axis| place[axis].to(whole[axis].kind) * size[axis])
 }
 
-fn with<'c>(frame: Frame<'c>, tile: &Tile, engine: &impl Multiplier<'c>) {
+pub fn write(frame: Frame<'_>, tile: &Tile) {
     let (code, size) = (frame.code, tile.size());
-    let [of_a, of_b] = [0, 1].map(|side| engine.storage(side).bytes());
-    let (of_buffer, depth) = (of_a + of_b, engine.storage(0).size()[1]);
-    let is_brief = tile.schedule == Schedule::Brief;
-    let room = of_buffer * tile.buffers();
-    let staging = Staging::new(frame, tile, room);
-    let shared = code.shared(staging.bytes().max(room));
-    let (starts, corner) = ([shared, shared + of_a], corner(frame, size));
+    let orders = [0, 1].map(|side| Order {
+        runs_along_k: frame.runs_along_k(side),
+        is_crosswise: false,
+    });
+    let engine = &*multiplier(
+        code,
+        tile,
+        [frame.form.factors[0].element, frame.element()],
+        orders,
+    );
+    let (depth, is_brief) = (
+        engine.storage(0).size()[1],
+        tile.schedule == Schedule::Brief,
+    );
+    let staging = Staging::new(code, tile, engine, frame.element());
+    let (starts, corner) = (staging.starts, corner(frame.size(), size));
     let slabs = [0, 1].map(|side| Slab {
         factor: frame.factor(side),
         storage: engine.storage(side),
@@ -97,16 +115,14 @@ fn with<'c>(frame: Frame<'c>, tile: &Tile, engine: &impl Multiplier<'c>) {
         let whole = (end - start).split(depth).0.min(i64::from(i32::MAX));
         let is_fit = slabs[0].has_pieces() & slabs[1].has_pieces() & whole.above(0);
         code.when(is_fit, || {
+            let [a, b] = slabs.each_ref().map(|slab| slab.prefetch(start));
             let pipeline = Pipeline {
                 engine,
-                next: slabs.each_ref().map(|slab| slab.prefetch(start)),
-                slabs: &slabs,
+                feeds: [&a, &b],
+                starts,
                 left: whole.to(Kind::S32),
             };
-            match tile.schedule {
-                Schedule::Brief | Schedule::OneBuffer => pipeline.take_turns(is_brief),
-                schedule => pipeline.overlap(of_buffer, schedule == Schedule::Unbroken),
-            }
+            pipeline.run(tile.schedule);
             start.set(start + whole * depth);
         });
     }
@@ -118,180 +134,5 @@ fn with<'c>(frame: Frame<'c>, tile: &Tile, engine: &impl Multiplier<'c>) {
         code.barrier();
         engine.multiply_briefly(starts, code.constant(Kind::S32, 0.0));
     });
-    staging.finish(shared, engine, corner, is_brief);
-}
-
-/// The loop over whole slabs.
-struct Pipeline<'c, 's, E> {
-    engine: &'s E,
-    slabs: &'s [Slab<'c, 's>; 2],
-    next: [Prefetch<'c>; 2],
-    /// How many slabs are still to be multiplied.
-    left: Value<'c>,
-}
-
-impl<'c, E: Multiplier<'c>> Pipeline<'c, '_, E> {
-    fn load(&self, buffer: Value<'c>, step: i64) -> Fragments<'c> {
-        self.engine
-            .load(self.slabs.each_ref().map(|slab| slab.shared), buffer, step)
-    }
-
-    /// Stores the prefetched slab of a side, and starts to load the next. The last one is loaded again in place of
-    /// a next, since a branch would keep the compiler from spreading this among the multiplications.
-    fn pass_on(&self, side: usize, buffer: Value<'c>) {
-        self.slabs[side].store(&self.next[side], buffer);
-        self.slabs[side].advance(&self.next[side], self.left.above(1));
-    }
-
-    fn take_turns(&self, is_brief: bool) {
-        let (code, buffer) = (self.left.code, self.left.like(0.0));
-        code.repeat_until(|| {
-            (0..2).for_each(|side| self.slabs[side].store(&self.next[side], buffer));
-            code.barrier();
-            self.left.set(self.left - 1);
-            let goes_on = self.left.above(0);
-            code.when(goes_on, || {
-                (0..2).for_each(|side| self.slabs[side].advance(&self.next[side], goes_on))
-            });
-            if is_brief {
-                self.engine
-                    .multiply_briefly(self.slabs.each_ref().map(|slab| slab.shared), buffer);
-            } else {
-                (0..self.engine.steps())
-                    .for_each(|step| self.engine.multiply(&self.load(buffer, step)));
-            }
-            code.barrier();
-            !goes_on
-        });
-    }
-
-    /// The second buffer is `spacing` bytes past the first.
-    fn overlap(&self, spacing: i64, is_unbroken: bool) {
-        let (code, buffer, steps) = (self.left.code, self.left.like(0.0), self.engine.steps());
-        (0..2).for_each(|side| self.pass_on(side, buffer));
-        code.barrier();
-        let carried = is_unbroken.then(|| self.load(buffer, 0));
-        code.repeat_until(|| {
-            self.left.set(self.left - 1);
-            let mut fragments = carried.clone().unwrap_or_else(|| self.load(buffer, 0));
-            for step in 0..steps {
-                for (side, eighths) in [(0, 2), (1, 5)] {
-                    if step == (steps * eighths / 8).max(1) {
-                        self.pass_on(side, buffer ^ spacing);
-                    }
-                }
-                if step + 1 < steps {
-                    let next = self.load(buffer, step + 1);
-                    self.engine
-                        .multiply(&std::mem::replace(&mut fragments, next));
-                }
-            }
-            buffer.set(buffer ^ spacing);
-            code.barrier();
-            let first = is_unbroken.then(|| self.load(buffer, 0));
-            self.engine.multiply(&fragments);
-            let pairs = carried
-                .iter()
-                .flatten()
-                .flatten()
-                .zip(first.iter().flatten().flatten());
-            pairs.for_each(|(old, &new)| old.set(new));
-            self.left.equals(0)
-        });
-    }
-}
-
-/// Some columns of a tile's sums in shared memory.
-struct Staging<'c> {
-    frame: Frame<'c>,
-    size: [i64; 2],
-    threads: i64,
-    columns: i64,
-    /// The bytes from one column to the next.
-    pitch: i64,
-}
-
-impl<'c> Staging<'c> {
-    fn new(frame: Frame<'c>, tile: &Tile, room: i64) -> Self {
-        let size = tile.size();
-        let pitch = size[0] * frame.element().bytes() + CHUNK;
-        let columns = (1 << (room / pitch).max(16).ilog2()).min(size[1]);
-        Self {
-            frame,
-            size,
-            threads: tile.threads(),
-            columns,
-            pitch,
-        }
-    }
-
-    fn bytes(&self) -> i64 {
-        self.columns * self.pitch
-    }
-
-    fn finish(
-        &self,
-        shared: Address<'c>,
-        engine: &impl Multiplier<'c>,
-        corner: [Value<'c>; 2],
-        is_brief: bool,
-    ) {
-        let (code, element) = (self.frame.code, self.frame.element());
-        let output = Output::new(self.frame);
-        let present =
-            [0, 1].map(|axis| (self.frame.size()[axis] - corner[axis]).min(self.size[axis]));
-        let present = present.map(|count| count.to(Kind::S32));
-        let [row, column] = engine.first();
-        let (own_pass, column) = column.split(self.columns);
-        let (own, mut sums) = (
-            shared + row * element.bytes() + column * self.pitch,
-            engine.sums(),
-        );
-        let run = CHUNK / element.bytes();
-        sums.sort_by_key(|&([row, column], _)| [column, row]);
-        let has_runs = output.takes_runs(run) & (present[0] & (run - 1)).equals(0);
-        code.count(row.like(0.0), present[1], self.columns, |first| {
-            code.barrier();
-            for sums in
-                sums.chunk_by(|one, next| one.0[1] / self.columns == next.0[1] / self.columns)
-            {
-                let start = sums[0].0[1] / self.columns * self.columns;
-                code.when((own_pass * self.columns + start).equals(first), || {
-                    for sums in sums.chunk_by(|one, next| next.0 == [one.0[0] + 1, one.0[1]]) {
-                        let [row, column] = sums[0].0;
-                        let place = own + (row * element.bytes() + (column - start) * self.pitch);
-                        Number::store_run(
-                            &Vec::from_iter(sums.iter().map(|it| it.1)),
-                            place,
-                            element,
-                        );
-                    }
-                });
-            }
-            code.barrier();
-            let columns = (present[1] - first).min(self.columns);
-            let put_all = |run: i64| {
-                let of_column = self.size[0] / run;
-                code.count(
-                    code.thread(0),
-                    columns * of_column,
-                    self.threads,
-                    |number| {
-                        let (column, row) = number.split(of_column);
-                        let row = row * run;
-                        code.when(row.below(present[0]), || {
-                            let staged = shared + row * element.bytes() + column * self.pitch;
-                            let sums = Number::load_run(staged, element, run);
-                            output.put(corner[0] + row, corner[1] + (first + column), &sums);
-                        });
-                    },
-                );
-            };
-            if run == 1 || is_brief || output.d.layout != Layout::Columns {
-                put_all(1);
-            } else {
-                code.either(has_runs, || put_all(run), || put_all(1));
-            }
-        });
-    }
+    staging.finish(engine, corner, &Output::new(frame));
 }

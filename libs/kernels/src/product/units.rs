@@ -1,7 +1,6 @@
 //! The engine in which each warp multiplies with the matrix units.
 
-use super::frame::Factor;
-use super::slab::{CHUNK, Place, Places, Storage};
+use super::slab::{CHUNK, Decoder, Order, Place, Places, Storage};
 use super::tile::Tile;
 use super::tiled::{Fragments, Multiplier};
 use crate::builder::{Address, Builder, Factors, Kind, LANES, Number, Value};
@@ -17,7 +16,7 @@ pub struct Rows {
     size: [i64; 2],
     element: Element,
     factors: Factors,
-    runs_along_k: bool,
+    order: Order,
 }
 
 impl Rows {
@@ -31,7 +30,7 @@ impl Rows {
 
     /// A piece that has to be transposed goes to rows that are far apart, and its neighbour to those beside them.
     fn row_of(&self, outer: i64) -> i64 {
-        let run = if self.runs_along_k {
+        let run = if self.order.runs_along_k {
             1
         } else {
             self.per_chunk()
@@ -40,7 +39,7 @@ impl Rows {
     }
 
     fn outer_of(&self, row: i64) -> i64 {
-        let run = if self.runs_along_k {
+        let run = if self.order.runs_along_k {
             1
         } else {
             self.per_chunk()
@@ -99,7 +98,7 @@ impl Storage for Rows {
     }
 
     fn piece(&self) -> [i64; 2] {
-        let lines = if self.runs_along_k {
+        let lines = if self.order.runs_along_k {
             1
         } else {
             self.per_chunk() / 4
@@ -109,22 +108,30 @@ impl Storage for Rows {
 
     fn piece_start(&self, number: i64) -> [i64; 2] {
         let ([run, lines], [outer, depth]) = (self.piece(), self.size);
-        if self.runs_along_k {
-            return [number * run / depth, number * run % depth];
+        if self.order.runs_along_k {
+            return match self.order.is_crosswise {
+                true => [number % outer, number / outer * run],
+                false => [number * run / depth, number * run % depth],
+            };
         }
         // Eight neighbouring threads read one line of the cache.
-        let (near, words) = ((outer / run).min(8), depth / lines);
+        let near = if self.order.is_crosswise {
+            1
+        } else {
+            (outer / run).min(8)
+        };
+        let words = depth / lines;
         let (far, word) = (number / near / words, number / near % words);
         [(far * near + number % near) * run, word * lines]
     }
 
     fn store<'c>(
         &self,
-        _: &Factor<'c>,
+        _: Decoder<'_, 'c>,
         lines: &[Vec<Value<'c>>],
         at: &dyn Fn([i64; 2]) -> Address<'c>,
     ) {
-        if self.runs_along_k {
+        if self.order.runs_along_k {
             let words = lines[0].iter().map(|&word| self.rounded(word));
             return at([0, 0]).store_vector(&Vec::from_iter(words));
         }
@@ -153,7 +160,7 @@ impl<'c> Units<'c> {
         code: &'c Builder,
         tile: &Tile,
         (factors, element): (Factors, Element),
-        run_along_k: [bool; 2],
+        orders: [Order; 2],
         loads_fragments: bool,
     ) -> Self {
         let fragment = |_| Vec::from([(); 4].map(|()| code.constant(Kind::of(element.real), 0.0)));
@@ -165,7 +172,7 @@ impl<'c> Units<'c> {
                 size: [tile.size()[side], tile.depth(element)],
                 element,
                 factors,
-                runs_along_k: run_along_k[side],
+                order: orders[side],
             }),
             loads_fragments,
             sums: (0..tile.of_warp[0] / 16).map(row).collect(),

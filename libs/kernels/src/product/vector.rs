@@ -3,6 +3,7 @@
 use super::epilogue::Output;
 use super::frame::{Factor, Frame, Span, runs_along_k};
 use super::slab::{CHUNK, load_raw, numbers};
+use super::staging::Destination;
 use super::{Abilities, Method, Plan, Product};
 use crate::builder::{Kind, Number, Value};
 use crate::element::Element;
@@ -176,8 +177,8 @@ impl<'c> Share<'c> {
         };
         let decode = |factor: Factor<'c>, raw: &[Value<'c>]| {
             let kind = Kind::of(self.frame.element().real);
-            let loaded = numbers(raw, element).into_iter();
-            Vec::from_iter(loaded.map(|it| factor.view.conjugated(it.map(|part| part.to(kind)))))
+            let loaded = numbers(raw, element, kind).into_iter();
+            Vec::from_iter(loaded.map(|it| factor.view.conjugated(it)))
         };
         code.when(is_fit, || {
             let (zero, stride) = (code.index(0), self.sharers.to(Kind::S64) * depth);

@@ -3,8 +3,10 @@
 //! They run on the CPU device, unless `ZLUDA_BACKEND` is set, as it is under `cargo xtask sim`.
 //! `SEEDS=FIRST-END` gives other cases.
 
+use fastrand::Rng;
 use half::{bf16, f16};
 use library_kernels::element::Real;
+use library_kernels::product::Abilities;
 use library_operations::{Device, Queue, Workspace, driver};
 use library_runtime::answer;
 use std::ops::Range;
@@ -85,4 +87,16 @@ pub fn check(address: u64, wanted: &[u8], real: Real, tolerance: f64, case: &str
 pub fn free(address: u64) {
     // SAFETY: the driver checks the address.
     _ = unsafe { driver().unwrap().cuMemFree_v2(address) };
+}
+
+/// Those of some device, so that all tiles are tried on any.
+pub fn random_abilities(queue: &Queue, seed: u64, rng: &mut Rng) -> Abilities {
+    Abilities {
+        matrix_units: [!seed.is_multiple_of(3); 4],
+        loads_fragments: rng.bool(),
+        has_many_registers: seed % 5 != 4,
+        repeats_fragments: rng.u32(0..3) == 0,
+        shared_bytes: [32 << 10, 48 << 10][rng.usize(0..2)],
+        ..queue.device.abilities
+    }
 }

@@ -5,9 +5,9 @@ mod array;
 mod common;
 
 use array::{Array, Layout, indices};
-use common::{queue, seeds};
+use common::{queue, random_abilities, seeds};
 use fastrand::Rng;
-use library_kernels::convolution::{Convolution, Direction, Window};
+use library_kernels::convolution::{Convolution, Direction, Method, Plan, Role, Window};
 use library_kernels::element::Real::{self, *};
 use library_kernels::product::Activation;
 use library_kernels::tensor::Tensor;
@@ -208,6 +208,45 @@ fn sums(convolution: &Convolution, arrays: &[Array; 3], written: usize) -> HashM
         }
     }
     indices(sizes).zip(sums).collect()
+}
+
+/// Our own kernels, whatever a plan would pick: the direct one, or a tile with either factor as its rows. Some are cut
+/// in halves, as those are that are too large to count.
+#[test]
+fn each_kernel_is_right() {
+    let queue = queue();
+    for seed in seeds(0..14) {
+        let mut rng = Rng::with_seed(seed + 1000);
+        let (case, device) = (
+            Case::new(seed, &mut rng),
+            random_abilities(&queue, seed, &mut rng),
+        );
+        let (choice, rows) = (rng.usize(..9), [Role::Image, Role::Filter][rng.usize(..2)]);
+        case.check(&mut rng, 1_000_000, |rng, convolution| {
+            let splits = rng.i64(-1..4).max(1);
+            let mut parts = Vec::from_iter(convolution.correlations());
+            // Sums that are cut are rounded twice.
+            if rng.u32(..3) == 0
+                && case.types[1].bytes() > 2
+                && parts[0].axes().any(|it| it.size > 1)
+            {
+                parts.splice(..1, parts[0].halves());
+            }
+            for part in &parts {
+                let tiles = part.tiles(&device);
+                let method = match choice {
+                    _ if part.tap_count() == 0 => Method::Direct,
+                    8 => Method::Direct,
+                    _ => Method::Tiled(tiles[choice % tiles.len()], rows),
+                };
+                queue.correlate_as(part, Plan { method, splits }).unwrap();
+            }
+            format!(
+                "choice {choice}, rows of the {rows:?}, {splits} splits, {} parts",
+                parts.len()
+            )
+        });
+    }
 }
 
 /// These reach the device's providers too.

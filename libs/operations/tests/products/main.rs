@@ -5,10 +5,10 @@ mod array;
 mod common;
 
 use array::{Array, Shape, indices};
-use common::{queue, seeds};
+use common::{queue, random_abilities, seeds};
 use fastrand::Rng;
 use library_kernels::element::{Element, Real, Real::*};
-use library_kernels::product::{Abilities, Activation, Method, Plan, Product};
+use library_kernels::product::{Activation, Method, Plan, Product};
 use library_kernels::scalar::Scalar;
 
 /// Of the factors, of D and of the scalars, and whether all are complex.
@@ -220,14 +220,7 @@ fn each_tile_is_right() {
     for seed in seeds(0..16) {
         let mut rng = Rng::with_seed(seed);
         let case = Case::new(seed, &mut rng);
-        let device = Abilities {
-            matrix_units: [seed % 3 != 0; 4],
-            loads_fragments: rng.bool(),
-            has_many_registers: seed % 5 != 4,
-            repeats_fragments: rng.u32(0..3) == 0,
-            shared_bytes: [32 << 10, 48 << 10][rng.usize(0..2)],
-            ..queue.device.abilities
-        };
+        let device = random_abilities(&queue, seed, &mut rng);
         for is_aligned in [true, true, true, false] {
             let sizes = [150, 150, 300].map(|most| size(&mut rng, most));
             case.check(&mut rng, sizes, is_aligned, |rng, product| {
