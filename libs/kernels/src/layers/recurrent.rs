@@ -51,9 +51,14 @@ impl<'c> Gates<'c> {
     }
 }
 
-/// An LSTM's memory as a step takes it, between the two numbers.
+/// An LSTM keeps its memory as it is, but each use of it is between the two numbers.
 fn clipped<'c>(known: &Known<'c>, memory: Value<'c>) -> Value<'c> {
     memory.clamped(known.number(0), known.number(1))
+}
+
+fn unless_clipped<'c>(known: &Known<'c>, memory: Value<'c>, gradient: Value<'c>) -> Value<'c> {
+    let is_clipped = memory.below(known.number(0)) | memory.above(known.number(1));
+    (!is_clipped).select(gradient, 0)
 }
 
 /// The inputs are the addresses of the gates' two products, which have the working type; those of the biases that
@@ -102,7 +107,7 @@ impl Formula for Step {
                 let candidate = sum(2).tanh();
                 products[0].store(&[input, forget, candidate, output]);
                 let memory = forget.mul_add(clipped(known, rest[0]), input * candidate);
-                let new = output * memory.tanh();
+                let new = output * clipped(known, memory).tanh();
                 vec![new, new, old, rest[0], memory]
             }
             Cell::Gru => {
@@ -146,16 +151,17 @@ impl Formula for StepGradient {
             Cell::Lstm => {
                 let [input, forget, candidate, output] = named(&activations);
                 let old = clipped(known, inputs[3]);
-                let squashed = forget.mul_add(old, input * candidate).tanh();
-                let dc = (dh * output).mul_add(tanh_slope(squashed), inputs[4]);
+                let memory = forget.mul_add(old, input * candidate);
+                let squashed = clipped(known, memory).tanh();
+                let dc =
+                    unless_clipped(known, memory, dh * output * tanh_slope(squashed)) + inputs[4];
                 of_input.store(&[
                     dc * candidate * sigmoid_slope(input),
                     dc * old * sigmoid_slope(forget),
                     dc * input * tanh_slope(candidate),
                     dh * squashed * sigmoid_slope(output),
                 ]);
-                let was_clipped = old.below(inputs[3]) | old.above(inputs[3]);
-                return vec![(!was_clipped).select(dc * forget, 0)];
+                return vec![unless_clipped(known, inputs[3], dc * forget)];
             }
             Cell::Gru => {
                 let [reset, update, candidate] = named(&activations);

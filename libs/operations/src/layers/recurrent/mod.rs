@@ -37,7 +37,7 @@ pub struct Network {
     pub has_biases: [bool; 2],
     /// The first layer has no matrix for its input, which goes to each gate as it is.
     pub skips_input: bool,
-    /// The bounds of the memory that an LSTM's step takes.
+    /// The bounds of an LSTM's memory, wherever it is used.
     pub clip: [f64; 2],
     pub allows_tf32: bool,
     /// In training it applies between layers.
