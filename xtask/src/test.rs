@@ -30,7 +30,8 @@ const SLOW_DEVICES: &[&str] = &[
     "vulkan",
 ];
 const QUICK_LIBRARIES: &str = "libraries/cublas_factorisations \
-    libraries/cublas_handles libraries/cublas_products libraries/cublaslt libraries/cudnn_convolutions";
+    libraries/cublas_handles libraries/cublas_products libraries/cublaslt libraries/cudnn_convolutions \
+    libraries/cudnn_layers";
 
 pub fn run() -> Result<()> {
     dist::build()?;

@@ -1,4 +1,4 @@
-// flags: -lcudnn -w
+// flags: -lcudnn -w -Xcompiler -O0
 // The descriptors of cuDNN's layers, where a recurrent network's weights lie, and the answers to bad arguments.
 
 #include "recurrent.h"

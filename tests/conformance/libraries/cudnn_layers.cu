@@ -1,4 +1,4 @@
-// flags: -lcudnn -w
+// flags: -lcudnn -w -Xcompiler -O0
 // One case of each of cuDNN's layers. `long/cudnn_layers` and `long/cudnn_recurrent` have the types and layouts.
 
 #include "layers.h"
