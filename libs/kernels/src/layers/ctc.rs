@@ -130,9 +130,10 @@ impl Kernel for Lattice {
             };
             let total = either_of(&[end(1), end(2)]);
             let is_possible = !total.equals(NEVER);
-            (costs + sample * bytes)
-                .global()
-                .store(real, is_possible.select(-total, 0));
+            (costs + sample * bytes).global().store(
+                real,
+                is_valid.select(is_possible.select(-total, 0), f64::NAN),
+            );
             let record = [start, is_possible.select(own_frames, 0)];
             (records + sample * 8).global().store_vector(&record);
         });
