@@ -1,8 +1,15 @@
-// Graphs and calls that NVIDIA's cuDNN refuses on an H200, or does not survive. So they are checked against the host alone.
+// Graphs and calls of which the kit has no recording, mostly since NVIDIA's cuDNN refuses them. The host alone checks them.
 
 #include "convolutions.h"
 
-// The softmax of q k under a causal mask, where each head of k serves two of q and is stored transposed.
+// Of the query at this batch, head and position. Each head of k serves two of q.
+static double score(const Tensor& q, const Tensor& k, const Sizes& at, int key) {
+  double sum = 0;
+  for (int depth = 0; depth < 8; depth++) sum += q[{at[0], at[1], at[2], depth}].value * k[{at[0], at[1] / 2, key, depth}].value;
+  return sum;
+}
+
+// The softmax of the scores under a causal mask.
 static void attention_weights() {
   Case test("attention", F32, {2, 4, 5, 5});
   Tensor q(F16, {2, 4, 5, 8}), k(F16, {2, 2, 5, 8}), p(F32, {2, 4, 5, 5}, FIRST, not_a_number), row(F32, {2, 4, 5, 1});
@@ -29,14 +36,38 @@ static void attention_weights() {
   for (size_t first = 0; first < want.size(); first += 5) {
     Sizes at = coordinates(first, p.sizes);
     double all = 0;
-    for (int key = 0; key <= at[2]; key++) {
-      double score = 0;
-      for (int depth = 0; depth < 8; depth++) score += q[{at[0], at[1], at[2], depth}].value * k[{at[0], at[1] / 2, key, depth}].value;
-      all += want[first + key] = std::exp(score);
-    }
+    for (int key = 0; key <= at[2]; key++) all += want[first + key] = std::exp(score(q, k, at, key));
     for (int key = 0; key < 5; key++) want[first + key] /= all;
   }
   test.expect("p", p, want);
+}
+
+static void fused_attention() {
+  Case test("fused attention", F16, {2, 4, 3, 8});
+  Tensor q(F16, {2, 4, 3, 8}), k(F16, {2, 2, 8, 8}), v(F16, {2, 2, 8, 16}), o(F16, {2, 4, 3, 16}, FIRST, not_a_number);
+  Tensor statistics(F32, {2, 4, 3, 1}, FIRST, not_a_number);
+  float scale = 0.25;
+  Graph graph;
+  graph.is_saved = true;
+  Node it(KIND(OPERATION_SDPA_FWD));
+  it.node(ATTR(OPERATION_SDPA_FWD_QDESC), graph.tensor(q)).node(ATTR(OPERATION_SDPA_FWD_KDESC), graph.tensor(k));
+  it.node(ATTR(OPERATION_SDPA_FWD_VDESC), graph.tensor(v)).node(ATTR(OPERATION_SDPA_FWD_ODESC), graph.tensor(o));
+  it.node(ATTR(OPERATION_SDPA_FWD_STATSDESC), graph.tensor(statistics)).node(ATTR(OPERATION_SDPA_FWD_SCALEDESC), graph.value(&scale, 4));
+  graph.operations = {it.done()};
+  test.call(graph.run());
+  Numbers want(o.v.size()), logarithms;
+  for (size_t first = 0; first < want.size(); first += 16) {
+    Sizes at = coordinates(first, o.sizes);
+    double all = 0;
+    for (int key = 0; key < 8; key++) {
+      double weight = std::exp(scale * score(q, k, at, key));
+      for (int depth = 0; depth < 16; depth++) want[first + depth] += weight * v[{at[0], at[1] / 2, key, depth}].value;
+      all += weight;
+    }
+    for (int depth = 0; depth < 16; depth++) want[first + depth] /= all;
+    logarithms.push_back(std::log(all));
+  }
+  test.expect("o", o, want), test.expect("statistics", statistics, logarithms);
 }
 
 static void concatenation() {
@@ -57,7 +88,7 @@ static void concatenation() {
 
 static void refusals() {
   Graph graph;
-  graph.operations = {Node(KIND(OPERATION_SDPA_FWD)).done()};
+  graph.operations = {Node(KIND(OPERATION_NORM_FORWARD)).done()};
   verdict("no engine", graph.unfinished().done().number(ATTR(OPERATIONGRAPH_ENGINE_GLOBAL_COUNT)) == 0 && graph.plan().empty());
   bool are_refused = true;
   for (std::string text : {"", "{\"kind\":5,\"attributes\":{}}", "{\"kind\":5,\"attributes\":{\"401\":{\"integers\":[1]}}}"}) {
@@ -74,6 +105,6 @@ static void refusals() {
 int main(int argc, char** argv) {
   start(argc, argv);
   CK(cudnnCreate(&h));
-  attention_weights(), concatenation(), refusals();
+  attention_weights(), fused_attention(), concatenation(), refusals();
   fused("with a slope", {}, GRAPH, true, INFINITY, 0.25);
 }

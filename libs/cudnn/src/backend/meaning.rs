@@ -15,7 +15,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub enum Meaning {
     Tensor(Result<Operand>),
-    Operation(Result<Step>),
+    Operation(Result<Vec<Step>>),
     Graph(Result<Arc<Program>>),
     /// Also an engine's configuration.
     Engine(Engine),
@@ -113,7 +113,7 @@ pub fn of(node: &mut Node) -> Result<Meaning> {
         Kind::CUDNN_BACKEND_RESAMPLE_DESCRIPTOR | Kind::CUDNN_BACKEND_RNG_DESCRIPTOR => {
             Ok(Meaning::Attributes)
         }
-        _ => deferred(operations::step(node)).map(Meaning::Operation),
+        _ => deferred(operations::steps(node)).map(Meaning::Operation),
     }
 }
 
@@ -127,7 +127,7 @@ fn program(graph: &Node) -> Result<Arc<Program>> {
                 "one of the graph's operations is no operation",
             ));
         };
-        steps.push(own.clone()?);
+        steps.extend(own.clone()?);
     }
     Program::new(steps).map(Arc::new)
 }

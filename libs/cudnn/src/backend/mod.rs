@@ -4,6 +4,7 @@
 //! and then it never changes, so others can share it. A graph's meaning is a `program` of steps, or the reason why
 //! we can't run it. In that case it has no engine.
 
+mod attention;
 mod engines;
 mod fusion;
 mod json;

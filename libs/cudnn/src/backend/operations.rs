@@ -1,5 +1,6 @@
 //! A graph's tensors and operations, checked.
 
+use super::attention;
 use super::meaning::Meaning;
 use super::node::Node;
 use super::pointwise::{self, Pointwise};
@@ -23,9 +24,13 @@ pub enum Home {
     Value,
 }
 
+/// The program's number for a tensor, and ours for one within the operation that makes it, or 0.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Id(pub i64, pub usize);
+
 #[derive(Clone, Copy)]
 pub struct Operand {
-    pub id: i64,
+    pub id: Id,
     pub home: Home,
     /// With no address.
     pub layout: Tensor,
@@ -36,6 +41,28 @@ pub struct Step {
     pub work: Work,
     pub inputs: Vec<Operand>,
     pub result: Operand,
+}
+
+impl Step {
+    pub fn new(work: Work, inputs: &[Operand], result: Operand) -> Self {
+        Self {
+            work,
+            inputs: inputs.into(),
+            result,
+        }
+    }
+
+    fn check_values(&self) -> Result {
+        require(
+            self.result.home != Home::Value,
+            "an operation's result is passed by value",
+        )?;
+        let has_values = self.inputs.iter().any(|it| it.home == Home::Value);
+        support(
+            !has_values || matches!(self.work, Work::Pointwise(_)),
+            "a tensor by value in this operation",
+        )
+    }
 }
 
 #[derive(Clone)]
@@ -61,7 +88,7 @@ pub fn require_shape(holds: bool) -> Result {
 
 impl Operand {
     pub fn new(node: &Node) -> Result<Self> {
-        let id = node.integer(Attribute::CUDNN_ATTR_TENSOR_UNIQUE_ID)?;
+        let id = Id(node.integer(Attribute::CUDNN_ATTR_TENSOR_UNIQUE_ID)?, 0);
         let alignment = node.integer(Attribute::CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT)?;
         require(alignment > 0, "the alignment is not positive")?;
         let sizes = node.integers(Attribute::CUDNN_ATTR_TENSOR_DIMENSIONS);
@@ -153,8 +180,17 @@ pub fn windows_of(descriptor: &Node) -> Result<Vec<Window>> {
     windows(lists)
 }
 
-pub fn step(operation: &Node) -> Result<Step> {
-    let step = match operation.kind {
+pub fn steps(operation: &Node) -> Result<Vec<Step>> {
+    let steps = match operation.kind {
+        Kind::CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR => attention::steps(operation)?,
+        _ => vec![step(operation)?],
+    };
+    steps.iter().try_for_each(Step::check_values)?;
+    Ok(steps)
+}
+
+fn step(operation: &Node) -> Result<Step> {
+    match operation.kind {
         Kind::CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR => {
             convolution(operation, Direction::Forward)
         }
@@ -171,18 +207,7 @@ pub fn step(operation: &Node) -> Result<Step> {
         Kind::CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR => concatenation(operation),
         _ => Err(Error::unsupported("this operation in a graph")
             .with(Status::NOT_SUPPORTED_GRAPH_PATTERN)),
-    }?;
-    require(
-        step.result.home != Home::Value,
-        "an operation's result is passed by value",
-    )?;
-    let takes_values = matches!(step.work, Work::Pointwise(_));
-    let has_values = step.inputs.iter().any(|it| it.home == Home::Value);
-    support(
-        takes_values || !has_values,
-        "a tensor by value in this operation",
-    )?;
-    Ok(step)
+    }
 }
 
 /// Joins the dimension of groups, which a convolution's tensors may have, with the next.
@@ -248,11 +273,11 @@ fn convolution(operation: &Node, direction: Direction) -> Result<Step> {
         convolution.beta == 0.0 || result.home == Home::Device,
         "adding to a virtual tensor",
     )?;
-    Ok(Step {
-        work: Work::Convolve(Box::new(convolution)),
-        inputs: inputs.into(),
+    Ok(Step::new(
+        Work::Convolve(Box::new(convolution)),
+        &inputs,
         result,
-    })
+    ))
 }
 
 /// We compute in the precision of the tensors, which must not be less than is asked for.
@@ -298,11 +323,7 @@ fn product(operation: &Node) -> Result<Step> {
         Attribute::CUDNN_ATTR_MATMUL_COMP_TYPE,
         &[a, b, result],
     )?;
-    Ok(Step {
-        work: Work::Multiply,
-        inputs: vec![a, b],
-        result,
-    })
+    Ok(Step::new(Work::Multiply, &[a, b], result))
 }
 
 fn reduction(operation: &Node) -> Result<Step> {
@@ -323,11 +344,11 @@ fn reduction(operation: &Node) -> Result<Step> {
     let operator = descriptor.member(Attribute::CUDNN_ATTR_REDUCTION_OPERATOR)?;
     let is_mean = operator == cudnnReduceTensorOp_t::CUDNN_REDUCE_TENSOR_AVG.0;
     let share = result.layout.count() as f64 / x.layout.count() as f64;
-    Ok(Step {
-        work: Work::Reduce(summary(operator)?, if is_mean { share } else { 1.0 }),
-        inputs: vec![x],
+    Ok(Step::new(
+        Work::Reduce(summary(operator)?, if is_mean { share } else { 1.0 }),
+        &[x],
         result,
-    })
+    ))
 }
 
 fn reshape(operation: &Node) -> Result<Step> {
@@ -342,11 +363,7 @@ fn reshape(operation: &Node) -> Result<Step> {
         [x, result].iter().all(|it| is_float(it.layout.element)),
         "reshaping integers",
     )?;
-    Ok(Step {
-        work: Work::Reshape,
-        inputs: vec![x],
-        result,
-    })
+    Ok(Step::new(Work::Reshape, &[x], result))
 }
 
 fn concatenation(operation: &Node) -> Result<Step> {
@@ -379,9 +396,5 @@ fn concatenation(operation: &Node) -> Result<Step> {
         !is_in_place || result.home == Home::Virtual,
         "concatenating in place",
     )?;
-    Ok(Step {
-        work: Work::Concatenate { axis },
-        inputs,
-        result,
-    })
+    Ok(Step::new(Work::Concatenate { axis }, &inputs, result))
 }

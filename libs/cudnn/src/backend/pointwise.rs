@@ -162,9 +162,5 @@ pub fn step(operation: &Node) -> Result<Step> {
         coefficients: coefficients(descriptor, function)?,
         indexed_axis,
     };
-    Ok(Step {
-        work: Work::Pointwise(pointwise),
-        inputs,
-        result,
-    })
+    Ok(Step::new(Work::Pointwise(pointwise), &inputs, result))
 }

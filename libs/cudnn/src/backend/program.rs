@@ -1,7 +1,7 @@
 //! Puts a graph's steps in order, and gives its virtual tensors places in the workspace.
 
 use super::fusion::fuse;
-use super::operations::{Home, Step, Work};
+use super::operations::{Home, Id, Step, Work};
 use crate::error::Status;
 use crate::{Error, Result, require, support};
 use library_kernels::element::Real;
@@ -13,7 +13,7 @@ pub const ALIGNMENT: i64 = 256;
 pub struct Program {
     pub steps: Vec<Step>,
     /// Of each virtual tensor, from the workspace's first aligned address.
-    pub offsets: BTreeMap<i64, i64>,
+    pub offsets: BTreeMap<Id, i64>,
     pub workspace_bytes: i64,
 }
 
@@ -81,7 +81,7 @@ fn ordered(mut waiting: Vec<Step>) -> Result<Vec<Step>> {
 }
 
 /// Each takes the first gap among those that are still to be read.
-fn places(steps: &[Step]) -> Result<(BTreeMap<i64, i64>, i64)> {
+fn places(steps: &[Step]) -> Result<(BTreeMap<Id, i64>, i64)> {
     let uses = steps
         .iter()
         .enumerate()

@@ -28,14 +28,12 @@ struct Run<'a> {
 
 pub fn run(handle: &Handle, engine: &Engine, pack: &Pack) -> Result {
     let queue = handle.queue(Address(0), 0)?;
-    let (run, steps) = (
-        Run {
-            queue,
-            engine,
-            pack,
-        },
-        &engine.program.steps,
-    );
+    let steps = &engine.program.steps;
+    let run = Run {
+        queue,
+        engine,
+        pack,
+    };
     // Nothing starts unless all can.
     for step in steps {
         (step.inputs.iter().chain([&step.result])).try_for_each(|it| run.find(it).map(drop))?;
@@ -53,7 +51,7 @@ impl Run<'_> {
                     .checked_next_multiple_of(ALIGNMENT as u64),
                 offset,
             ),
-            None => (self.pack.pointers.get(&operand.id).copied(), 0),
+            None => (self.pack.pointers.get(&operand.id.0).copied(), 0),
         };
         let base = base.ok_or(Error::invalid(
             "the variant pack lacks one of the graph's tensors",

@@ -18,7 +18,7 @@ fn graphs_beyond_nvidias_are_right_and_only_mistakes_are_reported() {
 
     let output = expect(0, &mut user.program(&user.home().join("a.out")));
     let verdicts = output.stdout.lines().map(|line| line.ends_with(" ok"));
-    assert_eq!(Vec::from_iter(verdicts), [true; 7], "{output:?}");
+    assert_eq!(Vec::from_iter(verdicts), [true; 8], "{output:?}");
     let missing = "cudnnCreateFusedOpsPlan: this function is not supported";
     assert_mentions(&output.stderr, &[missing]);
     assert!(!output.stderr.contains("graph"), "{output:?}");
