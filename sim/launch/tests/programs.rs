@@ -85,7 +85,7 @@ fn faults_end_the_process_and_say_why() -> Result<()> {
         ("peer_without_access", "Memory access fault by GPU node-2"),
         ("read_only", "Reason: Write access to a read-only page."),
         ("trap", "HSA_STATUS_ERROR_EXCEPTION"),
-        ("unknown", "not emulated: the opcode, in `v_trig_preop_f64"),
+        ("unknown", "not emulated: the opcode, in `v_qsad_pk_u16_u8"),
     ] {
         let errors = last_words(scenario("gfx1100", name)?)?;
         assert!(errors.contains(message), "{name}: {errors}");

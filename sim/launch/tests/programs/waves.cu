@@ -212,4 +212,4 @@ KERNEL(relay, u32 *flags, int index) {
 
 KERNEL(trap) { __builtin_trap(); }
 
-KERNEL(unknown, double *result) { *result = __builtin_amdgcn_trig_preop(result[1], 1); }
+KERNEL(unknown, double *result) { *result = __builtin_amdgcn_qsad_pk_u16_u8(result[1], 1, 2); }

@@ -9,6 +9,7 @@ mod dot;
 mod integer;
 mod operation;
 mod real;
+mod reduction;
 
 use super::lanes::Dpp;
 use super::{Action, Flow, Machine, action, names, simple};

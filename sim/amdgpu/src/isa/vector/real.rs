@@ -33,6 +33,7 @@ pub fn lookup(name: &str) -> Option<Operation> {
         ("ldexp", "f16") => Some(ldexp::<Half, i16>()),
         ("ldexp", "f32") => Some(ldexp::<f32, i32>()),
         ("ldexp", "f64") => Some(ldexp::<f64, i32>()),
+        ("trig_preop", "f64") => Some(op(super::reduction::segment)),
         ("frexp_exp_i16", "f16") => Some(op(|a: Half| frexp(a.wide()).1 as i16)),
         ("cmp_class", "f16") => Some(class::<Half, u16>()),
         ("cmp_class", "f32") => Some(class::<f32, u32>()),
