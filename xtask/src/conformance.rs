@@ -18,6 +18,8 @@ const OLDEST: &str = "oldest-comgr";
 const TUNED_PRODUCT: &str = "kernel=Cijk_";
 /// What only hipBLASLt's have in their names.
 const HIPBLASLT_MARK: &str = "_UserArgs_";
+/// The same for one of rocFFT's.
+const TUNED_TRANSFORM: &str = "kernel=fft_rtc_";
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -42,6 +44,9 @@ pub struct Args {
     /// The same for hipBLASLt
     #[arg(long, requires = "hip7")]
     hipblaslt: bool,
+    /// The same for rocFFT
+    #[arg(long, requires = "hip7")]
+    rocfft: bool,
     /// The vector instructions for `cpu`, such as avx2 [default: the processor's best]
     #[arg(long)]
     cpu_isa: Option<String>,
@@ -59,10 +64,11 @@ pub fn run(args: Args) -> Result<()> {
     let dispatches = tempfile::NamedTempFile::new()?;
     let rocblas = args.rocblas.then(crate::hip7::rocblas).transpose()?;
     let hipblaslt = args.hipblaslt.then(crate::hip7::hipblaslt).transpose()?;
-    if args.rocblas || args.hipblaslt {
+    let rocfft = args.rocfft.then(crate::hip7::rocfft).transpose()?;
+    if args.rocblas || args.hipblaslt || args.rocfft {
         runner.env(
             "LD_LIBRARY_PATH",
-            env::join_paths(rocblas.iter().chain(&hipblaslt))?,
+            env::join_paths(rocblas.iter().chain(&hipblaslt).chain(&rocfft))?,
         );
         runner.env("ZLUDA_SIM_STATISTICS", dispatches.path());
     }
@@ -98,6 +104,10 @@ pub fn run(args: Args) -> Result<()> {
     };
     ensure!(!args.rocblas || ran(false), "no product ran on rocBLAS");
     ensure!(!args.hipblaslt || ran(true), "no product ran on hipBLASLt");
+    ensure!(
+        !args.rocfft || dispatches.contains(TUNED_TRANSFORM),
+        "no transform ran on rocFFT"
+    );
     let surprises = surprises(&results, &known);
     ensure!(
         surprises.is_empty(),

@@ -47,6 +47,17 @@ pub fn hipblaslt() -> Result<PathBuf> {
     Ok(folder.join("usr/lib/x86_64-linux-gnu"))
 }
 
+/// The same for rocFFT, with the compiler that it builds its kernels with.
+pub fn rocfft() -> Result<PathBuf> {
+    let packages = [
+        "librocfft0/experimental",
+        "libhiprtc7/experimental",
+        "libsqlite3-0/sid",
+    ];
+    let folder = set_up("rocfft-0", |folder, _| debian::unpack(folder, &packages))?;
+    Ok(folder.join("usr/lib/x86_64-linux-gnu"))
+}
+
 /// A script for `ZLUDA_COMPILER`: a compiler process needs that loader too, to open HIP 7's comgr.
 pub fn compiler(dist: &Path) -> Result<PathBuf> {
     let zluda = dist.join("bin/zluda");

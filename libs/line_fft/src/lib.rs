@@ -30,6 +30,7 @@ pub enum Plan<T> {
 }
 
 pub trait Precision: FftNum + Default {
+    fn nearest(number: f64) -> Self;
     fn plan(kind: Kind, length: usize) -> Plan<Self>;
 }
 
@@ -61,6 +62,10 @@ fn cached<T: FftNum>(cache: &Cache<T>, kind: Kind, length: usize) -> Plan<T> {
 macro_rules! precisions {
     ($($type:ty),*) => {$(
         impl Precision for $type {
+            fn nearest(number: f64) -> Self {
+                number as Self
+            }
+
             #[inline(never)]
             fn plan(kind: Kind, length: usize) -> Plan<Self> {
                 static PLANS: Cache<$type> = Mutex::new(Vec::new());

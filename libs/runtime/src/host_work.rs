@@ -19,6 +19,7 @@ pub trait Job: Copy + 'static {
     unsafe fn run(&self, place: usize) -> Outcome;
 }
 
+#[derive(Clone, Copy)]
 pub struct HostWork {
     table: &'static Table,
     pub platform: Platform,

@@ -6,7 +6,7 @@
 #define TRY(...) printf("%s -> %d\n", #__VA_ARGS__, (int)(__VA_ARGS__))
 
 size_t work;
-cufftHandle out;
+cufftHandle out = 77;
 
 cufftHandle fresh() {
   cufftHandle plan;
@@ -44,6 +44,7 @@ void shapes() {
   int n[] = {4, 4, 4, 4};
   long long wide[] = {4};
   TRY(cufftPlan1d(&out, 0, CUFFT_C2C, 1));
+  VAL(out);
   TRY(cufftPlan1d(&out, -4, CUFFT_C2C, 1));
   TRY(cufftPlan1d(&out, 4, CUFFT_C2C, 0));
   TRY(cufftPlan1d(&out, 4, CUFFT_C2C, -1));
@@ -76,8 +77,8 @@ void shapes() {
   TRY(many({8}, {{4}, 1, 8}, {{4}, 1, 8}));
   TRY(many({8}, {{0}, 1, 8}, {{0}, 1, 8}));
   TRY(many({8}, {{-1}, 1, 8}, {{8}, 1, 8}));
-  TRY(many({8}, {{8}, 0, 8}, {}));
-  TRY(many({8}, {}, {{8}, 0, 8}));
+  TRY(many({8}, {{8}, 1, 8}, {}));
+  TRY(many({8}, {}, {{8}, 1, 8}));
   TRY(many({8, 8}, {{8, 4}, 1, 64}, {{8, 8}, 1, 64}));
   TRY(many({8, 8}, {{8, 8}, 1, 64}, {{8, 4}, 1, 64}));
   TRY(many({8, 8}, {{8, 0}, 1, 64}, {{8, 8}, 1, 64}));
@@ -186,6 +187,10 @@ void executions(cufftComplex* data) {
   TRY(cufftExecR2C(made(CUFFT_C2C), reals, data));
   TRY(cufftExecR2C(made(CUFFT_C2R), reals, data));
   TRY(cufftExecC2R(made(CUFFT_R2C), data, reals));
+  TRY(cufftExecR2C(made(CUFFT_R2C), reals + 1, data));
+  TRY(cufftExecR2C(made(CUFFT_R2C, 15), reals + 1, data));
+  TRY(cufftExecC2R(made(CUFFT_C2R), data, reals + 1));
+  TRY(cufftXtExec(made(CUFFT_C2C), reals + 1, data, CUFFT_FORWARD));
   RC(cudaDeviceSynchronize());
 }
 
@@ -198,6 +203,7 @@ void extensions(cufftComplex* data) {
   TRY(cufftXtSetGPUs(fresh(), 1, devices));
   TRY(cufftXtSetGPUs(fresh(), 2, devices));
   TRY(cufftXtSetGPUs(fresh(), 2, nullptr));
+  TRY(cufftXtFree(nullptr));
   TRY(cufftXtQueryPlan(made(CUFFT_C2C), &factors, CUFFT_QUERY_1D_FACTORS));
   TRY(cufftXtSetCallback(made(CUFFT_C2C), &routine, CUFFT_CB_LD_COMPLEX, nullptr));
   TRY(cufftXtClearCallback(made(CUFFT_C2C), CUFFT_CB_LD_COMPLEX));

@@ -349,3 +349,61 @@ impl Sweep {
         Some((steps.into_iter().collect::<Option<_>>()?, end))
     }
 }
+
+#[test]
+fn every_length_has_passes_that_fit_the_device() {
+    use crate::fourier::Fourier;
+    for (shared_bytes, has_many_registers) in
+        [(32 << 10, false), (32 << 10, true), (48 << 10, true)]
+    {
+        let device = crate::product::Abilities {
+            multiprocessors: 1,
+            shared_bytes,
+            has_many_registers,
+            matrix_units: [false; 4],
+            loads_fragments: false,
+            repeats_fragments: false,
+        };
+        let long = [
+            8190,
+            8192,
+            29_791,
+            923_521,
+            1_000_003,
+            3_i64.pow(19),
+            (1 << 30) - 35,
+            1 << 33,
+        ];
+        for (turn, size) in (1..300)
+            .chain((300..9000).step_by(60))
+            .chain(long)
+            .enumerate()
+        {
+            // The first has its two lines apart, and the second interleaves them.
+            let (real, [step, distance]) = (
+                [Real::F32, Real::F32, Real::F64][turn % 3],
+                [[1, size], [2, 1]][turn % 2],
+            );
+            let along = |size, step| Dimension {
+                size,
+                steps: [step; 2],
+            };
+            let fourier = Fourier {
+                real,
+                domain: Domain::Complex,
+                axes: vec![along(size, step)],
+                batch: along(2, distance),
+            };
+            let (steps, _) = fourier.sweeps(false).0[0]
+                .steps(Limits::new(&device, real), 0)
+                .unwrap();
+            for shape in steps.iter().map(|step| &step.pass.shape) {
+                let bytes = (shape.room() * real.bytes()) << u32::from(!shape.is_split);
+                assert!(
+                    bytes <= shared_bytes && shape.threads * shape.lines <= 512,
+                    "{size}: {shape:?}"
+                );
+            }
+        }
+    }
+}

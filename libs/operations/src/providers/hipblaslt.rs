@@ -3,21 +3,20 @@
 //! Only the library knows whether it has a kernel for a shape, and it can be asked only from host work. So
 //! the first product of each shape runs a search, on an idle stream of ours.
 
-use super::rocm::{self, functions};
+use super::rocm::{self, Owned, SUCCESS, functions};
 use crate::{Queue, Result};
-use cuda_types::{CUdevice, CUstream, CUstream_flags};
+use cuda_types::CUdevice;
 use library_kernels::element::{Element, Real};
 use library_kernels::matrix::Matrix;
 use library_kernels::product::{Activation, Product};
 use library_runtime::host_work::{HostWork, Job, Outcome};
-use library_runtime::{PerContext, answer, unobserved};
+use library_runtime::{answer, unobserved};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
 const OVERRIDE: &str = "ZLUDA_HIPBLASLT_LIBRARY";
-const SUCCESS: u32 = 0;
 /// A new handle takes 25 MiB of the device, and ends the process if it can't have them.
 const ROOM_FOR_HANDLE: usize = 128 << 20;
 const MOST_SHAPES: usize = 1 << 14;
@@ -258,20 +257,7 @@ impl Call {
     }
 }
 
-/// One of the library's objects, with the function that destroys it.
-struct Owned(Object, unsafe extern "C" fn(Object) -> u32);
-
 impl Owned {
-    /// # Safety
-    /// `destroy` is for what `create` makes.
-    unsafe fn new(
-        destroy: unsafe extern "C" fn(Object) -> u32,
-        create: impl FnOnce(*mut Object) -> u32,
-    ) -> Option<Self> {
-        let mut object = 0;
-        (create(&raw mut object) == SUCCESS).then(|| Self(object, destroy))
-    }
-
     /// # Safety
     /// The function is for this kind of object.
     unsafe fn set<T>(
@@ -284,13 +270,6 @@ impl Owned {
         let status =
             unsafe { function(self.0, attribute, (&raw const value).cast(), size_of::<T>()) };
         (status == SUCCESS).then_some(())
-    }
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        // SAFETY: the promise of `new`.
-        unsafe { self.1(self.0) };
     }
 }
 
@@ -372,28 +351,18 @@ impl Job for Multiplication {
 }
 
 fn search(work: &HostWork, queue: &Queue, call: Call) -> Result {
-    static STREAMS: PerContext<CUstream> = PerContext::new();
-    let (driver, flags) = (
-        queue.device.driver,
-        CUstream_flags::CU_STREAM_NON_BLOCKING.0,
-    );
+    let driver = queue.device.driver;
     let has_handle = HANDLES
         .lock()
         .get(&call.shape.device)
         .is_some_and(|&it| it != 0);
-    // SAFETY: each call gets places for its answers, or our own stream.
-    unobserved(driver, || unsafe {
-        if !has_handle && answer(|free| driver.cuMemGetInfo_v2(free, &mut 0))? < ROOM_FOR_HANDLE {
-            return Ok(());
-        }
-        let create = || answer(|stream| driver.cuStreamCreate(stream, flags));
-        let (_, stream) = STREAMS.current(driver, None, create)?;
-        work.submit(*stream, &Search(call), 1)?;
-        // An idle stream runs host work at once. Waiting for one may also wait for others on its hardware queue.
-        if !ALGORITHMS.lock().contains_key(&call.shape) {
-            driver.cuStreamSynchronize(*stream)?;
-        }
-        Ok(())
+    // SAFETY: it writes two numbers.
+    let free = || answer(|free| unsafe { driver.cuMemGetInfo_v2(free, &mut 0) });
+    if !has_handle && unobserved(driver, free)? < ROOM_FOR_HANDLE {
+        return Ok(());
+    }
+    rocm::ask(work, queue, &Search(call), || {
+        ALGORITHMS.lock().contains_key(&call.shape)
     })
 }
 

@@ -1,6 +1,6 @@
 //! Matrix products by AMD's rocBLAS, on the HIP stream behind the program's CUDA stream.
 
-use super::rocm::{self, functions};
+use super::rocm::{self, SUCCESS, functions};
 use super::{Job, Parts, Provider};
 use cuda_types::CUdevice;
 use library_kernels::element::{Element, Real};
@@ -16,7 +16,6 @@ static API: OnceLock<Option<Api>> = OnceLock::new();
 const OVERRIDE: &str = "ZLUDA_ROCBLAS_LIBRARY";
 /// A handle has a workspace of many megabytes, so two streams can't share one, and few are kept.
 const MOST_HANDLES: usize = 16;
-const SUCCESS: u32 = 0;
 
 type Handle = usize;
 type Address = u64;

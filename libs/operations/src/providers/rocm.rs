@@ -1,6 +1,10 @@
-//! Finds and opens ROCm's libraries of products.
+//! Finds and opens ROCm's libraries, and what their providers share.
 
+use crate::{Queue, Result};
+use cuda_types::{CUstream, CUstream_flags};
 use libloading::Library;
+use library_runtime::host_work::{HostWork, Job};
+use library_runtime::{PerContext, answer, unobserved};
 use std::env;
 use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -25,6 +29,55 @@ macro_rules! functions {
     };
 }
 pub(super) use functions;
+
+pub const SUCCESS: u32 = 0;
+
+/// One of a library's objects, with the function that destroys it.
+pub struct Owned(pub usize, unsafe extern "C" fn(usize) -> u32);
+
+impl Owned {
+    /// # Safety
+    /// `destroy` is for what `create` makes.
+    pub unsafe fn new(
+        destroy: unsafe extern "C" fn(usize) -> u32,
+        create: impl FnOnce(*mut usize) -> u32,
+    ) -> Option<Self> {
+        let mut object = 0;
+        (create(&raw mut object) == SUCCESS).then(|| Self(object, destroy))
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: the promise of `new`.
+        unsafe { self.1(self.0) };
+    }
+}
+
+/// Runs a job that asks a library something, on an idle stream of ours, and waits for its answer.
+pub fn ask(
+    work: &HostWork,
+    queue: &Queue,
+    job: &impl Job,
+    is_answered: impl Fn() -> bool,
+) -> Result {
+    static STREAMS: PerContext<CUstream> = PerContext::new();
+    let (driver, flags) = (
+        queue.device.driver,
+        CUstream_flags::CU_STREAM_NON_BLOCKING.0,
+    );
+    // SAFETY: each call gets a place for its answer, or our own stream.
+    unobserved(driver, || unsafe {
+        let create = || answer(|stream| driver.cuStreamCreate(stream, flags));
+        let (_, stream) = STREAMS.current(driver, None, create)?;
+        work.submit(*stream, job, 1)?;
+        // An idle stream runs host work at once. Waiting for one may also wait for others on its hardware queue.
+        if !is_answered() {
+            driver.cuStreamSynchronize(*stream)?;
+        }
+        Ok(())
+    })
+}
 
 fn setting(name: &str) -> Option<PathBuf> {
     env::var_os(name)

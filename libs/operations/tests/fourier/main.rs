@@ -258,7 +258,7 @@ fn our_kernels_are_right() {
             has_many_registers: rng.bool(),
             ..queue.device.abilities
         };
-        case.check(&mut rng, &queue, FourierEngine::Kernels(abilities), seed);
+        case.check(&mut rng, &queue, FourierEngine::kernels(abilities), seed);
     }
 }
 
@@ -272,7 +272,7 @@ fn several_passes_are_right() {
             shared_bytes: 1 << 10,
             ..queue.device.abilities
         };
-        case.check(&mut rng, &queue, FourierEngine::Kernels(abilities), seed);
+        case.check(&mut rng, &queue, FourierEngine::kernels(abilities), seed);
     }
 }
 
@@ -282,6 +282,23 @@ fn planned_transforms_are_right() {
     let queue = queue();
     for seed in seeds(0..60) {
         let (mut rng, case) = any_case(seed + 1000, 3000);
+        case.check(
+            &mut rng,
+            &queue,
+            FourierEngine::find(&queue.device).unwrap(),
+            seed,
+        );
+    }
+}
+
+/// The CPU device cuts these in two.
+#[test]
+fn long_lines_are_right() {
+    let queue = queue();
+    for seed in seeds(0..1) {
+        let mut rng = Rng::with_seed(seed);
+        let sizes = [2, [140_000, 135_168, 177_147][seed as usize % 3]];
+        let case = Case::new(&mut rng, Domain::Complex, &sizes);
         case.check(
             &mut rng,
             &queue,

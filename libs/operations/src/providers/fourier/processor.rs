@@ -2,10 +2,11 @@
 
 use half::{bf16, f16};
 use library_kernels::element::Real;
-use library_kernels::fourier::{Addresses, Domain, Sweep};
+use library_kernels::fourier::{Addresses, Buffer, Dimension, Domain, Sweep};
 use library_kernels::parts;
 use library_line_fft::{Complex, Kind, Plan, Precision};
 use library_runtime::host_work::{self, Outcome};
+use std::f64::consts::TAU;
 use std::ops::Range;
 
 /// Fewer numbers than this are not worth waking another core for.
@@ -15,20 +16,88 @@ const SMALLEST_PART: i64 = 1 << 14;
 const INTERLEAVED_LINES: usize = 16;
 const GROUP_POINTS: usize = 1 << 10;
 
+/// A longer line outgrows a core's cache. It is cut into a square of short ones, which also gives all cores a share.
+const LONGEST_WHOLE_LINE: i64 = 1 << 17;
+
+/// A sweep, or half of one.
+#[derive(Clone, Copy)]
+pub struct Stage {
+    sweep: Sweep,
+    /// Whether its first dimension of lines is a square's columns, whose results it turns for the rows' stage.
+    twists: bool,
+}
+
+/// A sweep's stages, and where the scratch memory ends of which they use all from `start`.
+pub fn stages(sweep: Sweep, start: i64) -> (Vec<Stage>, i64) {
+    let Sweep {
+        axis,
+        lines: [first, second, third],
+        reals,
+        buffers,
+        ..
+    } = sweep;
+    let is_long =
+        axis.size > LONGEST_WHOLE_LINE && sweep.domain == Domain::Complex && third.size == 1;
+    let side = || {
+        (INTERLEAVED_LINES as i64..=axis.size.isqrt())
+            .rev()
+            .find(|it| axis.size % it == 0)
+    };
+    let Some(columns) = is_long.then(side).flatten() else {
+        return (
+            vec![Stage {
+                sweep,
+                twists: false,
+            }],
+            start,
+        );
+    };
+    let (rows, real, [from, to]) = (axis.size / columns, reals[0].working(), axis.steps);
+    let number = real.paired().bytes();
+    let (square, scratch) = (number * axis.size, Buffer::Scratch(start));
+    let along = |size, steps| Dimension { size, steps };
+    let outer = [(first, square), (second, square * first.size)];
+    let [near, far] = outer.map(|(it, step)| along(it.size, [it.steps[0], step]));
+    let down = Sweep {
+        reals: [reals[0], real],
+        buffers: [buffers[0], scratch],
+        axis: along(rows, [from * columns, number]),
+        lines: [along(columns, [from, number * rows]), near, far],
+        ..sweep
+    };
+    let [near, far] = outer.map(|(it, step)| along(it.size, [step, it.steps[1]]));
+    let across = Sweep {
+        reals: [real, reals[1]],
+        buffers: [scratch, buffers[1]],
+        axis: along(columns, [number * rows, to * rows]),
+        lines: [along(rows, [number, to]), near, far],
+        ..sweep
+    };
+    let stages = [(down, true), (across, false)].map(|(sweep, twists)| Stage { sweep, twists });
+    (stages.into(), start + square * sweep.line_count())
+}
+
 #[derive(Clone, Copy)]
 pub struct Job {
     sweep: Sweep,
+    twists: bool,
     addresses: [u64; 2],
     is_inverse: bool,
     pub parts: u32,
 }
 
 impl Job {
-    pub fn new(sweep: Sweep, addresses: Addresses, is_inverse: bool, cores: i64) -> Self {
+    pub fn new(
+        Stage { sweep, twists }: Stage,
+        addresses: Addresses,
+        is_inverse: bool,
+        cores: i64,
+    ) -> Self {
         let lines = sweep.line_count();
         let worthwhile = parts(lines * sweep.axis.size, SMALLEST_PART);
         Self {
             sweep,
+            twists,
             addresses: sweep.buffers.map(|buffer| addresses.of(buffer)),
             is_inverse,
             parts: worthwhile.min(lines).min(2 * cores) as u32,
@@ -144,14 +213,19 @@ impl Job {
             match T::plan(kind, length) {
                 Plan::Complex(plan) => {
                     let mut scratch = zeros(plan.get_outofplace_scratch_len())?;
-                    self.groups::<Complex<A>, _, _, Complex<B>>(lines, |from, to| {
+                    self.groups::<Complex<A>, _, _, Complex<B>>(lines, |first, from, to| {
                         plan.process_outofplace_with_scratch(from, to, &mut scratch);
+                        if self.twists {
+                            (first..)
+                                .zip(to.chunks_mut(length))
+                                .for_each(|(line, it)| self.twist(line, it));
+                        }
                         Some(())
                     })
                 }
                 Plan::FromReal(plan) => {
                     let mut scratch = zeros(plan.get_scratch_len())?;
-                    self.groups::<A, _, _, Complex<B>>(lines, |from, to| {
+                    self.groups::<A, _, _, Complex<B>>(lines, |_, from, to| {
                         let mut both = from.chunks_mut(length).zip(to.chunks_mut(half));
                         both.try_for_each(|(from, to)| {
                             plan.process_with_scratch(from, to, &mut scratch).ok()
@@ -160,7 +234,7 @@ impl Job {
                 }
                 Plan::ToReal(plan) => {
                     let mut scratch = zeros(plan.get_scratch_len())?;
-                    self.groups::<Complex<A>, Complex<T>, _, B>(lines, |from, to| {
+                    self.groups::<Complex<A>, Complex<T>, _, B>(lines, |_, from, to| {
                         from.chunks_mut(half)
                             .zip(to.chunks_mut(length))
                             .try_for_each(|(from, to)| {
@@ -180,14 +254,14 @@ impl Job {
         }
     }
 
-    /// Copies out each group of lines, and writes what `transform` makes of it.
+    /// Copies out each group of lines, and writes what `transform` makes of it and of its first line's number.
     ///
     /// # Safety
     /// As [`host_work::Job::run`], and the sweep's elements are `A` and `B`.
     unsafe fn groups<A: Stored<From>, From: Copy + Default, To: Copy + Default, B: Stored<To>>(
         &self,
         lines: Range<usize>,
-        mut transform: impl FnMut(&mut [From], &mut [To]) -> Option<()>,
+        mut transform: impl FnMut(usize, &mut [From], &mut [To]) -> Option<()>,
     ) -> Option<()> {
         let Sweep { axis, domain, .. } = self.sweep;
         let counts = domain.counts(axis.size).map(|count| count as usize);
@@ -211,13 +285,29 @@ impl Job {
                 // SAFETY: the caller's promise.
                 *it = unsafe { place.read_unaligned() }.widened();
             });
-            transform(from, to)?;
+            transform(first, from, to)?;
             visit(&starts[1], axis.steps[1], to, |place: *mut B, it| {
                 // SAFETY: as above.
                 unsafe { place.write_unaligned(B::narrowed(*it)) };
             });
         }
         Some(())
+    }
+
+    /// Each factor is the product of a coarse root and a fine one, so few need a sine.
+    fn twist<T: Precision>(&self, line: usize, numbers: &mut [Complex<T>]) {
+        const FINE: usize = 32;
+        let columns = self.sweep.lines[0].size as usize;
+        let turn = if self.is_inverse { TAU } else { -TAU } / (columns * numbers.len()) as f64;
+        let root = |place: usize| {
+            let (sine, cosine) = (turn * (line % columns * place) as f64).sin_cos();
+            Complex::new(T::nearest(cosine), T::nearest(sine))
+        };
+        let fine: [_; FINE] = std::array::from_fn(root);
+        for (at, stretch) in numbers.chunks_mut(FINE).enumerate() {
+            let coarse = root(at * FINE);
+            (stretch.iter_mut().zip(fine)).for_each(|(it, fine)| *it = *it * (coarse * fine));
+        }
     }
 
     fn start(&self, line: usize, side: usize) -> u64 {
