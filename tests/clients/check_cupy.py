@@ -1,4 +1,4 @@
-"""CuPy against NumPy."""
+"""CuPy against NumPy and SciPy."""
 
 import os
 from collections.abc import Callable
@@ -8,8 +8,10 @@ from typing import Any
 os.environ["CUPY_CACHE_DIR"] = "cache"
 
 import cupy as cp
+import cupyx.scipy.fft
 import harness
 import numpy as np
+import scipy.fft
 
 random = np.random.default_rng(1)
 FLOATS = random.standard_normal((60, 70)).astype(np.float32)
@@ -90,6 +92,68 @@ def raw_kernel() -> None:
     np.testing.assert_allclose(sums.get(), FLOATS.sum(axis=1), atol=1e-4)
 
 
+def fourier_calls(name: str) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
+    """What follows the array: padding and cutting, odd and prime lengths, and every axis."""
+    if name.endswith("shift"):
+        return [((), {})]
+    if name.endswith("fht"):
+        return [((0.1, 0.5), {})]
+    if name.endswith(("2", "n")):
+        return [((), {}), ((), {"s": (5, 37), "axes": (0, 1), "norm": "ortho"})]
+    return [((), {}), ((), {"n": 37, "axis": 1, "norm": "ortho"}), ((), {"n": 5, "axis": 0})]
+
+
+def fourier(ours: Callable[..., Any], theirs: Callable[..., Any]) -> None:
+    name = theirs.__name__
+    takes_complex = name.startswith(("fft", "ifft", "irfft", "hfft"))
+    for kind, tolerance in [("f4", 1e-5), ("f8", 1e-13)]:
+        x = FLOATS.astype(kind).reshape(6, 10, 70)
+        x = x + 1j * x[::-1] if takes_complex else x
+        for rest, options in fourier_calls(name):
+            # Doubling launches a kernel also where the transform is host work.
+            found = ours(cp.asarray(x) * 2, *rest, **options).get()
+            wanted = theirs(x * 2, *rest, **options)
+            assert found.dtype == wanted.dtype or name.endswith("fht"), (found.dtype, wanted.dtype)
+            np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * abs(wanted).max())
+
+
+def fourier_cases(prefix: str, ours: Any, theirs: Any) -> dict[str, harness.Case]:
+    """Each function of arrays that both modules have."""
+    parts = ("fft", "dct", "dst", "fht")
+    names = [name for name in theirs.__all__ if any(part in name for part in parts)]
+    names = [
+        name for name in names if hasattr(ours, name) and not name.endswith(("freq", "offset"))
+    ]
+    return {
+        f"{prefix}.{name}": partial(fourier, getattr(ours, name), getattr(theirs, name))
+        for name in names
+    }
+
+
+def frequencies() -> None:
+    for name in "fftfreq", "rfftfreq":
+        np.testing.assert_allclose(
+            getattr(cp.fft, name)(9, 0.1).get(), getattr(np.fft, name)(9, 0.1)
+        )
+
+
+def fourier_plans() -> None:
+    """A plan that is kept and runs in place, and one in half precision."""
+    x = FLOATS + 1j * FLOATS[::-1]
+    on_device = cp.asarray(x) * 2
+    with cupyx.scipy.fft.get_fft_plan(on_device):
+        found = cupyx.scipy.fft.fftn(on_device, overwrite_x=True).get()
+    np.testing.assert_allclose(found, np.fft.fftn(x * 2), atol=1e-3)
+    halves = FLOATS[:, :64].astype("f2")
+    out, layout = cp.empty(halves.shape, "f2"), ((32,), 1, 32, "E")
+    plan = cp.cuda.cufft.XtPlanNd(
+        (32,), *layout, *layout, 60, "E", order="C", last_axis=-1, last_size=None
+    )
+    plan.fft(cp.asarray(halves), out, cp.cuda.cufft.CUFFT_FORWARD)
+    wanted = np.fft.fft(halves.astype("f4").view("c8"))
+    np.testing.assert_allclose(out.get().astype("f4").view("c8"), wanted, atol=0.03)
+
+
 DRAWS: dict[str, Callable[[Any, int], Any]] = {
     "uniform": lambda module, count: module.RandomState(1).rand(count),
     "normal": lambda module, count: module.RandomState(2).standard_normal(count),
@@ -99,7 +163,13 @@ DRAWS: dict[str, Callable[[Any, int], Any]] = {
 CASES: dict[str, harness.Case] = {
     **{name: partial(compare, expression) for name, expression in EXPRESSIONS.items()},
     **{f"random {name}": partial(distribution, draw) for name, draw in DRAWS.items()},
+    **fourier_cases("fft", cp.fft, np.fft),
+    **fourier_cases("scipy.fft", cupyx.scipy.fft, scipy.fft),
+    "fft frequencies": frequencies,
+    "fft plans": fourier_plans,
     "scatter": scatter,
     "RawKernel": raw_kernel,
 }
-harness.main(CASES, small=["arithmetic", "sum", "sort of rows", "cumsum", "take", "RawKernel"])
+harness.main(
+    CASES, small=["arithmetic", "sum", "sort of rows", "cumsum", "take", "RawKernel", "fft.rfft2"]
+)

@@ -42,6 +42,14 @@ def nonbonded(system: Any, method: int = mm.NonbondedForce.CutoffPeriodic) -> No
     system.addForce(force)
 
 
+def mesh(system: Any, method: int = mm.NonbondedForce.PME) -> None:
+    """Both platforms get the same grids, whose sides have the factors 2, 3, 5 and 7."""
+    nonbonded(system, method)
+    force = system.getForce(0)
+    force.setPMEParameters(3.0, 20, 21, 25)
+    force.setLJPMEParameters(3.0, 12, 14, 15)
+
+
 def implicit_solvent(system: Any) -> None:
     nonbonded(system, mm.NonbondedForce.NoCutoff)
     force = mm.GBSAOBCForce()
@@ -95,8 +103,12 @@ CASES = {
     "cutoff": partial(compare, nonbonded, "single"),
     "cutoff in double precision": partial(compare, nonbonded, "double"),
     "Ewald": partial(compare, partial(nonbonded, method=mm.NonbondedForce.Ewald), "mixed"),
+    "PME": partial(compare, mesh, "single"),
+    "PME in double precision": partial(compare, mesh, "double"),
+    "steps with PME": partial(compare, mesh, "mixed", steps=20),
+    "PME for dispersion": partial(compare, partial(mesh, method=mm.NonbondedForce.LJPME), "single"),
     "implicit solvent": partial(compare, implicit_solvent, "single"),
     "custom force": partial(compare, custom, "single"),
     "steps with constraints": partial(compare, constrained, "mixed", steps=20),
 }
-harness.main(CASES, small=["bonded", "cutoff"])
+harness.main(CASES, small=["bonded", "cutoff", "PME"])

@@ -156,16 +156,29 @@ pub const CLIENTS: &[Client] = &[
     Client {
         name: "cupy",
         version: "14.2.0",
-        scope: "Element-wise work, reductions, sorting, scans, indexing, random numbers, `matmul` and \
-                `RawKernel` against NumPy",
+        scope: "Element-wise work, reductions, sorting, scans, indexing, random numbers, `matmul`, \
+                `RawKernel` and every Fourier transform, against NumPy and SciPy",
         mark: Mark::Programs,
         install: || {
             wheels(
                 "cupy",
                 "cupy-cuda13x==14.2.0 cuda-pathfinder==1.10.2 numpy==2.4.6 nvidia-curand==10.4.0.35
                  nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85
-                 nvidia-cublas==13.1.0.3",
+                 nvidia-cublas==13.1.0.3 scipy==1.17.1",
             )
+        },
+    },
+    Client {
+        name: "gromacs",
+        version: "2026.3",
+        scope: "Forces, energies and steps of a box of water with PME on the device, against its own CPU code",
+        mark: Mark::Programs,
+        install: || {
+            let set = Toolset {
+                name: "gromacs",
+                packages: &["gromacs=2026.3=nompi_cuda*"],
+            };
+            Ok(wheels("numpy", "numpy==2.4.6")?.with("GROMACS", set.prefix()?))
         },
     },
     Client {
@@ -223,7 +236,7 @@ pub const CLIENTS: &[Client] = &[
     Client {
         name: "openmm",
         version: "8.6.1",
-        scope: "Forces, energies and steps without PME, against its reference platform",
+        scope: "Forces, energies and steps, with PME and without, against its reference platform",
         mark: Mark::Programs,
         install: || {
             wheels(
