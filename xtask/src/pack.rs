@@ -1,6 +1,6 @@
 //! Packs everything needed to check the Vulkan back end on an NVIDIA GPU, in a machine with no network.
 
-use crate::bench::library::{CONV, GEMM};
+use crate::bench::library::{CONV, FFT, GEMM};
 use crate::conformance::KNOWN_FAILURES;
 use crate::dist::{self, install};
 use crate::known_failures::known_failures;
@@ -91,6 +91,7 @@ pub fn assemble(kernels: &Path) -> Result<PathBuf> {
     nvcc.arg("-o").arg(folder.join("overhead")).run()?;
     GEMM.add_to(&folder)?;
     CONV.add_to(&folder)?;
+    FFT.add_to(&folder)?;
     Ok(folder)
 }
 

@@ -1,6 +1,6 @@
 //! Our products of matrices beside a vendor's, through `bench/gemm.cpp`.
 
-use super::library::GEMM;
+use super::library::{Device, GEMM, geometric_mean};
 use super::replace_part;
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -19,14 +19,6 @@ const SIMULATED_SHAPES: [&str; 7] = [
     "16 256 256 64 T",
     "1 128 128 8192 A",
 ];
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Device {
-    /// An NVIDIA GPU through Vulkan with denormals flushed, beside NVIDIA's cuBLAS
-    Vulkan,
-    /// Modelled cycles on the simulator, beside rocBLAS
-    Gfx1100,
-}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,10 +43,6 @@ pub fn run(args: Args) -> Result<()> {
             against_rocblas(&given.unwrap_or_else(|| SIMULATED_SHAPES.join("\n")))
         }
     }
-}
-
-fn geometric_mean(ratios: &[f64]) -> f64 {
-    (ratios.iter().map(|it| it.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
 fn against_rocblas(shapes: &str) -> Result<()> {

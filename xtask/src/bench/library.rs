@@ -18,6 +18,22 @@ pub const CONV: Benchmark = Benchmark {
     name: "conv",
     library: "cudnn",
 };
+pub const FFT: Benchmark = Benchmark {
+    name: "fft",
+    library: "cufft",
+};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Device {
+    /// An NVIDIA GPU through Vulkan with denormals flushed, beside NVIDIA's library
+    Vulkan,
+    /// Modelled cycles on the simulator, beside AMD's library
+    Gfx1100,
+}
+
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|it| it.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
 
 impl Benchmark {
     fn shapes(&self) -> String {

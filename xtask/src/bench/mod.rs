@@ -4,6 +4,7 @@ mod amd;
 mod chart;
 mod conv;
 mod cpu;
+mod fft;
 mod gemm;
 mod growth;
 mod launch;
@@ -26,6 +27,8 @@ pub enum Device {
     Conv(conv::Args),
     /// Compare the CPU device with PoCL and Intel's OpenCL runtime
     Cpu(cpu::Args),
+    /// Compare our Fourier transforms with NVIDIA's cuFFT, or with rocFFT
+    Fft(fft::Args),
     /// Compare our products of matrices with NVIDIA's cuBLAS, or with rocBLAS
     Gemm(gemm::Args),
     /// Time the driver with many objects, and with ten times as many
@@ -45,6 +48,7 @@ pub fn run(device: Device) -> Result<()> {
         Device::Amd(args) => amd::run(args),
         Device::Conv(args) => conv::run(args),
         Device::Cpu(args) => cpu::run(args),
+        Device::Fft(args) => fft::run(args),
         Device::Gemm(args) => gemm::run(args),
         Device::Growth(args) => growth::run(args),
         Device::Launch(args) => launch::run(args),
