@@ -274,7 +274,9 @@ inline void batch_norm(Shape shape, cudnnBatchNormMode_t mode, int fused = 0, do
     Dev<char> work(std::max(ahead, back) + 1), reserve(held + 1);
     RUN(cudnnBatchNormalizationForwardTrainingEx(h, mode, ops, c.a(), c.b(), x.d, x.p, z.d, z.p, y.d, y.p, d, weight.p, bias.p, 0.25,
                                                  mean.p, variance.p, epsilon, saved.p, scale.p, gate, work, ahead, reserve, held));
-    RUN(cudnnBatchNormalizationBackwardEx(h, mode, ops, c.a(), c.b(), c.a(), c.b(), x.d, x.p, y.d, y.p, dy.d, dy.p, dz.d, dz.p, dx.d,
+    // NVIDIA fuses only in half precision. In other types, let ours find y again where it can.
+    void* kept_y = fused == 1 && c.type != F16 ? nullptr : y.p;
+    RUN(cudnnBatchNormalizationBackwardEx(h, mode, ops, c.a(), c.b(), c.a(), c.b(), x.d, x.p, y.d, kept_y, dy.d, dy.p, dz.d, dz.p, dx.d,
                                           dx.p, d, weight.p, bias.p, dweight.p, dbias.p, epsilon, saved.p, scale.p, gate, work, back,
                                           reserve, held));
     c.compare("saved mean", saved.get(), values(means)), c.compare("saved scale", scale.get(), values(scales));
