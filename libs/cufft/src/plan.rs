@@ -6,7 +6,7 @@ use crate::status::{Failure, Result, Status};
 use crate::types::{CUFFT_PLAN_NULL, cufftHandle, cufftProperty, cufftXtWorkAreaPolicy};
 use cuda_types::{CUcontext, CUstream};
 use library_operations::{Device, Error, FourierEngine, FourierPlan, Workspace};
-use library_runtime::{Driver, answer, bind_context, unobserved};
+use library_runtime::{answer, unobserved};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -44,18 +44,32 @@ enum WorkArea {
 }
 
 struct Allocation {
-    driver: &'static Driver,
+    /// It stands for one life of the context.
+    device: Arc<Device>,
     context: CUcontext,
     address: u64,
 }
 
+impl Allocation {
+    fn free(&self) -> library_operations::Result {
+        let driver = self.device.driver;
+        // SAFETY: the driver checks the handle and the address. It waits for the work that still uses the memory.
+        unsafe {
+            driver.cuCtxPushCurrent_v2(self.context)?;
+            // After a reset the memory is gone, and its address may be another allocation's.
+            let is_alive = Device::current(Some(self.context))
+                .is_ok_and(|it| Arc::ptr_eq(&it.1, &self.device));
+            let freed = is_alive.then(|| unobserved(driver, || driver.cuMemFree_v2(self.address)));
+            answer(|context| driver.cuCtxPopCurrent_v2(context))?;
+            Ok(freed.unwrap_or(Ok(()))?)
+        }
+    }
+}
+
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let driver = self.driver;
-        // SAFETY: the driver checks the address. It waits for the work that still uses the memory.
-        let free = |_| unobserved(driver, || unsafe { driver.cuMemFree_v2(self.address) });
         // The context may be gone, and its memory with it.
-        _ = bind_context(driver, Some(self.context)).and_then(free);
+        _ = self.free();
     }
 }
 
@@ -155,7 +169,7 @@ impl Plan {
             let allocate = |address| unsafe { driver.cuMemAlloc_v2(address, bytes) };
             let address = unobserved(driver, || answer(allocate))?;
             self.work_area = WorkArea::Own(Allocation {
-                driver,
+                device,
                 context,
                 address,
             });

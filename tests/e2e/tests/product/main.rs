@@ -1,6 +1,7 @@
 mod compiling;
 mod cublaslt;
 mod cudnn;
+mod cufft;
 mod debugging;
 mod diagnosing;
 mod driver;
