@@ -17,6 +17,8 @@ MOST_COMPILE_SECONDS = 5
 
 def run(module: str, argument: str, **settings: str) -> str:
     path = os.pathsep.join([str(Path(__file__).parent), os.environ["PYTHONPATH"]])
+    # As in an activated environment, where Triton finds ptxas.
+    settings["PATH"] = os.pathsep.join([os.environ["PATH"], str(Path(sys.executable).parent)])
     done = subprocess.run(
         [sys.executable, "-m", f"pytorch_cases.{module}", argument],
         env={**os.environ, "PYTHONPATH": path, **settings},

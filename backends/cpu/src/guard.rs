@@ -79,6 +79,19 @@ impl Guard {
             _ => Err(Fault::from_code(code)),
         }
     }
+
+    /// # Safety
+    ///
+    /// As for [`Self::call`].
+    pub unsafe fn call_flushing(&self, entry: Entry, args: &[*const u8; 5]) -> Result<(), Fault> {
+        // SAFETY: the caller's promise. The services that a kernel calls use only integers.
+        let result = unsafe {
+            processor::flush_subnormals();
+            self.call(entry, args)
+        };
+        processor::reset_float_modes();
+        result
+    }
 }
 
 impl Drop for Guard {

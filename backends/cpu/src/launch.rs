@@ -149,7 +149,12 @@ impl Grid {
                 saved,
             ];
             // SAFETY: the entry gets the arguments and the memory that `ptx_abi::cpu` promises it.
-            let call = || unsafe { guard.call(self.code.entry, &args) };
+            let call = || unsafe {
+                match self.code.needs.flushes {
+                    0 => guard.call(self.code.entry, &args),
+                    _ => guard.call_flushing(self.code.entry, &args),
+                }
+            };
             match self.code.time_report.get() {
                 Some(report) => timed(report, || caller.serve(call)),
                 None => caller.serve(call),

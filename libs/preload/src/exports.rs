@@ -3,6 +3,7 @@
 
 use crate::hook::{self, Function, Options};
 use crate::lookup;
+use crate::text::is_named;
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -74,12 +75,8 @@ unsafe extern "C" fn dlsym() {
 
 /// Chooses the function that handles a `dlsym` call: our hook or the real one.
 unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> *const c_void {
-    // Compares byte by byte: calling `strlen` is unsafe while a sanitizer is still initialising.
-    let is_name = |ours: &&str| {
-        // SAFETY: the name is a string, and is read no further than its first difference or its NUL.
-        (0..ours.len())
-            .all(|at| unsafe { name.add(at).read_volatile() } as u8 == ours.as_bytes()[at])
-    };
+    // SAFETY: a name that is not null is a string.
+    let is_name = |ours: &&str| unsafe { is_named(name, ours) };
     if handle != libc::RTLD_NEXT && !name.is_null() && NAMES.iter().any(is_name) {
         hooked_dlsym as _
     } else {

@@ -1,7 +1,7 @@
 //! How the CPU runtime calls a compiled kernel, which is an ordinary shared object.
 
 /// Changes whenever anything in this module does.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The kernel's symbol with this suffix names its [`Needs`].
 pub const NEEDS_SUFFIX: &str = ".needs";
@@ -23,6 +23,8 @@ pub struct Needs {
     pub saved_bytes: u32,
     /// The local memory of one thread, without recursion and `alloca`.
     pub local_bytes: u32,
+    /// 1 if the processor must flush subnormal operands and results while it runs, else 0.
+    pub flushes: u32,
     pub last_stores: LastStores,
 }
 

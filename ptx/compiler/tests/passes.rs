@@ -251,6 +251,7 @@ fn many_loops_with_two_entries_become_reducible() {
 fn the_flushing_mode_is_used_only_if_every_operation_flushes() {
     let flushed = "ld.b32 r1, [at]; add.ftz.f32 r0, r1, r1;";
     assert!(prepare(flushed, 32).flush_subnormals);
+    assert!(prepare(&format!("{flushed} tanh.approx.f32 r0, r0;"), 32).flush_subnormals);
     assert!(!prepare(&format!("{flushed} mul.f32 r0, r0, r1;"), 32).flush_subnormals);
 }
 

@@ -96,9 +96,10 @@ pub fn needs(
         gang.schedule as u32,
         main.storage.saved_bytes,
         local_bytes,
+        kernel.flush_subnormals.into(),
     ];
     module.line(&format!(
-        "@{} = constant {{[5 x i32], [3 x i64]}} {{[5 x i32] [{}], [3 x i64] [{}]}}, align 8",
+        "@{} = constant {{[6 x i32], [3 x i64]}} {{[6 x i32] [{}], [3 x i64] [{}]}}, align 8",
         quoted(&format!("{}{NEEDS_SUFFIX}", kernel.info.symbol)),
         list(needs.map(Val::i32)),
         list([last.count, last.written, last.read].map(Val::i64)),

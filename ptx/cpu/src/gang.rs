@@ -4,7 +4,7 @@ use crate::isa::Isa;
 use crate::prepare::is_suspension;
 use crate::shape::{Shape, Shapes};
 use ptx_abi::cpu::Schedule;
-use ptx_ir::{Kernel, Op, Order, Space};
+use ptx_ir::{Kernel, Op};
 
 mod cost;
 
@@ -12,9 +12,6 @@ pub const WARP: u32 = 32;
 
 /// Past this many vector instructions, compile time matters more than the last bit of speed.
 const LARGE: usize = 8_000;
-/// Vector code of this size takes minutes to compile. Such kernels, as path tracers are, also tend to
-/// diverge too much to gain from it.
-const HUGE: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
@@ -45,10 +42,10 @@ impl Gang {
             true => Schedule::Turns,
             false => Schedule::OneByOne,
         };
-        let mut gang = if functions().any(|function| function.contains(needs_warp)) {
-            Self::warp(kernel.block)
-        } else if size > HUGE {
+        let mut gang = if kernel.is_scalar {
             Self::at_most(1, kernel.block, isa)
+        } else if functions().any(|function| function.contains(Op::needs_warp)) {
+            Self::warp(kernel.block)
         } else if kernel.draft {
             Self::at_most(isa.lanes(), kernel.block, isa)
         } else {
@@ -145,12 +142,4 @@ fn size_of_code(op: Op) -> usize {
     } else {
         1
     }
-}
-
-fn needs_warp(op: Op) -> bool {
-    // Warp-synchronous code relies on lockstep execution, and shows it by using volatile shared memory.
-    let lock_step = op
-        .access()
-        .is_some_and(|access| access.order == Order::Volatile && access.space == Space::Shared);
-    lock_step || op == Op::LaneId || (op.is_convergent() && op != Op::Barrier)
 }

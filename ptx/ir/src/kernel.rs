@@ -27,6 +27,9 @@ pub struct Kernel {
     /// Whether compile time matters more than the code's speed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub draft: bool,
+    /// Whether the emitter must run each thread by itself, since nothing was done for lock step.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_scalar: bool,
     /// The most threads that a block has.
     pub max_threads: u32,
     /// How many blocks the program wants a multiprocessor to run at once, or 0.

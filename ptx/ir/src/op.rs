@@ -517,6 +517,14 @@ impl Op {
         )
     }
 
+    /// Whether it works only if a warp's 32 lanes run together.
+    pub fn needs_warp(self) -> bool {
+        // Warp-synchronous code relies on lockstep execution, and shows it by using volatile shared memory.
+        let lock_step = (self.access())
+            .is_some_and(|access| access.order == Order::Volatile && access.space == Space::Shared);
+        lock_step || self == Op::LaneId || (self.is_convergent() && self != Op::Barrier)
+    }
+
     /// Whether it has to run even if nothing reads its result.
     pub fn has_effect(self) -> bool {
         use Op::*;

@@ -6,8 +6,11 @@
 
 use crate::{Abilities, FlushMode, rewrite};
 use ptx_abi::CompileError;
-use ptx_ir::{Function, Inst, Kernel, Op, Rounding, Table, Type, Value};
+use ptx_ir::{Arithmetic, Function, Inst, Kernel, Op, Rounding, Space, Table, Type, Value};
 use ptx_numeric::Format;
+
+/// What cancellation leaves of a sum with a larger number is 0 or normal.
+const LEAST_SAFE_ADDEND: f32 = 1e-18;
 
 /// Whether the mode flushes its operands, and whether it flushes its result.
 fn affected(function: &Function, inst: &Inst) -> (bool, bool) {
@@ -34,7 +37,18 @@ fn is_never_subnormal(function: &Function, value: Value, depth: u32) -> bool {
                 .iter()
                 .all(|&arg| is_never_subnormal(function, arg, depth - 1))
     };
+    let exceeds = |&arg: &Value, least: f32| {
+        let bits = function.as_constant(arg).filter(|_| inst.ty == Type::F32);
+        bits.is_some_and(|bits| f32::from_bits(bits as u32).abs() > least)
+    };
     match inst.op {
+        Op::Float(Arithmetic::Add | Arithmetic::Sub, _) => {
+            inst.args.iter().any(|arg| exceeds(arg, LEAST_SAFE_ADDEND))
+        }
+        Op::Float(Arithmetic::Fma, _) => exceeds(&inst.args[2], LEAST_SAFE_ADDEND),
+        Op::Float(Arithmetic::Mul, _) => {
+            inst.args.iter().any(|arg| exceeds(arg, 1.0)) && all(&inst.args)
+        }
         Op::Flush
         | Op::Approximate(_)
         | Op::IntToFloat(_)
@@ -79,17 +93,44 @@ fn tolerates_mode(function: &Function) -> bool {
                 .args
                 .iter()
                 .all(|&arg| is_never_subnormal(function, arg, 6)))
-            && (!result || only_flushed[value])
+            && (!result || only_flushed[value] || is_never_subnormal(function, value, 6))
     })
 }
 
+fn suits_mode(kernel: &Kernel) -> bool {
+    let functions = || kernel.functions.values();
+    functions().any(|function| function.contains(|op| op == Op::Flush))
+        && functions().all(tolerates_mode)
+}
+
+/// Chooses [`FlushMode::AllFloats`] before `expand`, which makes plain arithmetic of approximations and of
+/// 16-bit floats. Neither needs subnormal numbers, but that can't be seen afterwards.
+pub fn choose_early(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
+    let needs_subnormals = |(_, inst): (Value, &Inst)| match inst.op {
+        _ if inst.ty == Type::F64 => true,
+        Op::Float(_, rounding) => rounding != Rounding::Nearest,
+        // NVIDIA's GPUs flush only the sums in global memory.
+        Op::Atomic(_, access) => inst.ty == Type::F32 && access.space != Space::Global,
+        op => matches!(op, Op::Matrix(_)),
+    };
+    let reads_double = |function: &Function| {
+        let mut operands = function.insts().flat_map(|(_, inst)| &inst.args);
+        operands.any(|&it| function[it].ty == Type::F64)
+    };
+    kernel.flush_subnormals = abilities.flush_mode == FlushMode::AllFloats
+        && !(kernel.functions.values())
+            .any(|it| it.insts().any(needs_subnormals) || reads_double(it))
+        && suits_mode(kernel);
+    Ok(())
+}
+
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
-    let uses_mode = abilities.flush_mode != FlushMode::None
-        && kernel
-            .functions
-            .values()
-            .any(|function| function.contains(|op| op == Op::Flush))
-        && kernel.functions.values().all(tolerates_mode);
+    let uses_mode = match abilities.flush_mode {
+        FlushMode::None => false,
+        FlushMode::AllFloats => kernel.flush_subnormals,
+        FlushMode::Single | FlushMode::SingleAtRunTime => suits_mode(kernel),
+    };
+    let keeps_instructions = uses_mode && abilities.flush_mode == FlushMode::AllFloats;
     kernel.flush_subnormals = uses_mode;
     for function in kernel.functions.values_mut() {
         let flushes_operands = |inst: &Inst| {
@@ -107,6 +148,7 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         let is_needless = |value: Value| {
             let operand = function[value].args[0];
             is_never_subnormal(function, operand, 4)
+                || keeps_instructions && matches!(function[operand].op, Op::Float(..))
                 || uses_mode && left_to_users[value] && !may_be_folded(&function[operand])
         };
         let needless: Table<Value, bool> = function

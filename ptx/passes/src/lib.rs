@@ -83,6 +83,8 @@ pub struct Abilities<'a> {
     pub clock: Clock,
     /// Whether barriers ignore warps that have exited, and other warps make progress while one spins.
     pub independent_warps: bool,
+    /// Whether it can run each thread as scalar code. See [`Kernel::is_scalar`].
+    pub has_scalar_threads: bool,
 }
 
 /// A plain machine with warps of 32 lanes, no special units and no limits.
@@ -104,6 +106,7 @@ impl Default for Abilities<'_> {
             max_frame_bytes: u32::MAX,
             clock: Clock::Nanoseconds,
             independent_warps: true,
+            has_scalar_threads: false,
         }
     }
 }
@@ -137,6 +140,8 @@ pub enum FlushMode {
     /// Flushes `F32` as `Single` does, but the device's compiler may ignore the mode when it folds
     /// constants.
     SingleAtRunTime,
+    /// Flushes `F64` too. The emitter keeps the code generator from folding float arithmetic away.
+    AllFloats,
 }
 
 pub type Pass = fn(&mut Kernel, &Abilities<'_>) -> Result<(), CompileError>;
@@ -170,6 +175,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("named barriers", |kernel, _| expand::named_barriers(kernel)),
     ("schedule", schedule::run),
     ("matrices", matrices::run),
+    ("flush mode", flush::choose_early),
     ("expand", expand::run),
     ("foreign", foreign::run),
     ("flush", flush::run),

@@ -200,6 +200,26 @@ pub const CLIENTS: &[Client] = &[
         },
     },
     Client {
+        name: "jax",
+        version: "0.10.2",
+        scope: "`jit`, `grad`, products, convolutions, sorting, FFTs, attention and solvers, against its own \
+                CPU device",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "jax",
+                "jax==0.10.2 jax-cuda12-pjrt==0.10.2 jax-cuda12-plugin==0.10.2 jaxlib==0.10.2
+                 ml-dtypes==0.7.0 numpy==2.4.6 opt-einsum==3.4.0 scipy==1.17.1
+                 nvidia-cublas-cu12==12.9.3.13 nvidia-cuda-cccl-cu12==12.9.27
+                 nvidia-cuda-cupti-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86
+                 nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79
+                 nvidia-cudnn-cu12==9.29.0.40 nvidia-cufft-cu12==11.4.1.4
+                 nvidia-cusolver-cu12==11.7.5.82 nvidia-cusparse-cu12==12.5.10.65
+                 nvidia-nccl-cu12==2.32.7 nvidia-nvjitlink-cu12==12.9.86 nvidia-nvshmem-cu12==3.9.1",
+            )
+        },
+    },
+    Client {
         name: "llama.cpp",
         version: "7700",
         scope: "SmolLM2-135M in three formats, with flash attention on and off, against its own CPU back end",

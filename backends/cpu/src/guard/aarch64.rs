@@ -74,6 +74,14 @@ pub fn resume_in_escape(context: &mut ucontext_t, stack: usize, code: u32) {
     machine.regs[1] = code.into();
 }
 
+/// # Safety
+///
+/// No float arithmetic of Rust's may run before [`reset_float_modes`].
+pub unsafe fn flush_subnormals() {
+    // SAFETY: the caller's promise.
+    unsafe { asm!("msr fpcr, {}", in(reg) 1_u64 << 24, options(nostack, nomem)) };
+}
+
 pub fn reset_float_modes() {
     // SAFETY: these are the modes that Rust assumes.
     unsafe { asm!("msr fpcr, xzr", options(nostack, nomem)) };

@@ -54,6 +54,15 @@ pub fn resume_in_escape(context: &mut ucontext_t, stack: usize, code: u32) {
     registers[REG_RSI as usize] = code.into();
 }
 
+/// # Safety
+///
+/// No float arithmetic of Rust's may run before [`reset_float_modes`].
+pub unsafe fn flush_subnormals() {
+    const FLUSHING: u32 = 0x9fc0;
+    // SAFETY: the caller's promise.
+    unsafe { asm!("ldmxcsr [{}]", in(reg) &FLUSHING, options(nostack, readonly)) };
+}
+
 pub fn reset_float_modes() {
     const DEFAULT: u32 = 0x1f80;
     // SAFETY: these are the modes that Rust assumes.

@@ -3,7 +3,7 @@
 use super::Emitter;
 use crate::isa::Isa;
 use crate::shape::Shape;
-use ptx_ir::{Approximation, Op, Sign, Type, Value};
+use ptx_ir::{Approximation, Inst, Op, Sign, Type, Value};
 use ptx_llvm::{Scalar, Ty, Val};
 
 fn float(ty: Ty, number: f64) -> Val {
@@ -51,20 +51,34 @@ impl Emitter<'_> {
                 self.w.binary("sub", &args[0], &whole)
             }
             // Where only lane 0 of the result is read, LLVM 22 compares that lane alone, and may drop a
-            // shuffle that an operand came through.
-            op @ Op::Compare(_) if in_lanes && self.isa == Isa::Avx512 => {
-                let fenced = |(&arg, val): (_, &Val)| match self.function.as_constant(arg) {
-                    Some(_) => val.clone(),
-                    None => self
-                        .w
-                        .overloaded("arithmetic.fence", std::slice::from_ref(val)),
-                };
-                let args = Vec::from_iter(inst.args.iter().zip(args).map(fenced));
-                ptx_llvm::arithmetic(&mut self.w, op, ty, &args).expect("LLVM has comparisons")
+            // shuffle that an operand came through. It also makes a minimum of a comparison and a select,
+            // which the processor's mode would flush.
+            Op::Compare(_)
+                if in_lanes && self.isa == Isa::Avx512 || self.kernel.flush_subnormals =>
+            {
+                self.with_fences(value, ty, args, |it| !matches!(it.op, Op::Const(_)))
+            }
+            // Only a real instruction flushes, so `x * 1` must stay one.
+            Op::Float(..) if self.kernel.flush_subnormals => {
+                self.with_fences(value, ty, args, |it| match it.op {
+                    Op::Const(bits) => [0.0, 1.0].contains(&f32::from_bits(bits as u32).abs()),
+                    op => !matches!(op, Op::Float(..) | Op::Load(_)),
+                })
             }
             op => ptx_llvm::arithmetic(&mut self.w, op, ty, args)
                 .unwrap_or_else(|| unreachable!("{op:?} was not expanded")),
         }
+    }
+
+    /// The instruction, with the chosen operands hidden from LLVM's optimisations.
+    fn with_fences(&mut self, value: Value, ty: Ty, args: &[Val], hides: fn(&Inst) -> bool) -> Val {
+        let inst = &self.function[value];
+        let fenced = |(&arg, val): (_, &Val)| match hides(&self.function[arg]) {
+            true => (self.w).overloaded("arithmetic.fence", std::slice::from_ref(val)),
+            false => val.clone(),
+        };
+        let args = Vec::from_iter(inst.args.iter().zip(args).map(fenced));
+        ptx_llvm::arithmetic(&mut self.w, inst.op, ty, &args).expect("LLVM has float arithmetic")
     }
 
     pub(super) fn extend(&mut self, val: &Val, sign: Sign, to: Ty) -> Val {

@@ -117,12 +117,16 @@ pub fn divide<'a>(a: Expr<'a>, b: Expr<'a>, full_range: bool, ftz: Ftz) -> Expr<
     ftz.apply(scaled(a) * scaled(b).approximate(Approximation::Reciprocal))
 }
 
-fn hyperbolic_tangent(x: Expr<'_>) -> Expr<'_> {
+/// No step depends on a subnormal number, so that the kernel can still run in a flushing mode.
+fn hyperbolic_tangent(given: Expr<'_>) -> Expr<'_> {
+    let flush = |x| Ftz(true).apply(x);
+    let x = flush(given);
     let growth = (x.abs() * (2.0 * LOG2_E)).approximate(Approximation::Exp2);
     let far = (growth + 1.0)
         .approximate(Approximation::Reciprocal)
         .fma(-2.0, 1.0);
     // Near zero that formula loses precision by cancellation, so use a Taylor series.
-    let near = x * (x * x).fma(-1.0 / 3.0, 1.0);
+    let near = flush(x * flush(x * x).fma(-1.0 / 3.0, 1.0));
+    let near = x.abs().below(1.0 / 8192.0).select(given, near);
     x.abs().below(0.0625).select(near, far.with_sign_of(x))
 }

@@ -27,13 +27,22 @@ use crate::reducible::flood;
 use crate::rewrite::{isolate, reachable};
 use crate::{Abilities, join_ends, reducible, simplify, ssa};
 use ptx_abi::CompileError;
-use ptx_ir::{Block, Edge, End, EndKind, Function, Kernel, Op, Type, Value};
+use ptx_ir::{Block, BlockData, Edge, End, EndKind, Function, Kernel, Op, Type, Value};
 use rustc_hash::FxHashSet;
+
+const MOST_VECTOR_BLOCKS: usize = 2500;
+/// The mean number of instructions below which basic blocks count as short.
+const BRANCHY_BLOCK: usize = 50;
 
 /// Schedules only the main function: the `calls` pass has merged into it any callee that synchronises.
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
     let (shape, wave) = (Shape::of(kernel), Group::wave(abilities.wave_lanes));
     let callees_poll = callees_poll(kernel);
+    kernel.is_scalar = abilities.has_scalar_threads && suits_scalar_code(kernel);
+    if kernel.is_scalar {
+        add_yields(&mut kernel.functions[Kernel::MAIN], callees_poll);
+        return Ok(());
+    }
     schedule(
         &mut kernel.functions[Kernel::MAIN],
         shape,
@@ -42,6 +51,20 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         !abilities.independent_warps,
     );
     Ok(())
+}
+
+/// Vector code for a huge kernel takes minutes to compile. One that is full of branches, as a path tracer
+/// is, would also diverge too much to gain from it.
+fn suits_scalar_code(kernel: &Kernel) -> bool {
+    let functions = || kernel.functions.values();
+    let is_used = |block: &&BlockData| block.end.kind != EndKind::Missing;
+    let blocks = functions()
+        .flat_map(|it| it.blocks.values())
+        .filter(is_used)
+        .count();
+    blocks > MOST_VECTOR_BLOCKS
+        && functions().flat_map(Function::insts).count() < blocks * BRANCHY_BLOCK
+        && !functions().any(|it| it.contains(|op| op.needs_warp() || is_stop(op)))
 }
 
 fn callees_poll(kernel: &Kernel) -> bool {
@@ -77,18 +100,11 @@ fn waiting_loops(function: &mut Function, callees_poll: bool) -> Vec<waiting::Wa
     waiting::find(function, &flow, callees_poll)
 }
 
-/// With `yields_split_warps`, parked lanes run on while the others are suspended at a `Yield`, as they do
-/// after the `turns` pass.
-fn schedule(
-    function: &mut Function,
-    shape: Shape,
-    wave: Group,
-    callees_poll: bool,
-    yields_split_warps: bool,
-) {
+/// Gives the `Yield`s of the loops that evidently wait, or `None` for a function without stops.
+fn add_yields(function: &mut Function, callees_poll: bool) -> Option<FxHashSet<Value>> {
     let waits = waiting_loops(function, callees_poll);
     if waits.is_empty() && !function.contains(is_stop) {
-        return;
+        return None;
     }
     reducible::run(function);
     let (flow, mut evident_waits) = (Flow::new(function), FxHashSet::default());
@@ -98,7 +114,21 @@ fn schedule(
         function[latch].insts.push(pause);
         evident_waits.extend(wait.is_evident.then_some(pause));
     }
+    Some(evident_waits)
+}
 
+/// With `yields_split_warps`, parked lanes run on while the others are suspended at a `Yield`, as they do
+/// after the `turns` pass.
+fn schedule(
+    function: &mut Function,
+    shape: Shape,
+    wave: Group,
+    callees_poll: bool,
+    yields_split_warps: bool,
+) {
+    let Some(evident_waits) = add_yields(function, callees_poll) else {
+        return;
+    };
     let mut normal = function.clone();
     let exit = normalise(&mut normal);
     let mut view = normal.clone();

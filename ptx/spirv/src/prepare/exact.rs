@@ -58,7 +58,7 @@ fn flush(x: Expr<'_>) -> Expr<'_> {
 }
 
 /// Whether the float mode is sure to flush this result. A driver folds away a product with 1 or a sum with
-/// 0, and NVIDIA's conversion from `F64` keeps subnormal numbers.
+/// 0, also where a select may give those, and NVIDIA's conversion from `F64` keeps subnormal numbers.
 fn is_flushed_by_mode(x: Expr<'_>) -> bool {
     let inst = x.builder.inst(x.value);
     let is_neutral = |&arg: &Value| {
@@ -67,7 +67,10 @@ fn is_flushed_by_mode(x: Expr<'_>) -> bool {
     };
     match inst.op {
         Op::Float(Arithmetic::Div | Arithmetic::Sqrt, _) => true,
-        Op::Float(..) => !inst.args.iter().any(is_neutral),
+        Op::Float(..) => !inst.args.iter().any(|arg| {
+            let operand = x.builder.inst(*arg);
+            is_neutral(arg) || operand.op == Op::Select && operand.args[1..].iter().any(is_neutral)
+        }),
         _ => false,
     }
 }

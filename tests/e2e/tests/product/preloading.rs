@@ -1,9 +1,9 @@
 //! What `zluda run` does so that cubins made at run time keep their PTX.
 
-use e2e_tests::{User, assert_mentions, expect};
+use e2e_tests::{PTX_HEADER, User, assert_mentions, expect};
 use std::path::Path;
 use std::process::Command;
-use xtask_tools::CommandExt;
+use xtask_tools::{CUDA_13, CommandExt};
 
 pub fn cc(user: &User, source: &str, options: &str) {
     let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs");
@@ -36,6 +36,24 @@ fn each_way_to_nvrtc_reaches_the_right_version_with_line_information() {
     cc(&user, "nvrtc_pointer.c", options);
     let output = expect(0, &mut user.zluda("run -- ./pointing"));
     assert_eq!(output.stdout, "13 -arch=sm_80 -lineinfo\n");
+}
+
+#[test]
+fn ptxas_as_a_child_keeps_the_ptx() {
+    let user = User::default();
+    user.write("k.ptx", format!("{PTX_HEADER}.entry k() {{ ret; }}\n"));
+    let ptxas = CUDA_13.prefix().unwrap().join("bin/ptxas");
+    let script = format!("{ptxas:?} -arch sm_86 k.ptx -o k.cubin");
+    expect(0, user.command("/bin/sh").args(["-c", &script]));
+    expect(1, &mut user.zluda("check k.cubin"));
+    expect(0, user.zluda("run -- /bin/sh -c").arg(&script));
+    expect(0, &mut user.zluda("check k.cubin"));
+}
+
+#[test]
+fn a_program_finds_the_control_file_and_no_other() {
+    let script = "test -c /dev/nvidiactl && test -d /tmp && ! test -e /dev/nvidiactl2";
+    expect(0, User::default().zluda("run -- /bin/sh -c").arg(script));
 }
 
 #[test]
