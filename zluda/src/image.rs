@@ -3,8 +3,10 @@
 use crate::prelude::*;
 use ptx_image::{Extent, Wrapper};
 use std::ffi::CStr;
+use std::path::PathBuf;
 use zluda_core::diagnostics;
 use zluda_core::module::{Code, JitLog};
+use zluda_core::settings::SETTINGS;
 
 /// The image, or `None` for a wrapper.
 fn measure<'a>(image: &'a List<c_void>, log: &JitLog) -> Result<Option<&'a [u8]>> {
@@ -65,7 +67,53 @@ pub fn with_images<T>(
 }
 
 pub fn code(image: &List<c_void>, log: &JitLog) -> Result<Arc<Code>> {
-    with_images(image, log, |images| Code::read(images, log))
+    with_images(image, log, |images| match images {
+        [image] => code_or_twin(image, cubin_files, log),
+        _ => Code::read(images, log),
+    })
+}
+
+pub fn code_in_file(path: &Text, log: &JitLog) -> Result<Arc<Code>> {
+    let origin = || vec![crate::process::path(path.as_c_str())];
+    code_or_twin(&read_file(path)?, origin, log)
+}
+
+fn code_or_twin(
+    image: &[u8],
+    origins: impl FnOnce() -> Vec<PathBuf>,
+    log: &JitLog,
+) -> Result<Arc<Code>> {
+    let Some((path, text)) = ptx_image::twin::find(image, origins, SETTINGS.capability) else {
+        return Code::read(&[image], log);
+    };
+    log::info!("a cubin has no PTX, so {path:?} stands in for it");
+    Code::read(&[&text], log)
+}
+
+/// Those that the program has used lately, which the library that `zluda run` preloads knows.
+#[cfg(unix)]
+fn cubin_files() -> Vec<PathBuf> {
+    use std::ffi::c_char;
+    type Each = unsafe extern "C" fn(*const c_char, *mut c_void);
+    unsafe extern "C" fn add(path: *const c_char, files: *mut c_void) {
+        // SAFETY: it gets a string, and the list from below.
+        let (path, files) = unsafe { (CStr::from_ptr(path), &mut *files.cast::<Vec<PathBuf>>()) };
+        files.push(crate::process::path(path));
+    }
+    let mut files = Vec::<PathBuf>::new();
+    // SAFETY: a function of this name is ours, and has this type. Null is `None`.
+    unsafe {
+        let found = libc::dlsym(libc::RTLD_DEFAULT, c"zluda_cubin_files".as_ptr());
+        let list: Option<unsafe extern "C" fn(Each, *mut c_void)> = std::mem::transmute(found);
+        list.into_iter()
+            .for_each(|list| list(add, (&raw mut files).cast()));
+    }
+    files
+}
+
+#[cfg(not(unix))]
+fn cubin_files() -> Vec<PathBuf> {
+    Vec::new()
 }
 
 pub fn read_file(path: &Text) -> Result<Vec<u8>> {

@@ -2,7 +2,7 @@
 //!
 //! The exports make the system call themselves, since an allocator may call them before it is ready.
 
-use crate::text::is_named;
+use crate::text::starts_with;
 use std::ffi::{c_char, c_int};
 
 const CONTROL_FILE: &str = "/dev/nvidiactl\0";
@@ -17,8 +17,12 @@ unsafe fn status(path: *const c_char, out: *mut libc::stat) -> c_int {
         };
         match ask(path) {
             // Only after this error is the path known to be readable.
-            -1 if *libc::__errno_location() == libc::ENOENT && is_named(path, CONTROL_FILE) => {
+            -1 if *libc::__errno_location() == libc::ENOENT && starts_with(path, CONTROL_FILE) => {
                 ask(c"/dev/null".as_ptr())
+            }
+            0 => {
+                crate::cubin_files::note(path);
+                0
             }
             result => result,
         }

@@ -3,7 +3,7 @@
 
 use crate::hook::{self, Function, Options};
 use crate::lookup;
-use crate::text::is_named;
+use crate::text::starts_with;
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -76,7 +76,7 @@ unsafe extern "C" fn dlsym() {
 /// Chooses the function that handles a `dlsym` call: our hook or the real one.
 unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> *const c_void {
     // SAFETY: a name that is not null is a string.
-    let is_name = |ours: &&str| unsafe { is_named(name, ours) };
+    let is_name = |ours: &&str| unsafe { starts_with(name, ours) };
     if handle != libc::RTLD_NEXT && !name.is_null() && NAMES.iter().any(is_name) {
         hooked_dlsym as _
     } else {

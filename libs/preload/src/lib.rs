@@ -4,10 +4,12 @@
 //! A program reaches those libraries either by linking them or through `dlsym`, so both the
 //! functions and `dlsym` are exported here.
 //!
-//! It also exports `dlopen`, to give our libraries in place of NVIDIA's, and `stat`, to show a device file.
+//! It also exports `dlopen`, to give our libraries in place of NVIDIA's, `stat`, to show a device file, and `fopen`,
+//! to learn where cubins come from.
 #![cfg(target_os = "linux")]
 
 mod assembler;
+mod cubin_files;
 mod device_file;
 mod exports;
 mod hook;

@@ -9,6 +9,7 @@ mod extent;
 mod fatbin;
 mod file;
 mod linked;
+pub mod twin;
 
 pub use extent::{Extent, extent};
 pub use file::programs_in_file;

@@ -1,5 +1,5 @@
 // Prints the first error of loading the module in a file and finding its kernel `k`.
-// With `--text PTX` it loads that, and prints the JIT's error log too.
+// With `--text PTX` it loads that, and prints the JIT's error log too. With `--read FILE` it reads the file itself.
 #include <cstdio>
 #include <cuda.h>
 
@@ -14,6 +14,8 @@ int main(int count, char **arguments) {
     if (!status) status = cuDevicePrimaryCtxRetain(&context, 0);
     if (!status) status = cuCtxSetCurrent(context);
     if (!status && count == 2) status = cuModuleLoad(&module, arguments[1]);
+    static char image[1 << 16];
+    if (count == 3 && arguments[1][2] == 'r' && fread(image, 1, sizeof image, fopen(arguments[2], "rb"))) arguments[2] = image;
     if (!status && count == 3) status = cuModuleLoadDataEx(&module, arguments[2], 2, options, values);
     if (!status) status = cuModuleGetFunction(&kernel, module, "k");
     printf("status %d\n%s", status, log);

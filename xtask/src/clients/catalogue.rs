@@ -117,6 +117,13 @@ pub const CLIENTS: &[Client] = &[
         },
     },
     Client {
+        name: "blender",
+        version: "5.0.1",
+        scope: "Cycles on a scene with textures, glass and a volume, against its own CPU path",
+        mark: Mark::Programs,
+        install: || wheels("blender", "bpy==5.0.1 numpy==1.26.4 zstandard==0.26.0"),
+    },
+    Client {
         name: "cublas",
         version: "",
         scope: "The speed of SGEMM and DGEMM on the CPU against OpenBLAS 0.3.34",

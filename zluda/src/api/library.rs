@@ -1,7 +1,7 @@
 use super::module::give_variable;
 use crate::prelude::*;
 use crate::{image, jit_options};
-use zluda_core::module::{Code, Library};
+use zluda_core::module::Library;
 
 /// The image is read at once, so neither option matters. `last` is the highest that the call takes.
 fn check_options(options: &List<CUlibraryOption>, count: u32, last: CUlibraryOption) -> Result {
@@ -48,12 +48,11 @@ pub fn load_from_file(
         count,
         CUlibraryOption::CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE,
     )?;
-    let image = image::read_file(&path)?;
     library.give(&Library::load(jit_options::with_log(
         jit_count,
         &jit,
         &jit_values,
-        |log| Code::read(&[&image], log),
+        |log| image::code_in_file(&path, log),
     )?)?)
 }
 

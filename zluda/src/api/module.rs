@@ -16,9 +16,7 @@ fn load_code(
 }
 
 pub fn load(module: Out<CUmodule>, path: Text) -> Result {
-    load_code(module, &NO_LOG, || {
-        Code::read(&[&image::read_file(&path)?], &NO_LOG)
-    })
+    load_code(module, &NO_LOG, || image::code_in_file(&path, &NO_LOG))
 }
 
 pub fn load_data(module: Out<CUmodule>, image: List<c_void>) -> Result {

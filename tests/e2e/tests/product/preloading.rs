@@ -1,6 +1,6 @@
 //! What `zluda run` does so that cubins made at run time keep their PTX.
 
-use e2e_tests::{PTX_HEADER, User, assert_mentions, expect};
+use e2e_tests::{LOAD, PTX_HEADER, User, assert_mentions, expect};
 use std::path::Path;
 use std::process::Command;
 use xtask_tools::{CUDA_13, CommandExt};
@@ -48,6 +48,32 @@ fn ptxas_as_a_child_keeps_the_ptx() {
     expect(1, &mut user.zluda("check k.cubin"));
     expect(0, user.zluda("run -- /bin/sh -c").arg(&script));
     expect(0, &mut user.zluda("check k.cubin"));
+}
+
+#[test]
+fn a_cubin_without_ptx_gives_way_to_the_ptx_beside_it() {
+    let user = User::default();
+    let ptx = |kernel| format!("{PTX_HEADER}.visible .entry {kernel}() {{ ret; }}\n");
+    user.write("source.ptx", ptx("k"));
+    user.write("lib/k_other.ptx", ptx("k"));
+    user.write("lib/k_compute_80.ptx", ptx("other"));
+    let mut ptxas = user.command(CUDA_13.prefix().unwrap().join("bin/ptxas"));
+    expect(
+        0,
+        ptxas.args(["-arch=sm_86", "source.ptx", "-o", "lib/k_sm_86.cubin"]),
+    );
+    let load = |status| {
+        expect(status, user.program(&LOAD).arg("lib/k_sm_86.cubin"));
+        expect(
+            status,
+            user.zluda("run --")
+                .arg(&*LOAD)
+                .args(["--read", "lib/k_sm_86.cubin"]),
+        );
+    };
+    load(1);
+    user.write("lib/k_compute_75.ptx", ptx("k"));
+    load(0);
 }
 
 #[test]
