@@ -13,8 +13,7 @@
 
 #include "library.h"
 
-constexpr int SAMPLES = 12, ROUNDS = 3, CALLS = 8, ALGORITHMS = 10;
-constexpr size_t WORKSPACE_BYTES = size_t(1) << 30;
+constexpr int SAMPLES = 12, ROUNDS = 7, CALLS = 8, ALGORITHMS = 10;
 
 using Indices = std::array<long, 4>;
 
@@ -43,6 +42,7 @@ static CUstream stream;
 static CUdeviceptr workspace, result;
 // The elements of the largest tensor.
 static size_t largest;
+static size_t workspace_bytes() { return 48 * largest; }
 static bool once;
 // They run at the end, so that the GPU is not idle between the timings.
 static std::vector<std::function<void()>> checks;
@@ -85,20 +85,22 @@ static double time_best(Find find, Run run, cudnnConvolutionDescriptor_t convolu
   float one = 1, zero = 0;
   cudnnMathType_t asked;
   CHECK(cudnnGetConvolutionMathType(convolution, &asked));
-  CHECK(find(handle, a, of_a, b, of_b, convolution, c, of_c, ALGORITHMS, &count, found, (void*)workspace, WORKSPACE_BYTES));
+  auto call = [&](auto algorithm) {
+    CHECK(run(handle, &one, a, of_a, b, of_b, convolution, algorithm, (void*)workspace, workspace_bytes(), &zero, c, of_c));
+  };
+  if (once) return milliseconds([&] { call(decltype(Found::algo)(1)); }, 1);
+  CHECK(find(handle, a, of_a, b, of_b, convolution, c, of_c, ALGORITHMS, &count, found, (void*)workspace, workspace_bytes()));
   CHECK(count ? found[0].status : CUDNN_STATUS_NOT_SUPPORTED);
   // The library's own times include the call, so each algorithm that is anywhere near the best is tried.
   double best = INFINITY;
   CUgraphExec fastest = nullptr;
-  for (int at = 0; at < (once ? 1 : count); at++) {
+  for (int at = 0; at < count; at++) {
     if (found[at].status || found[at].time > 1.5 * found[0].time + 0.2) continue;
     if (asked != CUDNN_FMA_MATH) CHECK(cudnnSetConvolutionMathType(convolution, found[at].mathType));
     CUgraph graph;
     CUgraphExec calls;
     CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    for (int call = 0; call < (once ? 1 : CALLS); call++) {
-      CHECK(run(handle, &one, a, of_a, b, of_b, convolution, found[at].algo, (void*)workspace, WORKSPACE_BYTES, &zero, c, of_c));
-    }
+    for (int time = 0; time < CALLS; time++) call(found[at].algo);
     CHECK(cuStreamEndCapture(stream, &graph));
     CHECK(cuGraphInstantiate(&calls, graph, 0));
     CHECK(cuGraphDestroy(graph));
@@ -110,9 +112,9 @@ static double time_best(Find find, Run run, cudnnConvolutionDescriptor_t convolu
   }
   // What is checked is this one's result.
   CHECK(cuMemsetD8Async(result, 0xff, largest * sizeof(float), stream));
-  best = best_milliseconds([&] { CHECK(cuGraphLaunch(fastest, stream)); }, once ? 0 : ROUNDS);
+  best = best_milliseconds([&] { CHECK(cuGraphLaunch(fastest, stream)); }, ROUNDS);
   CHECK(cuGraphExecDestroy(fastest));
-  return best / (once ? 1 : CALLS);
+  return best / CALLS;
 }
 
 template <class E>
@@ -184,7 +186,7 @@ int main(int count, char** arguments) {
   CHECK(cuStreamCreate(&stream, 0));
   CHECK(cudnnCreate(&handle));
   CHECK(cudnnSetStream(handle, stream));
-  CHECK(cuMemAlloc(&workspace, WORKSPACE_BYTES));
+  CHECK(cuMemAlloc(&workspace, workspace_bytes()));
   CHECK(cuMemAlloc(&result, largest * sizeof(float)));
   for (auto& it : all) {
     // The errors leave room for Winograd's method.

@@ -58,6 +58,21 @@ pub fn rocfft() -> Result<PathBuf> {
     Ok(folder.join("usr/lib/x86_64-linux-gnu"))
 }
 
+/// The same for MIOpen, with the compiler that it builds its kernels with. It needs rocBLAS too.
+pub fn miopen() -> Result<PathBuf> {
+    let packages = [
+        "libmiopen1/experimental",
+        "libhiprtc-builtins7/experimental",
+        "libhiprtc7/experimental",
+        "libboost-atomic1.90.0/sid",
+        "libboost-filesystem1.90.0/sid",
+        "libbz2-1.0/sid",
+        "libsqlite3-0/sid",
+    ];
+    let folder = set_up("miopen-1", |folder, _| debian::unpack(folder, &packages))?;
+    Ok(folder.join("usr/lib/x86_64-linux-gnu"))
+}
+
 /// A script for `ZLUDA_COMPILER`: a compiler process needs that loader too, to open HIP 7's comgr.
 pub fn compiler(dist: &Path) -> Result<PathBuf> {
     let zluda = dist.join("bin/zluda");

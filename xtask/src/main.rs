@@ -13,6 +13,7 @@ mod hip7;
 mod install;
 mod known_failures;
 mod lint;
+mod miopen;
 mod ocloc;
 mod pack;
 mod package;
@@ -40,6 +41,8 @@ enum Verb {
     Families(families::Args),
     /// Compile the conformance kit for Intel's DG2 and PVC, with spirv-val and ocloc
     Ocloc(ocloc::Args),
+    /// Check our use of MIOpen on the simulator
+    Miopen,
     /// Build the driver, and run a CUDA program on the best device present
     Demo,
     /// Run all tests, and the conformance kit on the CPU and on a simulated GPU
@@ -81,6 +84,7 @@ fn main() -> ExitCode {
         Verb::Samples(args) => clients::samples::run(args),
         Verb::Lint => lint::run(),
         Verb::Families(args) => families::run(args),
+        Verb::Miopen => miopen::run(),
         Verb::Ocloc(args) => ocloc::run(args),
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Package(args) => package::run(args),

@@ -2,6 +2,7 @@
 
 use crate::{Error, Queue, Result, require};
 use library_kernels::convolution::{Convolution, Correlation, Plan};
+use library_kernels::product::Activation;
 use library_kernels::tensor::Tensor;
 
 impl Queue {
@@ -33,8 +34,17 @@ impl Queue {
                 "a pointer to a tensor is not aligned for its type",
             )?;
         }
-        convolution
-            .correlations()
+        let mut rest = *convolution;
+        if rest.alpha != 0.0
+            && rest.beta == 0.0
+            && self.device.providers.sum_convolution(self, convolution)?
+        {
+            if rest.alpha == 1.0 && rest.bias.is_none() && rest.activation == Activation::None {
+                return Ok(());
+            }
+            (rest.alpha, rest.beta, rest.addend) = (0.0, rest.alpha, None);
+        }
+        rest.correlations()
             .try_for_each(|it| self.correlate(&it, &image))
     }
 

@@ -5,6 +5,7 @@ use super::correlation::Role;
 use super::digits::Digits;
 use super::frame::{Arguments, Form, Frame, word};
 use crate::builder::{Builder, Kind, Value};
+use crate::product::staging::Run;
 use std::mem::offset_of;
 
 pub const THREADS: i64 = 128;
@@ -25,6 +26,14 @@ fn each_thread<'c>(
             std::array::from_fn(|which| digits.offset(which, number.like(0.0)));
         body(Frame { code, form, group }, [place, feature], split);
     });
+}
+
+fn alone<'c>(at: [Value<'c>; 2], sum: Value<'c>) -> Run<'c> {
+    Run {
+        at,
+        sums: vec![sum.into()],
+        is_wanted: None,
+    }
 }
 
 pub fn write(code: &Builder, form: &Form) {
@@ -55,7 +64,7 @@ pub fn write(code: &Builder, form: &Form) {
             }
         });
         code.count(first, places, spacing, |place| {
-            frame.put([place, feature], split, &sums[..1]);
+            frame.put(&[alone([place, feature], sums[0])], split);
             sums.windows(2).for_each(|pair| pair[0].set(pair[1]));
         });
     });
@@ -65,6 +74,6 @@ pub fn write_combining(code: &Builder, form: &Form) {
     each_thread(code, form, |frame, at, _| {
         let part = |split| frame.partial(at, split).load(frame.working()).into();
         let sum = crate::product::sum_of_splits(frame.splits(), frame.working().plain(), part);
-        frame.finish(at, &[sum.real]);
+        frame.finish(&[alone(at, sum.real)]);
     });
 }

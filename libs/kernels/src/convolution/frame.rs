@@ -3,9 +3,10 @@
 use super::correlation::{Axis, Correlation, Role};
 use super::digits::{Digits, Split};
 use super::positions::Positions;
-use crate::builder::{Address, Builder, Kind, Value};
+use crate::builder::{Address, Builder, Kind, Number, Value};
 use crate::element::Real;
 use crate::product::Activation;
+use crate::product::staging::Run;
 use std::array::from_fn;
 use std::mem::offset_of;
 
@@ -269,44 +270,57 @@ impl<'c> Frame<'c> {
         offset.mul_add_wide(self.working().bytes(), start).global()
     }
 
-    /// Finishes sums that are neighbours in memory or, if they are only one split's, leaves them for later.
-    pub fn put(self, at: [Value<'c>; 2], split: Value<'c>, sums: &[Value<'c>]) {
-        let leave = || self.partial(at, split).store_run(self.working(), sums);
-        (self.code).either(self.splits().above(1), leave, || self.finish(at, sums));
+    /// Finishes sums or, if they are only one split's, leaves them for later. Each run is at a place and a feature.
+    pub fn put(self, runs: &[Run<'c>], split: Value<'c>) {
+        let leave = |run: &Run<'c>| {
+            Number::store_run(
+                &run.sums,
+                self.partial(run.at, split),
+                self.working().plain(),
+            )
+        };
+        let leave_all = || runs.iter().for_each(|run| run.if_wanted(|| leave(run)));
+        (self.code).either(self.splits().above(1), leave_all, || self.finish(runs));
     }
 
-    pub fn finish(self, [place, feature]: [Value<'c>; 2], sums: &[Value<'c>]) {
-        let (code, kind, place) = (self.code, Kind::of(self.working()), self.place(place));
+    pub fn finish(self, runs: &[Run<'c>]) {
+        let (code, kind) = (self.code, Kind::of(self.working()));
         let [alpha, beta] =
             [0, 8].map(|at| code.argument(kind, offset_of!(Arguments, scalars) + at));
-        let offset = |role: Role| place.offset(role as usize, self.of_feature(role, feature));
-        let of_result = offset(Role::Result);
-        let values = Vec::from_iter(sums.iter().map(|&sum| sum * alpha));
-        code.when(!beta.equals(0), || {
-            let offset = if self.form.has_own_addend {
-                offset(Role::Addend)
-            } else {
-                of_result
+        let places = Vec::from_iter(runs.iter().map(|run| self.place(run.at[0])));
+        let offsets = |role: Role| {
+            let offset = |(run, place): (&Run<'c>, &Split<'c>)| {
+                place.offset(role as usize, self.of_feature(role, run.at[1]))
             };
-            let start = self.pointer(Role::Addend, offset).global();
-            let addends = start.load_run(self.element(Role::Addend), sums.len() as i64);
-            (values.iter().zip(addends))
-                .for_each(|(value, it)| value.set(beta.mul_add(it, *value)));
+            Vec::from_iter(runs.iter().zip(&places).map(offset))
+        };
+        let scaled = |run: &Run<'c>| Vec::from_iter(run.sums.iter().map(|sum| sum.real * alpha));
+        let (of_result, values) = (
+            offsets(Role::Result),
+            Vec::from_iter(runs.iter().map(scaled)),
+        );
+        code.when(!beta.equals(0), || {
+            let own = self.form.has_own_addend.then(|| offsets(Role::Addend));
+            for (values, &offset) in values.iter().zip(own.as_ref().unwrap_or(&of_result)) {
+                let start = self.pointer(Role::Addend, offset).global();
+                let addends = start.load_run(self.element(Role::Addend), values.len() as i64);
+                (values.iter().zip(addends))
+                    .for_each(|(value, it)| value.set(beta.mul_add(it, *value)));
+            }
         });
         if self.form.has_bias {
-            let (first, step) = (
-                offset(Role::Bias),
-                word(code, offset_of!(Arguments, bias_step)),
-            );
-            for (at, &value) in (0_i64..).zip(&values) {
-                let bias = self.pointer(Role::Bias, step.mul_add(at, first)).global();
-                value.set(value + bias.load(self.element(Role::Bias)));
+            let step = word(code, offset_of!(Arguments, bias_step));
+            for (values, first) in values.iter().zip(offsets(Role::Bias)) {
+                for (at, &value) in (0_i64..).zip(values) {
+                    let bias = self.pointer(Role::Bias, step.mul_add(at, first)).global();
+                    value.set(value + bias.load(self.element(Role::Bias)));
+                }
             }
         }
-        values
-            .iter()
-            .for_each(|&value| value.set(self.form.activation.of(value)));
-        let result = self.pointer(Role::Result, of_result).global();
-        result.store_run(self.element(Role::Result), &values);
+        for ((run, values), offset) in runs.iter().zip(values).zip(of_result) {
+            let values = Vec::from_iter(values.into_iter().map(|it| self.form.activation.of(it)));
+            let result = self.pointer(Role::Result, offset).global();
+            run.if_wanted(|| result.store_run(self.element(Role::Result), &values));
+        }
     }
 }

@@ -3,11 +3,11 @@
 use super::access::{Access, Spacing};
 use super::correlation::Role;
 use super::frame::{Arguments, Form, Frame, Term, word};
-use crate::builder::{Builder, Kind, Number, Value};
+use crate::builder::{Builder, Kind, Value};
 use crate::product::Tile;
 use crate::product::pipeline::{Feed, Pipeline};
 use crate::product::slab::{Share, load_raw, numbers};
-use crate::product::staging::{Destination, Staging};
+use crate::product::staging::{Destination, Run, Staging};
 use crate::product::tiled::{corner, multiplier};
 use std::collections::BTreeMap;
 use std::mem::offset_of;
@@ -203,6 +203,8 @@ struct Output<'c> {
 }
 
 impl<'c> Destination<'c> for Output<'c> {
+    const AT_ONCE: i64 = 4;
+
     fn size(&self) -> [Value<'c>; 2] {
         self.roles.map(|role| {
             if role == Role::Image {
@@ -217,16 +219,14 @@ impl<'c> Destination<'c> for Output<'c> {
         Some(self.frame.code.flag(offset_of!(Arguments, takes_runs)))
     }
 
-    fn put(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
-        let at = if self.roles[0] == Role::Image {
-            [row, column]
-        } else {
-            [column, row]
+    fn put_runs(&self, runs: &[Run<'c>]) {
+        let by_place = |run: &Run<'c>| Run {
+            at: [self.roles[0] == Role::Filter, self.roles[0] == Role::Image]
+                .map(|side| run.at[usize::from(side)]),
+            sums: run.sums.clone(),
+            ..*run
         };
-        self.frame.put(
-            at,
-            self.split,
-            &Vec::from_iter(sums.iter().map(|it| it.real)),
-        );
+        self.frame
+            .put(&Vec::from_iter(runs.iter().map(by_place)), self.split);
     }
 }

@@ -1,7 +1,7 @@
 //! What becomes of a sum on its way to D.
 
 use super::frame::Frame;
-use super::staging::Destination;
+use super::staging::{Destination, Run};
 use crate::builder::{Atomic, Number, Value};
 use crate::element::Real;
 use crate::matrix::Matrix;
@@ -95,6 +95,18 @@ impl<'c> Output<'c> {
         }
     }
 
+    /// Finishes sums within D's size or, if they are only one split's, leaves them for later.
+    pub fn put(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
+        let Frame { code, .. } = self.frame;
+        let leave = || {
+            let place = self.frame.partial(code.block(1), row, column);
+            Number::store_run(sums, place, self.frame.element());
+        };
+        code.either(self.frame.splits().above(1), leave, || {
+            self.finish(row, column, sums)
+        });
+    }
+
     pub fn finish(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
         if self.d.layout == Layout::Any {
             let is_there = self.d.in_band(row, column);
@@ -165,6 +177,8 @@ impl<'c> Output<'c> {
 }
 
 impl<'c> Destination<'c> for Output<'c> {
+    const AT_ONCE: i64 = 1;
+
     fn size(&self) -> [Value<'c>; 2] {
         self.frame.size()
     }
@@ -187,15 +201,10 @@ impl<'c> Destination<'c> for Output<'c> {
         (self.d.layout == Layout::Columns).then(|| takes | self.frame.splits().above(1))
     }
 
-    fn put(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]) {
-        let Frame { code, .. } = self.frame;
-        let leave = || {
-            let place = self.frame.partial(code.block(1), row, column);
-            Number::store_run(sums, place, self.frame.element());
-        };
-        code.either(self.frame.splits().above(1), leave, || {
-            self.finish(row, column, sums)
-        });
+    fn put_runs(&self, runs: &[Run<'c>]) {
+        for run in runs {
+            run.if_wanted(|| self.put(run.at[0], run.at[1], &run.sums));
+        }
     }
 }
 

@@ -6,13 +6,34 @@ use super::tiled::Multiplier;
 use crate::builder::{Address, Builder, Kind, Number, Value};
 use crate::element::Element;
 
-/// Where sums go. It takes them in *runs*, which are neighbours in a column.
+/// Sums that are neighbours in a column.
+pub struct Run<'c> {
+    /// The first one's row and column, which are within the result even if the run is not wanted.
+    pub at: [Value<'c>; 2],
+    pub sums: Vec<Number<'c>>,
+    /// `None` if it always is.
+    pub is_wanted: Option<Value<'c>>,
+}
+
+impl Run<'_> {
+    pub fn if_wanted(&self, body: impl FnOnce()) {
+        match self.is_wanted {
+            Some(is_wanted) => is_wanted.code.when(is_wanted, body),
+            None => body(),
+        }
+    }
+}
+
+/// Where sums go.
 pub trait Destination<'c> {
+    /// How many runs a thread finishes together. A large tile has too few warps to hide the wait for each.
+    const AT_ONCE: i64;
+
     fn size(&self) -> [Value<'c>; 2];
     /// Whether runs of this length may be put at rows that are multiples of it, unless they never may.
     fn takes_runs(&self, run: i64) -> Option<Value<'c>>;
-    /// Finishes sums within the size or, if they are only one split's, leaves them for later.
-    fn put(&self, row: Value<'c>, column: Value<'c>, sums: &[Number<'c>]);
+    /// Finishes sums or, if they are only one split's, leaves them for later.
+    fn put_runs(&self, runs: &[Run<'c>]);
 }
 
 /// A block's shared memory, which first holds slabs and then some columns of sums at a time.
@@ -23,6 +44,8 @@ pub struct Staging<'c> {
     size: [i64; 2],
     threads: i64,
     is_brief: bool,
+    /// Whether each thread has many sums.
+    is_large: bool,
     columns: i64,
     /// The bytes from one column to the next.
     pitch: i64,
@@ -46,16 +69,17 @@ impl<'c> Staging<'c> {
             size,
             threads: tile.threads(),
             is_brief: tile.schedule == Schedule::Brief,
+            is_large: tile.of_warp[0] * tile.of_warp[1] >= 1024,
             columns,
             pitch,
         }
     }
 
-    pub fn finish(
+    pub fn finish<D: Destination<'c>>(
         &self,
         engine: &dyn Multiplier<'c>,
         corner: [Value<'c>; 2],
-        output: &impl Destination<'c>,
+        output: &D,
     ) {
         let (code, element, shared) = (corner[0].code, self.element, self.starts[0]);
         let present = [0, 1].map(|axis| (output.size()[axis] - corner[axis]).min(self.size[axis]));
@@ -92,17 +116,29 @@ impl<'c> Staging<'c> {
             let columns = (present[1] - first).min(self.columns);
             let put_all = |run: i64| {
                 let of_column = self.size[0] / run;
+                let (at_once, spacing) = (
+                    if self.is_large { D::AT_ONCE } else { 1 },
+                    self.threads / of_column,
+                );
                 code.count(
                     code.thread(0),
                     columns * of_column,
-                    self.threads,
+                    self.threads * at_once,
                     |number| {
                         let (column, row) = number.split(of_column);
                         let row = row * run;
-                        code.when(row.below(present[0]), || {
+                        let further = |at: i64| {
+                            let own = (at > 0).then(|| column + at * spacing);
+                            let column = own.map_or(column, |it| it.min(columns - 1));
                             let staged = shared + row * element.bytes() + column * self.pitch;
-                            let sums = Number::load_run(staged, element, run);
-                            output.put(corner[0] + row, corner[1] + (first + column), &sums);
+                            Run {
+                                at: [corner[0] + row, corner[1] + (first + column)],
+                                sums: Number::load_run(staged, element, run),
+                                is_wanted: own.map(|it| it.below(columns)),
+                            }
+                        };
+                        code.when(row.below(present[0]), || {
+                            output.put_runs(&Vec::from_iter((0..at_once).map(further)))
                         });
                     },
                 );

@@ -3,7 +3,6 @@
 use super::epilogue::Output;
 use super::frame::{Factor, Frame, Span, runs_along_k};
 use super::slab::{CHUNK, load_raw, numbers};
-use super::staging::Destination;
 use super::{Abilities, Method, Plan, Product};
 use crate::builder::{Kind, Number, Value};
 use crate::element::Element;

@@ -1,27 +1,23 @@
 //! Products of 16-bit floats by AMD's hipBLASLt, which has some epilogues in its kernels.
 //!
 //! Only the library knows whether it has a kernel for a shape, and it can be asked only from host work. So
-//! the first product of each shape runs a search, on an idle stream of ours.
+//! the first product of each shape runs a [search](super::search).
 
-use super::rocm::{self, Owned, SUCCESS, functions};
+use super::rocm::{self, Object, Owned, SUCCESS, functions};
+use super::search::{Answers, Question};
 use crate::{Queue, Result};
 use cuda_types::CUdevice;
 use library_kernels::element::{Element, Real};
 use library_kernels::matrix::Matrix;
 use library_kernels::product::{Activation, Product};
 use library_runtime::host_work::{HostWork, Job, Outcome};
-use library_runtime::{answer, unobserved};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
 const OVERRIDE: &str = "ZLUDA_HIPBLASLT_LIBRARY";
-/// A new handle takes 25 MiB of the device, and ends the process if it can't have them.
-const ROOM_FOR_HANDLE: usize = 128 << 20;
-const MOST_SHAPES: usize = 1 << 14;
 
-type Object = usize;
 type Address = u64;
 
 #[derive(Clone, Copy, Default)]
@@ -275,16 +271,30 @@ impl Owned {
 
 /// One for each device. Streams can share it, since we allow no kernel that needs a workspace.
 static HANDLES: Mutex<BTreeMap<CUdevice, Object>> = Mutex::new(BTreeMap::new());
-/// What each search found.
-static ALGORITHMS: Mutex<BTreeMap<Shape, Option<Algorithm>>> = Mutex::new(BTreeMap::new());
 
-#[derive(Clone, Copy)]
-struct Search(Call);
+impl Question for Call {
+    type Shape = Shape;
+    type Answer = Algorithm;
 
-impl Search {
+    fn answers() -> &'static Answers<Self> {
+        static ALGORITHMS: Answers<Call> = Mutex::new(BTreeMap::new());
+        &ALGORITHMS
+    }
+
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn has_handle(&self) -> bool {
+        HANDLES
+            .lock()
+            .get(&self.shape.device)
+            .is_some_and(|&it| it != 0)
+    }
+
     fn find(&self) -> Option<Algorithm> {
-        let (Call { api, shape, .. }, mut handles) = (self.0, HANDLES.lock());
-        let (product, [a, b, c, d]) = self.0.describe()?;
+        let (Call { api, shape, .. }, mut handles) = (*self, HANDLES.lock());
+        let (product, [a, b, c, d]) = self.describe()?;
         let (mut found, mut count) = (Found::default(), 0);
         // SAFETY: each call gets the library's own objects, and places for its answers.
         let status = unsafe {
@@ -309,17 +319,6 @@ impl Search {
         };
         ((status, count, found.status, found.workspace_bytes) == (SUCCESS, 1, SUCCESS, 0))
             .then_some(found.algorithm)
-    }
-}
-
-impl Job for Search {
-    unsafe fn run(&self, _stream: usize) -> Outcome {
-        let (found, mut known) = (self.find(), ALGORITHMS.lock());
-        if known.len() == MOST_SHAPES {
-            known.clear();
-        }
-        known.insert(self.0.shape, found);
-        Outcome::Done
     }
 }
 
@@ -350,22 +349,6 @@ impl Job for Multiplication {
     }
 }
 
-fn search(work: &HostWork, queue: &Queue, call: Call) -> Result {
-    let driver = queue.device.driver;
-    let has_handle = HANDLES
-        .lock()
-        .get(&call.shape.device)
-        .is_some_and(|&it| it != 0);
-    // SAFETY: it writes two numbers.
-    let free = || answer(|free| unsafe { driver.cuMemGetInfo_v2(free, &mut 0) });
-    if !has_handle && unobserved(driver, free)? < ROOM_FOR_HANDLE {
-        return Ok(());
-    }
-    rocm::ask(work, queue, &Search(call), || {
-        ALGORITHMS.lock().contains_key(&call.shape)
-    })
-}
-
 /// Says whether the library took the product.
 pub fn multiply(
     work: &HostWork,
@@ -379,11 +362,7 @@ pub fn multiply(
     let Some(call) = api.and_then(|api| Call::new(api, queue.device.ordinal, product)) else {
         return Ok(false);
     };
-    let known = || ALGORITHMS.lock().get(&call.shape).copied();
-    if known().is_none() {
-        search(work, queue, call)?;
-    }
-    let Some(algorithm) = known().flatten() else {
+    let Some(algorithm) = call.answer(work, queue)? else {
         return Ok(false);
     };
     work.submit(queue.stream, &Multiplication(call, algorithm), 1)?;

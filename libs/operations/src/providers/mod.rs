@@ -3,15 +3,19 @@
 pub mod fourier;
 #[cfg(target_os = "linux")]
 mod hipblaslt;
+#[cfg(target_os = "linux")]
+mod miopen;
 mod processor;
 #[cfg(target_os = "linux")]
 mod rocblas;
 #[cfg(target_os = "linux")]
 mod rocm;
+#[cfg(target_os = "linux")]
+mod search;
 
 use crate::{Error, Queue, Result};
 use cuda_types::CUdevice;
-use library_kernels::convolution::Correlation;
+use library_kernels::convolution::{Convolution, Correlation};
 use library_kernels::product::Product;
 use library_kernels::tensor::Tensor;
 use library_runtime::Driver;
@@ -87,6 +91,20 @@ impl Providers {
         let has_library = self.0.as_ref().is_some_and(|(_, list)| !list.is_empty());
         let suits_it = !a.indirect && !d.size.contains(&1) && scalars[0].address == 0;
         self.are_for_processor() || (has_library && suits_it && a.size[1] >= LONG_SUM)
+    }
+
+    /// Says whether a provider stored the convolution's sums in its result. It leaves the epilogue undone.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub fn sum_convolution(&self, queue: &Queue, convolution: &Convolution) -> Result<bool> {
+        // MIOpen is built on rocBLAS, so that must serve the GPU too.
+        #[cfg(target_os = "linux")]
+        if let Some((work, providers)) = &self.0
+            && matches!(work.platform, Platform::Hip { major: 7, .. })
+            && !providers.is_empty()
+        {
+            return miopen::convolve(work, queue, convolution);
+        }
+        Ok(false)
     }
 
     /// Says whether a provider took the correlation, whose image is a part of this one.

@@ -32,6 +32,8 @@ pub(super) use functions;
 
 pub const SUCCESS: u32 = 0;
 
+pub type Object = usize;
+
 /// One of a library's objects, with the function that destroys it.
 pub struct Owned(pub usize, unsafe extern "C" fn(usize) -> u32);
 

@@ -31,6 +31,9 @@ const DIRECTIONS: [Direction; 3] = [
     Direction::FilterGradient,
 ];
 
+/// The sizes of X, W and Y, and the windows.
+type Shape = ([Vec<i64>; 3], [Window; 3]);
+
 /// Most of what decides a kernel's text, so that one compile serves several runs.
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -61,8 +64,8 @@ impl Case {
         }
     }
 
-    /// The sizes of X, W and Y, for at most so many multiplications.
-    fn sizes(&self, rng: &mut Rng, most_work: i64) -> ([Vec<i64>; 3], [Window; 3]) {
+    /// For at most so many multiplications.
+    fn sizes(&self, rng: &mut Rng, most_work: i64) -> Shape {
         loop {
             let (groups, batch) = ([1, 1, 1, 2, 5, 20][rng.usize(..6)], rng.i64(1..4));
             let [inputs, outputs] = [(); 2].map(|()| match rng.u32(..4) {
@@ -100,14 +103,26 @@ impl Case {
         &self,
         rng: &mut Rng,
         most_work: i64,
-        run: impl FnOnce(&mut Rng, &Convolution) -> String,
+        run: impl FnOnce(&mut Rng, &mut Convolution) -> String,
     ) {
-        let (sizes, windows) = self.sizes(rng, most_work);
+        let shape = self.sizes(rng, most_work);
+        self.check_shape(rng, shape, None, run);
+    }
+
+    fn check_shape(
+        &self,
+        rng: &mut Rng,
+        (sizes, windows): Shape,
+        scalars: Option<(f64, f64)>,
+        run: impl FnOnce(&mut Rng, &mut Convolution) -> String,
+    ) {
         let written = [2, 0, 1][self.direction as usize];
-        let (alpha, beta) = (
-            [1.0, 1.0, 1.0, -2.0, 0.5, 0.0][rng.usize(..6)],
-            [0.0, 0.0, 1.0, -2.0][rng.usize(..4)],
-        );
+        let (alpha, beta) = scalars.unwrap_or_else(|| {
+            (
+                [1.0, 1.0, 1.0, -2.0, 0.5, 0.0][rng.usize(..6)],
+                [0.0, 0.0, 1.0, -2.0][rng.usize(..4)],
+            )
+        });
         let has_addend = self.has_epilogue && rng.bool();
         let mut arrays: [_; 3] = from_fn(|at| {
             let (element, is_read) = match at == written {
@@ -133,7 +148,7 @@ impl Case {
         });
         let of_bias = Vec::from_iter(of_bias);
         let bias = Array::new(rng, self.types[1], &of_bias, self.layout, true);
-        let convolution = Convolution {
+        let mut convolution = Convolution {
             flips_filter: rng.u32(..3) == 0,
             allows_tf32: self.seed.is_multiple_of(2),
             alpha,
@@ -151,7 +166,7 @@ impl Case {
                 windows,
             )
         };
-        let how = run(rng, &convolution);
+        let how = run(rng, &mut convolution);
 
         let sums = sums(&convolution, &arrays, written);
         let result = &mut arrays[written];
@@ -262,6 +277,71 @@ fn planned_convolutions_are_right() {
                 String::new()
             });
         }
+    }
+}
+
+/// They are of the kind that MIOpen is asked for.
+#[test]
+#[ignore = "`cargo xtask miopen` runs it"]
+fn large_convolutions_of_three_by_three_are_right() {
+    let (queue, mut rng) = (queue(), Rng::with_seed(1));
+    for (direction, real, has_epilogue) in [
+        (Direction::Forward, F32, true),
+        (Direction::DataGradient, F16, false),
+    ] {
+        let case = Case {
+            seed: 1,
+            direction,
+            types: [real; 2],
+            dimensions: 2,
+            layout: Layout::ChannelsFirst,
+            has_epilogue,
+        };
+        let sizes = [vec![2, 48, 16, 22], vec![64, 48, 3, 3], vec![2, 64, 16, 20]];
+        let windows = [1, 0, 0].map(|padding| Window {
+            padding: [padding; 2],
+            ..Window::default()
+        });
+        let alpha = if has_epilogue { -2.0 } else { 1.0 };
+        case.check_shape(
+            &mut rng,
+            (sizes, windows),
+            Some((alpha, 0.0)),
+            |_, convolution| {
+                convolution.flips_filter = false;
+                queue.convolve(convolution).unwrap();
+                String::new()
+            },
+        );
+    }
+}
+
+/// No memory is needed to see that the parts have all the multiplications.
+#[test]
+fn huge_convolutions_are_cut_into_few_parts() {
+    let sizes = [
+        [3, 64, 700, 600, 500],
+        [32, 64, 3, 3, 3],
+        [3, 32, 700, 600, 500],
+    ];
+    let tensors = sizes.map(|sizes| Tensor::packed(256, F16, &sizes).unwrap());
+    let windows = [Window {
+        padding: [1; 2],
+        ..Window::default()
+    }; 3];
+    for direction in DIRECTIONS {
+        let mut left = Vec::from_iter(Convolution::new(direction, tensors, windows).correlations());
+        let (mut parts, mut work) = (0, 0);
+        while let Some(part) = left.pop() {
+            if part.fits_kernels() {
+                parts += 1;
+                work += part.place_count() * part.features.size * part.tap_count();
+            } else {
+                left.extend(part.halves());
+            }
+        }
+        assert_eq!(work, tensors[2].count() * 64 * 27);
+        assert!((2..=5000).contains(&parts), "{direction:?} has {parts}");
     }
 }
 
