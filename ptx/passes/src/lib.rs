@@ -32,6 +32,7 @@ mod registers;
 mod repair;
 mod residency;
 mod rewrite;
+mod rolled_products;
 mod schedule;
 mod scratch;
 mod simplify;
@@ -62,6 +63,8 @@ pub struct Abilities<'a> {
     pub wave_lanes: u32,
     /// Its matrix instructions, which all span the same number of lanes.
     pub matrix_units: Vec<MatrixUnit>,
+    /// Whether matrix products make so much code that they had better run in loops.
+    pub rolls_products: bool,
     pub bus_atomics: BusAtomics,
     /// Whether it has instructions that sample textures.
     pub samples_textures: bool,
@@ -94,6 +97,7 @@ impl Default for Abilities<'_> {
             is_native: Box::new(|_| false),
             wave_lanes: 32,
             matrix_units: Vec::new(),
+            rolls_products: false,
             bus_atomics: BusAtomics::All,
             samples_textures: false,
             overlaps_copies: false,
@@ -174,6 +178,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("residency", |kernel, _| residency::run(kernel)),
     ("named barriers", |kernel, _| expand::named_barriers(kernel)),
     ("schedule", schedule::run),
+    ("rolled products", rolled_products::run),
     ("matrices", matrices::run),
     ("flush mode", flush::choose_early),
     ("expand", expand::run),

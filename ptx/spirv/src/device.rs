@@ -2,10 +2,16 @@
 
 use ptx_abi::vulkan::{Atomics, Estimates, Fma, VulkanTarget, Warps};
 use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::{Arithmetic, Function, Inst, Op, Space, Type};
+use ptx_ir::{Approximation, Arithmetic, Function, Inst, Op, Space, Type};
 
 /// The most threads of a block.
 const BLOCK_LANES: u32 = 1024;
+
+/// Where the device's own estimates are loose, their portable form comes only after the emulation of subnormal
+/// numbers. It doesn't need that, and would be several times as long with it.
+pub fn is_expanded_late(op: Op) -> bool {
+    matches!(op, Op::Approximate(Approximation::Exp2 | Approximation::Log2))
+}
 
 #[derive(Clone, Copy)]
 pub struct Device<'a>(pub &'a VulkanTarget);
@@ -37,6 +43,7 @@ impl Device<'_> {
     /// Whether the emitter takes an operation that has a portable expansion.
     pub fn is_native(self, inst: &Inst) -> bool {
         match inst.op {
+            op if is_expanded_late(op) => true,
             Op::Approximate(_) => inst.ty == Type::F32 && self.0.estimates != Estimates::Loose,
             // Elsewhere nothing says that the product of halves is rounded only once.
             Op::Half(Arithmetic::Fma) if self.0.estimates != Estimates::Nvidia => false,

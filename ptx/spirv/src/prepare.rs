@@ -9,6 +9,7 @@ pub mod spill;
 mod subnormals;
 
 use crate::Device;
+use crate::device::is_expanded_late;
 use crate::flow::{self, PartialBarriers};
 use crate::input::Input;
 use exchange::Scratch;
@@ -48,6 +49,12 @@ pub fn kernel(
         if device.emulates_subnormals(ty) && !(ty == Type::F32 && kernel.flush_subnormals) {
             subnormals::keep(&mut function, ty);
         }
+    }
+    if device.0.estimates == Estimates::Loose {
+        rewrite(&mut function, is_expanded_late, |old, args| match old.op() {
+            Op::Approximate(of) => Some(ptx_numeric::approximate(of, args[0])),
+            _ => None,
+        });
     }
     ptx_passes::access_local_words(&mut function);
     exact::run(&mut function, device, kernel.flush_subnormals);

@@ -17,6 +17,7 @@ impl Target for VulkanTarget {
                 .iter()
                 .map(|it| it.packed_along_depth())
                 .collect(),
+            rolls_products: self.warps == Warps::Emulated,
             overlaps_copies: !self.is_lavapipe,
             flush_mode: FlushMode::SingleAtRunTime,
             places_scratch: true,

@@ -8,7 +8,7 @@ mod warp;
 
 pub use atomics::{atomic_loop, combined};
 pub use barrier::named_barriers;
-pub use matrix::{floats, narrow_sums, saturated};
+pub use matrix::{floats, multiply, narrow_sums, saturated};
 pub use warp::matches;
 
 use crate::rewrite::rewrite_products;
@@ -38,7 +38,7 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
     let lacks = |old: ptx_ir::Expr<'_>| !(abilities.is_native)(&old.builder.inst(old.value));
     for function in kernel.functions.values_mut() {
         rewrite_products(function, |old, product, args| {
-            lacks(old).then(|| matrix::multiply(product, args))
+            lacks(old).then(|| multiply(product, args))
         });
         // A zero divisor traps on a CPU, and elsewhere lets an optimiser assume that there is none.
         let traps = |op| matches!(op, Op::Div(_) | Op::Rem(_));
