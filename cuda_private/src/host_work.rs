@@ -2,6 +2,7 @@
 //! reaches a tuned library, such as rocBLAS, from a stream or a graph.
 
 use crate::TableId;
+use crate::activity::Name;
 use cuda_types::{CUresult, CUstream};
 
 pub const ID: TableId = *b"zluda-hostwork-1";
@@ -54,12 +55,13 @@ pub type Body = unsafe extern "C" fn(job: *const u8, place: usize) -> Outcome;
 pub struct Table {
     /// That of the current context's device.
     pub platform: unsafe extern "system" fn(*mut Platform) -> CUresult,
-    /// Adds work to a stream, or to its capture. It copies the job at once.
+    /// Adds work to a stream, or to its capture. It copies the job at once. Profilers show the name.
     pub submit: unsafe extern "system" fn(
         stream: CUstream,
         body: Option<Body>,
         job: *const u8,
         job_bytes: usize,
         parts: u32,
+        name: Name<'static>,
     ) -> CUresult,
 }

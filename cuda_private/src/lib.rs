@@ -1,6 +1,7 @@
 //! What NVIDIA's runtime expects of a driver beyond the public API: the ids of the tables behind
 //! `cuGetExportTable`, and the handshake. The driver and the tracer both hand out such tables.
 
+pub mod activity;
 pub mod host_work;
 pub mod strengths;
 
@@ -66,14 +67,15 @@ impl Handshake<'_> {
     }
 }
 
+/// The threading library's number for the calling thread.
 #[cfg(unix)]
-fn thread_id() -> u32 {
+pub fn thread_id() -> u32 {
     // SAFETY: it has no preconditions.
     unsafe { libc::pthread_self() as u32 }
 }
 
 #[cfg(windows)]
-fn thread_id() -> u32 {
+pub fn thread_id() -> u32 {
     // SAFETY: this is its signature in kernel32, and it has no preconditions.
     unsafe extern "system" {
         safe fn GetCurrentThreadId() -> u32;

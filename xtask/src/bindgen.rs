@@ -4,7 +4,7 @@ use crate::debian;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 use xtask_tools::{
-    CUBLAS_13, CUDA_13, CUDNN, CUFFT, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir,
+    CUBLAS_13, CUDA_13, CUDNN, CUFFT, CUPTI, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir,
 };
 
 #[derive(clap::Args)]
@@ -48,6 +48,8 @@ pub fn run(args: Args) -> Result<()> {
         .arg(CUDNN.prefix()?.join("include"));
     generator.arg(CUDA_13.prefix()?.join(INCLUDE));
     generator.arg("--cufft").arg(CUFFT.prefix()?.join(INCLUDE));
+    generator.arg(CUDA_13.prefix()?.join(INCLUDE));
+    generator.arg("--cupti").arg(CUPTI.prefix()?.join(INCLUDE));
     generator.arg(CUDA_13.prefix()?.join(INCLUDE));
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
     generator.arg("--hsa").arg(HIP.prefix()?.join("include"));

@@ -54,8 +54,17 @@ pub fn refuse(name: &str) -> CUresult {
 
 /// The body of every other export. Those of the `driver` module work before `cuInit`.
 macro_rules! dispatch {
-    ($name:literal, $per_thread:literal, $module:ident::$function:ident($($argument:ident),*)) => {
-        $crate::entry::guard($name, || {
+    ($name:literal, $per_thread:literal, $module:ident::$function:ident($($argument:ident),*)) => {{
+        #[repr(C)]
+        #[allow(non_camel_case_types, dead_code, reason = "profilers read it")]
+        struct Arguments<$($argument),*>($($argument),*);
+        let observed;
+        let mut call = None;
+        if zluda_core::activity::is_observed() {
+            observed = Arguments($($argument),*);
+            call = Some(zluda_core::activity::enter($name, (&raw const observed).cast()));
+        }
+        let result = $crate::entry::guard($name, || {
             if const { !matches!(stringify!($module).as_bytes(), b"driver") } {
                 $crate::entry::begin($per_thread)?;
             }
@@ -63,8 +72,12 @@ macro_rules! dispatch {
                 // SAFETY: the program passes what the CUDA API asks of it.
                 unsafe { $crate::arguments::FromCuda::from_cuda($argument) }?
             ),*)
-        })
-    };
+        });
+        if let Some(call) = call {
+            call.leave(result);
+        }
+        result
+    }};
 }
 pub(crate) use dispatch;
 

@@ -3,7 +3,9 @@
 use crate::entry::slots;
 use crate::prelude::*;
 use backend_api::HostWork;
+use cuda_private::activity::Name;
 use cuda_private::host_work::{Body, Platform, Table};
+use zluda_core::activity;
 use zluda_core::operation::{LibraryWork, Operation};
 
 pub static TABLE: Table = Table { platform, submit };
@@ -18,10 +20,16 @@ slots! {
         body: Option<Body> => Option<Body>,
         job: *const u8 => List<u8>,
         job_bytes: usize => usize,
-        parts: u32 => u32
+        parts: u32 => u32,
+        name: Name<'static> => Name<'static>
     ) {
         let (body, job) = (body.ok_or(Error::INVALID_VALUE)?, job.bytes(job_bytes)?.into());
-        let work = LibraryWork::new(stream.context.clone(), HostWork { body, job, parts })?;
-        Operation::Library(work).submit(&stream)
+        let work = LibraryWork::new(stream.context.clone(), HostWork { body, job, parts }, name)?;
+        let call = activity::is_observed().then(|| activity::enter(name.get(), std::ptr::null()));
+        let result = Operation::Library(work).submit(&stream);
+        if let Some(call) = call {
+            call.leave(result);
+        }
+        result
     }
 }

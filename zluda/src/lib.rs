@@ -1,6 +1,7 @@
 //! The C edge of the driver. An export turns pointers and handles into Rust values and calls the
 //! function in [`api`] that its name gives. CUDA's rules are in `zluda_core`.
 
+mod activity;
 mod api;
 mod arguments;
 mod entry;

@@ -7,6 +7,7 @@ mod cublaslt;
 mod cuda;
 mod cudnn;
 mod cufft;
+mod cupti;
 mod entry_points;
 mod formatters;
 mod header;
@@ -22,7 +23,8 @@ use lexopt::Arg::Long;
 use output::File;
 
 const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR] \
-    [--cudnn DIR CUDA_DIR] [--cufft DIR CUDA_DIR] [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
+    [--cudnn DIR CUDA_DIR] [--cufft DIR CUDA_DIR] [--cupti DIR CUDA_DIR] \
+    [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -40,6 +42,10 @@ fn main() -> Result<()> {
             Long("cufft") => {
                 let (headers, toolkit) = (parser.value()?, parser.value()?);
                 files.extend(cufft::generate(headers.as_ref(), toolkit.as_ref())?);
+            }
+            Long("cupti") => {
+                let (headers, toolkit) = (parser.value()?, parser.value()?);
+                files.extend(cupti::generate(headers.as_ref(), toolkit.as_ref())?);
             }
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
             Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),

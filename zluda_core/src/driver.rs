@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::device::{self, Device};
-use crate::{Error, Object, Result, diagnostics, ensure, settings, thread};
+use crate::{Error, Object, Result, activity, diagnostics, ensure, settings, thread};
 use ptx_service::Compiler;
 use std::num::NonZeroU32;
 use std::sync::OnceLock;
@@ -86,12 +86,14 @@ pub fn check_caller() -> Result {
 
 /// This is a child, which has none of the back end's threads. Safe in a signal handler.
 pub fn forked() {
+    activity::stop();
     CLOSED.store(Error::NOT_INITIALIZED.0.get(), Relaxed);
 }
 
 /// The back end's own exit handlers are about to run, so it must get no more calls. They may wait for
 /// its work, so kernels that poll are told to give up.
 pub fn exiting() {
+    activity::stop();
     // A forked child may find locks that nobody will release.
     if CLOSED.swap(Error::DEINITIALIZED.0.get(), Relaxed) == 0 {
         for context in Context::table().all() {

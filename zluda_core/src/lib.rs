@@ -5,6 +5,7 @@
 //! touches the program's memory. Only a back end does, when it copies.
 #![forbid(unsafe_code)]
 
+pub mod activity;
 pub mod attributes;
 mod background;
 pub mod context;

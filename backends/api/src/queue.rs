@@ -31,6 +31,11 @@ pub trait Queue: Any + Send + Sync {
         Err(crate::Error::Unsupported("recordings"))
     }
 
+    /// Makes the calls, whose work should reach the device with no gap in it, since events among it time it.
+    fn together(&self, calls: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        calls()
+    }
+
     /// Says whether this queue's work will from now on hold up no other queue, even if it polls.
     fn isolate(&self) -> bool {
         false

@@ -40,6 +40,13 @@ pub struct Line {
     alarm: Arc<Alarm>,
 }
 
+/// With no step left, the queue is idle.
+fn take_next(backlog: &mut Option<VecDeque<Step>>) -> Option<Step> {
+    let step = backlog.as_mut()?.pop_front();
+    backlog.take_if(|_| step.is_none());
+    step
+}
+
 impl Line {
     /// Gives the number of steps that now wait.
     fn push(self: &Arc<Self>, step: Step) -> usize {
@@ -59,10 +66,7 @@ impl Line {
     }
 
     fn pop(&self) -> Option<Step> {
-        let mut backlog = self.backlog.lock();
-        let step = backlog.as_mut()?.pop_front();
-        backlog.take_if(|_| step.is_none());
-        step
+        take_next(&mut self.backlog.lock())
     }
 
     /// Starts steps, of this queue and of those that it lets go on, until each has to wait.
@@ -90,7 +94,9 @@ impl Line {
             Step::Small(work) => work(),
             Step::Record(mark) => {
                 // Whoever sees the mark reached must also see the queue idle, if it was the last step.
-                let next = self.pop();
+                // The reverse holds too.
+                let mut backlog = self.backlog.lock();
+                let next = take_next(&mut backlog);
                 freed.extend(mark.reach());
                 return next;
             }

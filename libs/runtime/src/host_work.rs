@@ -4,6 +4,7 @@
 //! accepts runs as host work of our driver, which keeps the stream's order and can be captured.
 
 use cuda_client::{Driver, Result, answer};
+use cuda_private::activity::Name;
 use cuda_private::host_work::{ID, Table};
 pub use cuda_private::host_work::{Outcome, Platform};
 use cuda_types::CUstream;
@@ -14,6 +15,9 @@ pub struct Declined;
 
 /// An operation that a provider has accepted.
 pub trait Job: Copy + 'static {
+    /// What a profiler shows in place of a kernel's name.
+    const NAME: &'static str = "zluda::host_work";
+
     /// # Safety
     /// `place` is what the device's [`Platform`] says, and the operands are as valid as the program promised.
     unsafe fn run(&self, place: usize) -> Outcome;
@@ -42,8 +46,8 @@ impl HostWork {
             let run = || unsafe { job.cast::<J>().read_unaligned().run(place) };
             c_edge::guard(run, || Outcome::Failed)
         }
-        let start = std::ptr::from_ref(job).cast();
+        let (start, name) = (std::ptr::from_ref(job).cast(), Name::new(J::NAME));
         // SAFETY: the job has this many bytes, and `body` takes a copy of it.
-        unsafe { (self.table.submit)(stream, Some(body::<J>), start, size_of::<J>(), parts) }
+        unsafe { (self.table.submit)(stream, Some(body::<J>), start, size_of::<J>(), parts, name) }
     }
 }

@@ -15,7 +15,7 @@ pub use kernels::Kernels;
 pub use messages::report_once;
 pub use registry::Registry;
 pub use scratch::Scratch;
-pub use tables::{Strengths, strengths};
+pub use tables::{Strengths, strengths, table};
 
 use std::sync::LazyLock;
 

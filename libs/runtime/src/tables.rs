@@ -11,7 +11,7 @@ use std::ffi::c_void;
 ///
 /// # Safety
 /// The table with this id is a `T`.
-pub(crate) unsafe fn table<T>(driver: &Driver, id: TableId) -> Option<&'static T> {
+pub unsafe fn table<T>(driver: &Driver, id: TableId) -> Option<&'static T> {
     let id = CUuuid {
         bytes: id.map(|byte| byte as _),
     };

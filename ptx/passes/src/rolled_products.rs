@@ -139,7 +139,8 @@ impl Run {
         let [at_a, at_b] = [(a, kind.a), (b, kind.b)].map(|(it, of)| self.input(it, of.register()));
         let earlier = self.earlier(c, kind.c.register());
         let at_c = earlier.unwrap_or_else(|| self.input(c, kind.c.register()));
-        let is_last_use = earlier.is_some() && kind.c == kind.d && c.iter().all(|&it| uses[it] == 1);
+        let is_last_use =
+            earlier.is_some() && kind.c == kind.d && c.iter().all(|&it| uses[it] == 1);
         let at_d = if is_last_use {
             c.iter().for_each(|it| _ = self.results.remove(it));
             at_c
@@ -161,7 +162,8 @@ impl Run {
         b.repeat(|| {
             let (step, counts) = (b.get(counter), kind.registers());
             let places = self.places(step);
-            let address = |at: usize| start + places.field(8 * at as u32, 8, Sign::Unsigned) * PLACE_BYTES;
+            let address =
+                |at: usize| start + places.field(8 * at as u32, 8, Sign::Unsigned) * PLACE_BYTES;
             let operands = [(0, kind.a), (1, kind.b), (2, kind.c)].map(|(at, element)| {
                 let (first, ty) = (address(at), element.register());
                 let load = |index| b.load(Space::Local, ty, first + index as u32 * ty.bytes());

@@ -10,7 +10,10 @@ const BLOCK_LANES: u32 = 1024;
 /// Where the device's own estimates are loose, their portable form comes only after the emulation of subnormal
 /// numbers. It doesn't need that, and would be several times as long with it.
 pub fn is_expanded_late(op: Op) -> bool {
-    matches!(op, Op::Approximate(Approximation::Exp2 | Approximation::Log2))
+    matches!(
+        op,
+        Op::Approximate(Approximation::Exp2 | Approximation::Log2)
+    )
 }
 
 #[derive(Clone, Copy)]

@@ -51,9 +51,11 @@ pub fn kernel(
         }
     }
     if device.0.estimates == Estimates::Loose {
-        rewrite(&mut function, is_expanded_late, |old, args| match old.op() {
-            Op::Approximate(of) => Some(ptx_numeric::approximate(of, args[0])),
-            _ => None,
+        rewrite(&mut function, is_expanded_late, |old, args| {
+            match old.op() {
+                Op::Approximate(of) => Some(ptx_numeric::approximate(of, args[0])),
+                _ => None,
+            }
         });
     }
     ptx_passes::access_local_words(&mut function);

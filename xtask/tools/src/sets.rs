@@ -23,6 +23,7 @@ pub const ALL: &[&Toolset] = &[
     &CUBLAS_12,
     &CUDNN,
     &CUFFT,
+    &CUPTI,
     &VULKAN,
     &VULKAN_LOADER,
 ];
@@ -97,6 +98,12 @@ pub const CUDNN: Toolset = Toolset {
 pub const CUFFT: Toolset = Toolset {
     name: "cufft",
     packages: &["--no-deps", "libcufft-dev=12.0.0.61"],
+};
+
+/// And for CUPTI.
+pub const CUPTI: Toolset = Toolset {
+    name: "cupti",
+    packages: &["--no-deps", "cuda-cupti-dev=13.1.115"],
 };
 
 /// AMD's HIP runtime, comgr and the HSA runtime with its headers.

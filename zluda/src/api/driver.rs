@@ -123,6 +123,7 @@ pub fn get_proc_address_v2(
 
 pub fn get_export_table(table: Out<*const c_void>, In(id): In<CUuuid>) -> Result {
     let known = match id.bytes.map(|byte| byte as u8) {
+        cuda_private::activity::ID => Some((&raw const crate::activity::TABLE).cast()),
         cuda_private::strengths::ID => Some((&raw const crate::strengths::TABLE).cast()),
         cuda_private::host_work::ID => Some((&raw const crate::host_work::TABLE).cast()),
         id => crate::runtime::table(id),

@@ -13,6 +13,7 @@ pub(crate) use each::PerContext;
 pub(crate) use primary::Primary;
 pub use storage::Destructor;
 
+use crate::activity::Topic;
 use crate::device::Device;
 use crate::error::OrCuda;
 use crate::handle::{object, unique_id};
@@ -21,7 +22,8 @@ use crate::stream::Streams;
 use crate::texture::Textures;
 use crate::{Error, Handle, Object, Result, ensure, memory, valid};
 use backend_api::Scheduling;
-use cuda_types::{CUctx_flags, CUfunc_cache};
+use cuda_private::activity::Notice;
+use cuda_types::{CUcontext, CUctx_flags, CUfunc_cache};
 use parking_lot::Mutex;
 use ptx_abi::services::Fault;
 use rustc_hash::FxHashMap;
@@ -99,6 +101,7 @@ impl Context {
         check_flags(flags)?;
         let context = Self::table().insert(|handle| Self::new(handle, device, flags))?;
         stack::push(context.handle)?;
+        context.announce(Notice::ContextCreated);
         Ok(context)
     }
 
@@ -231,8 +234,14 @@ impl Context {
         Ok(())
     }
 
+    fn announce(&self, notice: fn(CUcontext) -> Notice<'static>) {
+        let handle = CUcontext(std::ptr::without_provenance_mut(self.handle.0 as usize));
+        Topic::Contexts.audience().tell(&notice(handle));
+    }
+
     /// What must happen while the handle still works.
     fn prepare_to_end(&self) {
+        self.announce(Notice::ContextEnding);
         self.drain();
         self.run_storage_destructors();
     }

@@ -3,6 +3,7 @@
 use super::{Context, check_flags};
 use crate::device::Device;
 use crate::{Error, Handle, Object, Result, driver, ensure};
+use cuda_private::activity::Notice;
 use parking_lot::ReentrantMutex;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -45,6 +46,9 @@ impl Device {
         let (handle, state) = (self.primary.handle, self.primary.state.lock());
         if Context::find(handle).is_err() {
             Context::table().put(handle, Context::new(handle, self, state.flags.get()));
+            Context::find(handle)
+                .iter()
+                .for_each(|it| it.announce(Notice::ContextCreated));
         }
         state.users.update(|users| users + 1);
         handle

@@ -11,12 +11,14 @@ mod in_place;
 mod marker;
 mod polling;
 mod sharing;
+mod stopwatch;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use marker::Marker;
 pub(crate) use polling::PollingQueues;
 pub(crate) use sharing::SharedQueues;
+pub(crate) use stopwatch::{Stopwatch, Watch, timed};
 
 use backend_api::{
     Alarm, Device, Error, Event, Fill, Kernel, Launch, OwnedLaunch, Pageable, Queue, Recording,
@@ -141,13 +143,9 @@ impl Line {
         Ok(())
     }
 
-    #[inline]
-    pub fn launch(
-        self: &Arc<Self>,
-        kernel: &Arc<dyn Kernel>,
-        info: &KernelInfo,
-        launch: &Launch<'_>,
-    ) -> Result<()> {
+    /// What later work has to fear of a kernel that is about to be launched, and whether it needs a queue of its own.
+    #[inline(always)]
+    fn assess(&self, info: &KernelInfo) -> (Risk, bool) {
         let runs_apart = info.may_poll && self.family.polling.are_needed();
         // A polling kernel gives up after any fault. If it runs apart, that path sees to it.
         let may_end_early = info.may_fail || info.may_poll && !runs_apart;
@@ -159,6 +157,17 @@ impl Line {
         if info.may_fail {
             self.family.polling.suspects.add(self);
         }
+        (risk, runs_apart)
+    }
+
+    #[inline]
+    pub fn launch(
+        self: &Arc<Self>,
+        kernel: &Arc<dyn Kernel>,
+        info: &KernelInfo,
+        launch: &Launch<'_>,
+    ) -> Result<()> {
+        let (risk, runs_apart) = self.assess(info);
         let mut tries_in_place = runs_apart;
         if self.is_open() {
             if !runs_apart {
@@ -182,11 +191,16 @@ impl Line {
     fn launch_here(&self, kernel: &dyn Kernel, launch: &Launch<'_>, risk: Risk) -> Result<()> {
         self.submit(|queue| {
             queue.launch(kernel, launch)?;
-            match risk {
-                Risk::None => Ok(()),
-                _ => self.doubt(queue, risk).map(drop),
-            }
+            self.doubt_if(risk, queue)
         })
+    }
+
+    #[inline(always)]
+    fn doubt_if(&self, risk: Risk, queue: &dyn Queue) -> Result<()> {
+        match risk {
+            Risk::None => Ok(()),
+            _ => self.doubt(queue, risk).map(drop),
+        }
     }
 
     /// Keeps later work back until the work so far of this queue has ended.
@@ -228,34 +242,36 @@ impl Line {
 
     /// With a pageable side, it returns only when it is done with that memory.
     pub fn transfer(self: &Arc<Self>, transfer: &Transfer) -> Result<()> {
-        if self.is_open() {
-            return self.submit(|queue| queue.transfer(transfer));
-        }
-        match transfer.pageable() {
-            Pageable::Unused => self.transfer_later(*transfer, Vec::new()),
-            Pageable::SmallSource => {
-                let (staged, source) = transfer.staged();
-                self.transfer_later(staged, source)
-            }
-            _ => {
-                self.synchronize_unless(&|| self.family.has_failed())?;
-                self.submit(|queue| queue.transfer(transfer))
-            }
-        }
+        self.transfer_timed(transfer, None)
     }
 
-    fn transfer_later(self: &Arc<Self>, transfer: Transfer, source: Vec<u8>) -> Result<()> {
-        self.add(move |queue| queue.transfer(&transfer).map(|()| drop(source)))
+    pub fn transfer_timed(self: &Arc<Self>, transfer: &Transfer, watch: Watch) -> Result<()> {
+        let (later, source) = match transfer.pageable() {
+            _ if self.is_open() => return self.transfer_here(transfer, watch),
+            Pageable::Unused => (*transfer, Vec::new()),
+            Pageable::SmallSource => transfer.staged(),
+            Pageable::NeedsWait => {
+                self.synchronize_unless(&|| self.family.has_failed())?;
+                return self.transfer_here(transfer, watch);
+            }
+        };
+        self.add(timed(watch, move |queue| {
+            queue.transfer(&later).map(|()| drop(source))
+        }))
+    }
+
+    fn transfer_here(&self, transfer: &Transfer, watch: Watch) -> Result<()> {
+        self.submit(timed(watch, |queue| queue.transfer(transfer)))
     }
 
     /// Reads and writes pageable memory only when the line gets there.
-    pub fn transfer_in_order(self: &Arc<Self>, transfer: Transfer) -> Result<()> {
+    pub fn transfer_in_order(self: &Arc<Self>, transfer: Transfer, watch: Watch) -> Result<()> {
         if transfer.pageable() == Pageable::Unused {
-            return self.transfer(&transfer);
+            return self.transfer_timed(&transfer, watch);
         }
         self.hold(Step::Slow(Box::new(move |line| {
             line.submit(|queue| queue.synchronize())?;
-            line.submit(|queue| queue.transfer(&transfer))
+            line.transfer_here(&transfer, watch)
         })));
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::handle::object;
 use crate::line::Marker;
 use crate::operation::Operation;
 use crate::stream::Stream;
-use crate::{Error, Handle, Object, Result, background, valid};
+use crate::{Error, Handle, Object, Result, activity, background, valid};
 use cuda_types::{CUgraphExecUpdateResult as Reason, CUgraphInstantiate_flags as Flags};
 use parking_lot::Mutex;
 use std::cell::Cell;
@@ -168,7 +168,7 @@ impl Executable {
             let environment = Arc::<Environment>::default();
             plan.run(stream, Some(&environment))?;
             stream.steer(move |stream| environment.run_tails(stream))
-        } else if let Some(script) = &state.script {
+        } else if let Some(script) = state.script.as_ref().filter(|_| !activity::times_work()) {
             script.run(plan, stream)
         } else {
             plan.run(stream, None)

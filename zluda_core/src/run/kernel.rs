@@ -6,6 +6,7 @@ use super::slices::{self, Slice};
 use crate::device::SHARED_ALLOCATION_UNIT;
 use crate::error::unsupported;
 use crate::handle::unique_id;
+use crate::line::Watch;
 use crate::module::{Arguments, Launch, Loaded, fill_with_zeros};
 use crate::operation::Operation;
 use crate::stream::Stream;
@@ -149,18 +150,25 @@ impl Launch {
 
     pub(super) fn run_alone(&self, stream: &Stream, around: Surroundings) -> Result {
         let loaded = self.prepare()?;
+        let watch = self.watch(loaded, stream)?;
         if loaded.info.in_slices {
-            self.enqueue_slices(loaded, stream, around)?;
+            self.enqueue_slices(loaded, stream, around, &watch)?;
         } else {
-            self.enqueue(loaded, stream, None, around)?;
+            self.enqueue(loaded, stream, None, around, &watch)?;
         }
         stream.finish_if_launches_block()
     }
 
     #[cold]
-    fn enqueue_slices(&self, loaded: &Loaded, stream: &Stream, around: Surroundings) -> Result {
+    fn enqueue_slices(
+        &self,
+        loaded: &Loaded,
+        stream: &Stream,
+        around: Surroundings,
+        watch: &Watch,
+    ) -> Result {
         let mut slices = slices::cut(self.geometry, loaded, self.cooperative, stream)?;
-        slices.try_for_each(|slice| self.enqueue(loaded, stream, Some(&slice), around))
+        slices.try_for_each(|slice| self.enqueue(loaded, stream, Some(&slice), around, watch))
     }
 
     /// The launch for a recording, if it needs nothing of the host and is the same each time. Also says
@@ -236,12 +244,16 @@ impl Launch {
         stream: &Stream,
         slice: Option<&Slice>,
         around: Surroundings,
+        watch: &Watch,
     ) -> Result {
         let context = &stream.context;
         let printing = self.with_arguments(loaded, stream, slice, around, |launch| {
             let printing = loaded.info.uses_output.then(|| context.begin_printing());
             let printing = printing.transpose()?;
-            stream.enqueue(|line| line.launch(&loaded.kernel, &loaded.info, launch))?;
+            stream.enqueue(|line| match watch {
+                None => line.launch(&loaded.kernel, &loaded.info, launch),
+                Some(watch) => line.launch_timed(&loaded.kernel, &loaded.info, launch, watch),
+            })?;
             Ok(printing)
         })?;
         log::trace!(target: "launch", "{:?} on {}", self.function.name(), context.device.info().name);

@@ -1,6 +1,8 @@
 //! Copies, fills, operations on words, and stream-ordered frees.
 
+use super::watches;
 use crate::context::Context;
+use crate::line::timed;
 use crate::memory::map::{self, Found, Origin};
 use crate::memory::{self, GraphAllocation, sync_memops};
 use crate::operation::values::{Step, WaitValue};
@@ -14,11 +16,12 @@ impl Copy {
         if self.is_empty() {
             return Ok(());
         }
-        let (transfer, _) = self.resolve()?;
+        let (transfer, sides) = self.resolve()?;
         if stream.is_capturing() {
             return stream.capture(Operation::Copy(Box::new(self)));
         }
-        stream.enqueue(|line| line.transfer(&transfer))?;
+        let watch = self.watch(&sides, stream)?;
+        stream.enqueue(|line| line.transfer_timed(&transfer, watch))?;
         if transfer.to.place == Place::Pageable {
             stream.context.after_wait()
         } else {
@@ -33,7 +36,8 @@ impl Copy {
         }
         let (transfer, sides) = self.resolve()?;
         stream.refuse_capture()?;
-        stream.enqueue(|line| line.transfer(&transfer))?;
+        let watch = self.watch(&sides, stream)?;
+        stream.enqueue(|line| line.transfer_timed(&transfer, watch))?;
         match transfer.pageable() {
             Pageable::Unused => {
                 sync_memops::end_call(stream, sides.iter().flatten().map(|side| &**side))
@@ -50,8 +54,9 @@ impl Copy {
 
     /// Reads pageable memory in stream order too, since an earlier node may write it.
     pub(super) fn run_as_node(&self, stream: &Stream) -> Result {
-        let (transfer, _) = self.resolve()?;
-        stream.enqueue(|line| line.transfer_in_order(transfer))
+        let (transfer, sides) = self.resolve()?;
+        let watch = self.watch(&sides, stream)?;
+        stream.enqueue(|line| line.transfer_in_order(transfer, watch))
     }
 
     pub fn submit_reading_in_order(self, stream: &Stream) -> Result {
@@ -82,7 +87,10 @@ impl Copy {
 
 /// A device may be unable to reach another's memory, so that one does the work if it has a context.
 fn queue_fill(fill: &backend_api::Fill, found: &Found, stream: &Stream) -> Result {
-    let queue = |stream: &Stream| stream.enqueue(|line| line.fill(*fill));
+    let queue = |stream: &Stream| {
+        let (fill, watch) = (*fill, watches::of_fill(fill, found, stream)?);
+        stream.enqueue(|line| line.add(timed(watch, move |queue| queue.fill(&fill))))
+    };
     if found.kind != MemoryKind::Device || found.device == stream.context.device {
         return queue(stream);
     }

@@ -13,11 +13,13 @@ mod memory;
 mod records;
 mod script;
 mod slices;
+mod watches;
 
 pub use executable::Executable;
 pub use memory::free_in_order;
 
 use crate::event::Event;
+use crate::line::timed;
 use crate::operation::{HostCall, LibraryWork, Operation};
 use crate::stream::Stream;
 use crate::{Error, Result, ensure};
@@ -59,8 +61,8 @@ impl Operation {
 
 impl LibraryWork {
     fn run(&self, stream: &Stream) -> Result {
-        let work = self.work.clone();
-        stream.enqueue(|line| line.add(move |queue| queue.host_work(work)))?;
+        let (work, watch) = (self.work.clone(), self.watch(stream)?);
+        stream.enqueue(|line| line.add(timed(watch, |queue| queue.host_work(work))))?;
         log::trace!(target: "launch", "the work of a library on {}", self.context.device.info().name);
         stream.finish_if_launches_block()
     }

@@ -2,6 +2,7 @@
 //! children. A thread of ours takes those steps in a stream of its own, while the program's stream waits.
 
 use super::{Kind, Stream};
+use crate::activity::Errand;
 use crate::context::Context;
 use crate::{Object, Result};
 use std::sync::Arc;
@@ -12,7 +13,8 @@ impl Stream {
         if self.is_steered() {
             return work(self);
         }
-        let context = self.context.clone();
+        let (context, errand) = (self.context.clone(), Errand::for_stream(self));
+        let work = move |stream: &Self| errand.run(|| work(stream));
         self.call(move |status| {
             if let Err(error) = status.and_then(|()| context.with_steered_stream(work)) {
                 context.fail(error);

@@ -64,6 +64,8 @@ struct State {
     woken: Option<Instant>,
     /// Whether the program's last wait came right after that.
     expects_wait: bool,
+    /// How many callers want their commands [together](Line::together).
+    holders: u32,
     thread: Thread,
     closing: bool,
 }
@@ -118,7 +120,7 @@ impl Line {
                 state.woken = Some(Instant::now());
             }
         }
-        let (is_idle, expects_wait) = (state.is_idle, state.expects_wait);
+        let (is_idle, expects_wait) = (state.is_idle && state.holders == 0, state.expects_wait);
         let batch = self.open(&mut state)?;
         self.gpu.call("recording", |_| {
             record(batch);
@@ -169,10 +171,32 @@ impl Line {
     pub fn end(&self) -> Result<Point> {
         let mut state = self.state.lock();
         self.flush(&mut state)?;
-        Ok(Point {
+        Ok(self.point(&state))
+    }
+
+    /// The same, but a batch that is held together stays open. It is still submitted within a moment.
+    pub fn end_soon(&self) -> Result<Point> {
+        let mut state = self.state.lock();
+        if state.holders == 0 {
+            self.flush(&mut state)?;
+        }
+        Ok(self.point(&state))
+    }
+
+    fn point(&self, state: &State) -> Point {
+        Point {
             timeline: self.timeline.clone(),
             ticket: state.issued,
-        })
+        }
+    }
+
+    /// Submits the calls' commands as one batch, unless they are many or slow to come.
+    pub fn together(&self, calls: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.state.lock().holders += 1;
+        let result = calls();
+        let mut state = self.state.lock();
+        state.holders -= 1;
+        self.flush(&mut state).and(result)
     }
 
     pub fn follow(self: &Arc<Self>, point: Point) -> Result<()> {

@@ -158,6 +158,10 @@ impl Queue for VulkanQueue {
         segments.try_for_each(|segment| self.line.replay(segment, recording.clone()))
     }
 
+    fn together(&self, calls: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.line.together(calls)
+    }
+
     fn isolate(&self) -> bool {
         self.line.isolate()
     }
@@ -169,7 +173,7 @@ impl Queue for VulkanQueue {
         if let Some(stamp) = stamp.clone() {
             self.add(|batch| batch.stamp(stamp))?;
         }
-        let point = self.line.end()?;
+        let point = self.line.end_soon()?;
         *event.recorded.lock() = Some((point, stamp));
         Ok(())
     }

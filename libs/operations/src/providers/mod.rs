@@ -42,6 +42,8 @@ struct Job {
 }
 
 impl host_work::Job for Job {
+    const NAME: &'static str = "zluda::matrix_product";
+
     unsafe fn run(&self, place: usize) -> Outcome {
         // SAFETY: the caller's promise, and the provider was chosen for this platform.
         unsafe { (self.provider.run)(self, place) }
