@@ -7,8 +7,8 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 use xtask_tools::{
-    CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, CUDNN, CUFFT, OLDEST_COMGR, PYTHON, Toolset, root,
-    target_dir, xtask,
+    CUBLAS_12, CUBLAS_13, CUDA_12, CUDA_13, CUDNN, CUFFT, CUPTI, OLDEST_COMGR, PYTHON, Toolset,
+    root, target_dir, xtask,
 };
 
 pub const KNOWN_FAILURES: &str = "tests/known-failures.txt";
@@ -166,13 +166,14 @@ fn runner(args: &Args) -> Result<Command> {
     Ok(command)
 }
 
-/// Lets the runner's compiler find NVIDIA's cuBLAS, and the headers of cuDNN and cuFFT with our libraries.
+/// Lets the runner's compiler find NVIDIA's cuBLAS, and the headers of cuDNN, cuFFT and CUPTI with our libraries.
 pub fn build_with(runner: &mut Command, cublas: &Toolset) -> Result<()> {
     let folder = cublas.prefix()?.join("targets/x86_64-linux");
     let headers = [
         folder.join("include"),
         CUDNN.prefix()?.join("include"),
         CUFFT.prefix()?.join("targets/x86_64-linux/include"),
+        CUPTI.prefix()?.join("targets/x86_64-linux/include"),
     ];
     let libraries = [folder.join("lib"), target_dir().join("dist/lib")];
     runner.env("CPATH", env::join_paths(headers)?);

@@ -22,7 +22,7 @@ const KIT_RUNS: &[&str] = &[
     "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
 ];
 
-/// These devices are slow to compile for, so they run only the libraries' programs that bring new kernels.
+/// These devices are slow to compile for, so they run only the libraries' programs that bring new kernels or times.
 const SLOW_DEVICES: &[&str] = &[
     "gfx1200",
     #[cfg(target_arch = "x86_64")]
@@ -31,7 +31,7 @@ const SLOW_DEVICES: &[&str] = &[
 ];
 const QUICK_LIBRARIES: &str = "libraries/cublas_factorisations \
     libraries/cublas_handles libraries/cublas_products libraries/cublaslt libraries/cudnn_convolutions \
-    libraries/cudnn_layers";
+    libraries/cudnn_layers libraries/cupti";
 
 pub fn run() -> Result<()> {
     dist::build()?;

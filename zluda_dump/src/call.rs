@@ -1,7 +1,8 @@
 //! Times one call and records it.
 
 use crate::format::{Format, Text};
-use crate::{os, tracer};
+use crate::{tracer, work};
+use cuda_private::activity::system_thread;
 use cuda_types::{CUerror, CUresult};
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -56,11 +57,12 @@ pub fn trace(
                 subject: call.subject.as_deref(),
                 result: &shown.text,
                 outcome: call.outcome,
-                thread: os::thread_id(),
+                thread: system_thread().into(),
                 start,
                 duration,
             })
         });
+        work::catch_up_after(function);
     }));
     result
 }

@@ -6,10 +6,16 @@ pub use crate::exports::no_hooks::*;
 
 use crate::call::Call;
 use crate::exports::{arguments, traced_address};
-use crate::{kernels, modules, peek, tables, tracer};
+use crate::{kernels, modules, peek, tables, tracer, work};
 use cuda_types::*;
 use std::ffi::c_void;
 use trace_folder::Outcome;
+
+pub fn cuInit(call: &mut Call, _: arguments::cuInit) {
+    if call.result.is_ok() {
+        work::start();
+    }
+}
 
 pub fn cuGetProcAddress(
     call: &mut Call,

@@ -13,6 +13,7 @@ mod os;
 mod peek;
 mod tables;
 mod tracer;
+mod work;
 
 #[rustfmt::skip]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks)]

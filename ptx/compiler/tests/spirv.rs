@@ -268,9 +268,9 @@ fn shared_memory_that_overflows_is_tested_once_for_a_vector() {
         let is_fast = text.contains("OpTypePointer Workgroup");
         (text.matches("OpBranchConditional").count(), is_fast)
     };
-    assert_eq!(tests("r3", nvidia()), (0, true));
-    assert_eq!(tests("r3+40000", nvidia()), (0, false));
-    assert_eq!(tests("r0", nvidia()), (1, true));
+    assert_eq!(tests("r3", VulkanTarget::typical()), (0, true));
+    assert_eq!(tests("r3+40000", VulkanTarget::typical()), (0, false));
+    assert_eq!(tests("r0", VulkanTarget::typical()), (1, true));
     assert_eq!(tests("r0", software()), (0, false));
 }
 

@@ -30,10 +30,10 @@ impl Device<'_> {
     }
 
     /// The workgroup memory for a block whose shared memory overflows. Lavapipe's is no faster than a
-    /// buffer, so tests of addresses would be wasted there.
+    /// buffer, and NVIDIA's is the cache that serves the buffer too. Tests of addresses only cost time there.
     pub fn fast_shared_bytes(self) -> u32 {
         match self.is_block_in_step() {
-            _ if self.0.is_lavapipe => 0,
+            _ if self.0.is_lavapipe || self.0.estimates == Estimates::Nvidia => 0,
             true => (self.0.shared_bytes).saturating_sub(crate::prepare::exchange::MOST_BYTES),
             false => self.0.shared_bytes,
         }

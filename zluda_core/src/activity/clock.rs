@@ -13,19 +13,19 @@ const SLACK_DIVISOR: i64 = 10_000;
 /// When a piece of work started and ended.
 ///
 /// - `last_start`: when the work before it started, and how much later this did by the device's clock.
-/// - `submitted`: when the device was given it.
+/// - `ready`: when the device had been given it, and its stream was free.
 /// - `ended`: between the last look that found it unfinished and the first that did not.
 pub(super) fn place(
     last_start: Option<(u64, i64)>,
     duration: u64,
-    submitted: u64,
+    ready: u64,
     ended: RangeInclusive<u64>,
 ) -> [u64; 2] {
     let shortened = |time: i64| time - time / SLACK_DIVISOR;
     let duration = shortened(duration as i64) as u64;
     let by_device = |(time, distance): (u64, i64)| time.saturating_add_signed(shortened(distance));
     let latest = ended.end().saturating_sub(duration);
-    let earliest = submitted.max(ended.start().saturating_sub(duration));
+    let earliest = ready.max(ended.start().saturating_sub(duration));
     let start = last_start.map_or(0, by_device).min(latest).max(earliest);
     [start, start + duration]
 }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_millis(1);
+/// The host may learn of an end this many nanoseconds after it.
+const LATE_NEWS: u64 = 500_000;
 
 struct Pending {
     name: String,
@@ -36,8 +38,18 @@ static WAITING: Mutex<Waiting> = Mutex::new(Waiting {
     streams: BTreeMap::new(),
     has_thread: false,
 });
-/// For each device, the last work that was reported and when it started. It is held while reporting.
-static LAST: Mutex<BTreeMap<u32, (Arc<Stopwatch>, u64)>> = Mutex::new(BTreeMap::new());
+/// It is held while reporting.
+static REPORTED: Mutex<Reported> = Mutex::new(Reported {
+    last: BTreeMap::new(),
+    ends: BTreeMap::new(),
+});
+
+struct Reported {
+    /// For each device, its last work and when that started.
+    last: BTreeMap<u32, (Arc<Stopwatch>, u64)>,
+    /// For each stream that has more work, when its last ended.
+    ends: BTreeMap<u64, u64>,
+}
 
 impl Stream {
     /// A stopwatch for the line to run around this work, if an observer wants it.
@@ -99,18 +111,21 @@ pub fn collect() {
     if driver::get().is_err() {
         return;
     }
-    let mut last = LAST.lock();
+    let Reported { last, ends } = &mut *REPORTED.lock();
     let (mut ended, now) = (take_ended(), steady_time());
     // Neighbours in time give each other's distance most exactly.
     ended.sort_by_key(|it| it.watch.submitted());
     for pending in ended {
         let before = last.get(&pending.device);
         // Work that a fault has dropped or cut short has no time.
-        if let Some([start, end]) = pending.times(before, now) {
+        if let Some([start, end]) = pending.times(before, ends.get(&pending.stream), now) {
+            ends.insert(pending.stream, end);
             pending.report(start, end);
             last.insert(pending.device, (pending.watch, start));
         }
     }
+    let waiting = WAITING.lock();
+    ends.retain(|stream, _| waiting.streams.contains_key(stream));
 }
 
 /// It holds no lock while it asks the devices, so launches go on.
@@ -150,7 +165,12 @@ impl Pending {
         !is_running
     }
 
-    fn times(&self, before: Option<&(Arc<Stopwatch>, u64)>, now: u64) -> Option<[u64; 2]> {
+    fn times(
+        &self,
+        before: Option<&(Arc<Stopwatch>, u64)>,
+        stream_free: Option<&u64>,
+        now: u64,
+    ) -> Option<[u64; 2]> {
         let nanoseconds =
             |from: &dyn Event, to: &dyn Event| Some(to.since(from).ok()?.as_nanos() as i64);
         let (submitted, start) = (self.watch.submitted()?, &*self.watch.start);
@@ -160,8 +180,13 @@ impl Pending {
                 later => Some((*time, later)),
             });
         let duration = nanoseconds(start, &*self.watch.end)? as u64;
-        let ended = self.last_seen_running..=now;
-        Some(clock::place(last_start, duration, submitted, ended))
+        let ended = self.last_seen_running.saturating_sub(LATE_NEWS)..=now;
+        Some(clock::place(
+            last_start,
+            duration,
+            submitted.max(*stream_free.unwrap_or(&0)),
+            ended,
+        ))
     }
 
     fn report(&self, start: u64, end: u64) {

@@ -5,9 +5,11 @@
 #![forbid(unsafe_code)]
 
 mod summary;
+mod work;
 mod writer;
 
 pub use summary::{Summary, finish};
+pub use work::{Work, WorkKind};
 pub use writer::{Call, Writer};
 
 use serde::{Deserialize, Serialize};
@@ -25,7 +27,12 @@ const TIMELINE: &str = "timeline.json";
 const MODULES: &str = "modules";
 
 const FORMAT: &str = "zluda-trace";
-const VERSION: u32 = 1;
+/// Version 1 is the same without the device's work.
+const VERSION: u32 = 2;
+
+fn microseconds(time: std::time::Duration) -> f64 {
+    time.as_nanos() as f64 / 1e3
+}
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -39,10 +46,12 @@ impl Manifest {
     fn read(folder: &Path) -> io::Result<Self> {
         let manifest = serde_json::from_slice(&fs::read(folder.join(MANIFEST))?).ok();
         manifest
-            .filter(|manifest: &Self| manifest.format == FORMAT && manifest.version == VERSION)
+            .filter(|manifest: &Self| {
+                manifest.format == FORMAT && (1..=VERSION).contains(&manifest.version)
+            })
             .ok_or_else(|| {
                 io::Error::other(format!(
-                    "its {MANIFEST} is not that of a trace of version {VERSION}"
+                    "its {MANIFEST} is not that of a trace of version {VERSION} or earlier"
                 ))
             })
     }
@@ -158,6 +167,35 @@ mod tests {
         let timeline = fs::read(folder.path().join(TIMELINE)).unwrap();
         let events: Vec<serde_json::Value> = serde_json::from_slice(&timeline).unwrap();
         assert_eq!(events.len(), 4);
+    }
+
+    #[test]
+    fn the_devices_work_is_summed_up_by_time_also_in_an_old_trace() {
+        let folder = tempfile::tempdir().unwrap();
+        record(
+            folder.path(),
+            &[("cuInit", "CUDA_SUCCESS", Outcome::Normal)],
+        );
+        let old = r#"{"format": "zluda-trace", "version": 1, "start_microseconds": 0}"#;
+        fs::write(folder.path().join(MANIFEST), old).unwrap();
+        let writer = Writer::open(folder.path()).unwrap();
+        for (name, milliseconds) in [("quick", 1), ("_Z4slowPi", 5), ("quick", 2)] {
+            let work = Work {
+                kind: WorkKind::Kernel,
+                name,
+                details: "",
+                device: 0,
+                stream: milliseconds,
+                start: SystemTime::now(),
+                duration: Duration::from_millis(milliseconds),
+                call: Some((1, SystemTime::now())),
+            };
+            writer.record_work(&work).unwrap();
+        }
+        let summary = finish(folder.path()).unwrap();
+        let rows = "        1  _Z4slowPi (5.0ms)\n        2  quick (3.0ms)\n";
+        assert!(summary.to_string().ends_with(rows), "{summary}");
+        assert_eq!(summary.calls(), 1);
     }
 
     #[test]

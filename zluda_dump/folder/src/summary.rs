@@ -1,3 +1,4 @@
+use crate::work::WorkEvent;
 use crate::{Event, Manifest, Outcome, TIMELINE};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 const MOST_ROWS: usize = 20;
 const BUSIEST: usize = 8;
+const LONGEST_NAME: usize = 160;
 const LONGEST_SUBJECT: usize = 80;
 
 #[derive(Default)]
@@ -15,6 +17,8 @@ pub struct Summary {
     /// By kind and description.
     trouble: BTreeMap<(Outcome, String), Trouble>,
     functions: BTreeMap<String, Total>,
+    /// The device's, by a kernel's name or the kind of copy.
+    work: BTreeMap<String, Total>,
 }
 
 struct Trouble {
@@ -28,6 +32,13 @@ struct Total {
     microseconds: f64,
 }
 
+impl Total {
+    fn add(&mut self, microseconds: f64) {
+        self.calls += 1;
+        self.microseconds += microseconds;
+    }
+}
+
 /// Sums up a trace whose program has ended, and closes its timeline's list, which makes it strict JSON.
 pub fn finish(folder: &Path) -> io::Result<Summary> {
     Manifest::read(folder)?;
@@ -36,21 +47,21 @@ pub fn finish(folder: &Path) -> io::Result<Summary> {
         folder.join(TIMELINE).with_extension("partial"),
     );
     let mut output = BufWriter::new(File::create(&closed)?);
-    let mut summary = Summary::default();
+    let (mut summary, mut separator) = (Summary::default(), &b"\n"[..]);
     output.write_all(b"[")?;
     for line in BufReader::new(File::open(&path)?).split(b'\n') {
         let line = line?;
         let line = line.strip_suffix(b",").unwrap_or(&line);
         // A line that does not parse is a bracket, or was cut short by a full disk.
         if let Ok(event) = serde_json::from_slice(line) {
-            output.write_all(if summary.functions.is_empty() {
-                b"\n"
-            } else {
-                b",\n"
-            })?;
-            output.write_all(line)?;
             summary.add(event);
+        } else if let Ok(WorkEvent { name, dur, .. }) = serde_json::from_slice(line) {
+            summary.work.entry(name).or_default().add(dur);
+        } else if serde_json::from_slice::<serde_json::Map<_, _>>(line).is_err() {
+            continue;
         }
+        output.write_all(std::mem::replace(&mut separator, b",\n"))?;
+        output.write_all(line)?;
     }
     output.write_all(b"\n]\n")?;
     output.flush()?;
@@ -79,9 +90,7 @@ impl Summary {
             };
             self.trouble.entry((event.cat, what)).or_insert(first).calls += 1;
         }
-        let total = self.functions.entry(event.name).or_default();
-        total.calls += 1;
-        total.microseconds += event.dur;
+        self.functions.entry(event.name).or_default().add(event.dur);
     }
 
     /// In the order in which things went wrong, since the first is usually the cause of the rest.
@@ -132,13 +141,25 @@ impl fmt::Display for Summary {
             "Looked up and not found (harmless unless needed)",
         )?;
 
-        let mut functions: Vec<_> = self.functions.iter().collect();
-        functions.sort_by(|a, b| b.1.microseconds.total_cmp(&a.1.microseconds));
         writeln!(f, "Most time, of {} calls in all:", self.calls())?;
-        for (name, total) in functions.iter().take(BUSIEST) {
-            let time = Duration::try_from_secs_f64(total.microseconds / 1e6).unwrap_or_default();
-            writeln!(f, "{:9}  {name} ({time:.1?})", total.calls)?;
+        busiest(f, &self.functions)?;
+        if !self.work.is_empty() {
+            let all = duration(self.work.values().map(|it| it.microseconds).sum());
+            writeln!(f, "Most time on the device, of {all:.1?} in all:")?;
         }
-        Ok(())
+        busiest(f, &self.work)
     }
+}
+
+fn duration(microseconds: f64) -> Duration {
+    Duration::try_from_secs_f64(microseconds / 1e6).unwrap_or_default()
+}
+
+fn busiest(f: &mut fmt::Formatter<'_>, totals: &BTreeMap<String, Total>) -> fmt::Result {
+    let mut rows = Vec::from_iter(totals);
+    rows.sort_by(|a, b| b.1.microseconds.total_cmp(&a.1.microseconds));
+    rows.iter().take(BUSIEST).try_for_each(|(name, total)| {
+        let time = duration(total.microseconds);
+        writeln!(f, "{:9}  {name:.LONGEST_NAME$} ({time:.1?})", total.calls)
+    })
 }

@@ -1,9 +1,14 @@
-use crate::{Details, Event, FORMAT, LOG, MANIFEST, MODULES, Manifest, Outcome, TIMELINE, VERSION};
+use crate::{
+    Details, Event, FORMAT, LOG, MANIFEST, MODULES, Manifest, Outcome, TIMELINE, VERSION, Work,
+    microseconds,
+};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// A call that has returned. Its texts hold no line breaks.
@@ -24,6 +29,9 @@ pub struct Writer {
     log: File,
     timeline: File,
     next_module: AtomicU32,
+    next_arrow: AtomicU32,
+    /// The streams whose tracks have been named.
+    tracks: Mutex<BTreeSet<u64>>,
 }
 
 impl Writer {
@@ -63,6 +71,8 @@ impl Writer {
             log,
             timeline,
             next_module: AtomicU32::new(1),
+            next_arrow: AtomicU32::new(1),
+            tracks: Mutex::default(),
         })
     }
 
@@ -86,7 +96,6 @@ impl Writer {
         );
         (&self.log).write_all(line.as_bytes())?;
 
-        let microseconds = |time: Duration| time.as_nanos() as f64 / 1e3;
         let mut line = serde_json::to_vec(&Event {
             ph: 'X',
             name: function,
@@ -103,6 +112,16 @@ impl Writer {
         })?;
         line.extend(b",\n");
         (&self.timeline).write_all(&line)
+    }
+
+    pub fn record_work(&self, work: &Work<'_>) -> io::Result<()> {
+        let mut tracks = self.tracks.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = tracks.insert(work.stream).then(|| work.track_name());
+        let time =
+            |time: SystemTime| microseconds(time.duration_since(self.start).unwrap_or_default());
+        let events = work.events(self.next_arrow.fetch_add(1, Relaxed), time);
+        let lines = String::from_iter(name.iter().chain(&events).map(|it| format!("{it},\n")));
+        (&self.timeline).write_all(lines.as_bytes())
     }
 
     /// Gives the new file's path within the folder.

@@ -1,10 +1,5 @@
 use std::ffi::c_void;
 
-pub fn thread_id() -> u64 {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::gettid() as u64 }
-}
-
 /// Reads this process's memory through the OS, so that a bad address fails instead of crashing.
 pub fn read_memory(address: usize, into: &mut [u8]) -> bool {
     let local = libc::iovec {

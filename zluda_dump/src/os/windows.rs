@@ -1,7 +1,6 @@
 // SAFETY: these are their signatures in kernel32.
 unsafe extern "system" {
     safe fn GetCurrentProcess() -> isize;
-    safe fn GetCurrentThreadId() -> u32;
     fn ReadProcessMemory(
         process: isize,
         from: usize,
@@ -9,10 +8,6 @@ unsafe extern "system" {
         bytes: usize,
         read: *mut usize,
     ) -> i32;
-}
-
-pub fn thread_id() -> u64 {
-    GetCurrentThreadId().into()
 }
 
 /// Reads this process's memory through the OS, so that a bad address fails instead of crashing.

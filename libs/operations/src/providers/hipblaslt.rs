@@ -326,6 +326,8 @@ impl Question for Call {
 struct Multiplication(Call, Algorithm);
 
 impl Job for Multiplication {
+    const NAME: &'static str = "zluda::hipblaslt_product";
+
     unsafe fn run(&self, stream: usize) -> Outcome {
         let (Self(call, algorithm), handles) = (self, HANDLES.lock());
         let (Some(&handle), Some((product, [of_a, of_b, of_c, of_d]))) =

@@ -269,6 +269,8 @@ impl Question for Call {
 struct Run(Call, u64);
 
 impl Job for Run {
+    const NAME: &'static str = "zluda::miopen_convolution";
+
     unsafe fn run(&self, stream: usize) -> Outcome {
         let (
             Self(

@@ -44,6 +44,8 @@ pub trait Question: Copy + 'static {
 struct Search<Q>(Q);
 
 impl<Q: Question> Job for Search<Q> {
+    const NAME: &'static str = "zluda::search";
+
     unsafe fn run(&self, _stream: usize) -> Outcome {
         let (found, mut known) = (self.0.find(), Q::answers().lock());
         if known.len() == MOST_SHAPES {

@@ -52,7 +52,8 @@ fn a_killed_program_loses_no_finished_call() {
     );
     assert_eq!(read("modules/0001.ptx"), robustness::PTX.to_str().unwrap());
     let events: Vec<serde_json::Value> = serde_json::from_str(&read("timeline.json")).unwrap();
-    assert_eq!(events.len(), log.lines().count());
+    let calls = events.iter().filter(|it| it["args"]["result"].is_string());
+    assert_eq!(calls.count(), log.lines().count());
 }
 
 #[test]
@@ -77,6 +78,20 @@ fn the_kit_gives_the_same_output_under_the_tracer() {
         "saved as modules/0001.ptx",
     ] {
         assert!(log.contains(expected), "no {expected}");
+    }
+    let timeline = fs::read_to_string(folder.join("timeline.json")).unwrap();
+    let events: Vec<serde_json::Value> = serde_json::from_str(&timeline).unwrap();
+    let is_reversal =
+        |it: &&serde_json::Value| it["cat"] == "kernel" && it["name"] == "_Z7reversePji";
+    let reversals = Vec::from_iter(events.iter().filter(is_reversal));
+    assert_eq!(reversals.len(), 4);
+    for kernel in reversals {
+        assert!(kernel["dur"].as_f64().unwrap() > 0.0);
+        for phase in ["M", "f"] {
+            let is_on_track =
+                |it: &serde_json::Value| ["pid", "tid"].iter().all(|key| it[key] == kernel[key]);
+            assert!(events.iter().any(|it| it["ph"] == phase && is_on_track(it)));
+        }
     }
 }
 

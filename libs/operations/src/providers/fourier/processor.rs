@@ -106,6 +106,8 @@ impl Job {
 }
 
 impl host_work::Job for Job {
+    const NAME: &'static str = "zluda::fourier_transform";
+
     unsafe fn run(&self, place: usize) -> Outcome {
         let edge = |part: usize| self.sweep.line_count() as usize * part / self.parts as usize;
         let run = match self.sweep.reals {

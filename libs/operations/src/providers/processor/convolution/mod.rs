@@ -75,6 +75,8 @@ impl Job {
 }
 
 impl host_work::Job for Job {
+    const NAME: &'static str = "zluda::convolution";
+
     unsafe fn run(&self, place: usize) -> Outcome {
         let (it, [down, across, of_groups]) = (&self.correlation, self.cuts);
         let size = self.sides.map(|role| match role {
