@@ -17,3 +17,21 @@
 #include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 #include <cupti_version.h>
+
+/* These are in NVIDIA's library but not in its headers. They are only ever refused. */
+CUptiResult cuptiActivityEnableBufferSummary(void);
+CUptiResult cuptiActivityEnableRawTimestamps(void);
+CUptiResult cuptiDisableLibcuda(void);
+CUptiResult cuptiDisableNonOverlappingMode(void);
+CUptiResult cuptiEnableCigMode(void);
+CUptiResult cuptiEnableNonOverlappingMode(void);
+CUptiResult cuptiGetGlobalCallbackState(void);
+CUptiResult cuptiGetNumContexts(void);
+CUptiResult cuptiGetRecommendedBufferSize(void);
+CUptiResult cuptiNvtxExtensionInitialize(void);
+CUptiResult cuptiNvtxInitialize(void);
+CUptiResult cuptiNvtxInitialize2(void);
+CUptiResult cuptiOpenACCInitialize(void);
+CUptiResult cuptiOpenMpInitialize(void);
+CUptiResult cuptiOpenMpInitialize_v2(void);
+CUptiResult cuptiStateQuery(void);

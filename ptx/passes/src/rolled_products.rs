@@ -1,5 +1,5 @@
 //! Turns runs of matrix products into loops, for a target where each would be hundreds of instructions and
-//! several barriers. Its driver would compile a kernel of attention for hours.
+//! several barriers. Its driver would take many minutes to compile a kernel of attention.
 //!
 //! A run's fragments lie in local memory, and each iteration picks the places of one product's and multiplies them
 //! in the portable form.
@@ -32,9 +32,7 @@ struct Run {
     /// For each product, the offsets of A, B, C and D.
     steps: Vec<[u32; 4]>,
     inputs: Vec<(Vec<Value>, u32)>,
-    /// The offset of D, by the product.
-    sums: FxHashMap<Value, u32>,
-    /// The offset of each register of those.
+    /// The offset of each register of their sums.
     results: FxHashMap<Value, u32>,
     /// Pure instructions that need those, and are put off with them.
     followers: FxHashSet<Value>,
@@ -52,10 +50,27 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
     Ok(())
 }
 
+/// Each with its index.
+fn results_of_products(function: &Function) -> FxHashMap<Value, Vec<(Value, u16)>> {
+    let mut results: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for (value, inst) in function.insts() {
+        if let Op::Result(index) = inst.op
+            && matches!(function[inst.args[0]].op, Op::Matrix(_))
+        {
+            results
+                .entry(inst.args[0])
+                .or_default()
+                .push((value, index));
+        }
+    }
+    results
+}
+
 fn roll(function: &mut Function) {
     simplify(function);
     let (room, uses) = (function.add_scratch(ROOM), function.use_counts());
-    let blocks = function.blocks.keys();
+    let (blocks, results) = (function.blocks.keys(), results_of_products(function));
+    let is_result = FxHashSet::from_iter(results.values().flatten().map(|it| it.0));
     Builder::edit(function, |b| {
         for block in blocks {
             let insts = std::mem::take(&mut b.function_mut()[block].insts);
@@ -69,11 +84,15 @@ fn roll(function: &mut Function) {
                         if !run.takes(product, &inst.args) {
                             std::mem::take(&mut run).finish(b, room);
                         }
-                        run.add(value, product, &inst.args, &uses);
+                        let sums = run.add(product, &inst.args, &uses);
+                        let offset =
+                            |index: u16| sums + u32::from(index) * product.d.register().bytes();
+                        let own = results.get(&value).into_iter().flatten();
+                        run.results
+                            .extend(own.map(|&(result, index)| (result, offset(index))));
                     }
-                    Op::Result(index) if let Some(&sums) = run.sums.get(&inst.args[0]) => {
-                        (run.results).insert(value, sums + u32::from(index) * inst.ty.bytes());
-                    }
+                    // The end of its product's run places it, and may have already.
+                    _ if is_result.contains(&value) => {}
                     // It would be a barrier, and there is no store for it to order.
                     CONVERGE if has_converged => {}
                     op if op.is_pure() && run.makes_any(&inst.args) => {
@@ -106,7 +125,7 @@ impl Run {
         let start = *self.results.get(&registers[0])?;
         let mut offsets = (start..).step_by(ty.bytes() as usize).zip(registers);
         let is_in_order = offsets.all(|(at, it)| self.results.get(it) == Some(&at));
-        (is_in_order && self.sums.values().any(|&it| it == start)).then_some(start)
+        (is_in_order && self.steps.iter().any(|it| it[3] == start)).then_some(start)
     }
 
     fn takes(&self, product: MatrixProduct, args: &[Value]) -> bool {
@@ -134,7 +153,8 @@ impl Run {
         offset
     }
 
-    fn add(&mut self, value: Value, kind: MatrixProduct, args: &[Value], uses: &Table<Value, u32>) {
+    /// Gives the offset of its D.
+    fn add(&mut self, kind: MatrixProduct, args: &[Value], uses: &Table<Value, u32>) -> u32 {
         let [a, b, c] = kind.operands(args);
         let [at_a, at_b] = [(a, kind.a), (b, kind.b)].map(|(it, of)| self.input(it, of.register()));
         let earlier = self.earlier(c, kind.c.register());
@@ -149,7 +169,7 @@ impl Run {
         };
         self.kind = Some(kind);
         self.steps.push([at_a, at_b, at_c, at_d]);
-        self.sums.insert(value, at_d);
+        at_d
     }
 
     fn finish(self, b: &Builder, room: Slot) {

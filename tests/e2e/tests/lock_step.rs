@@ -29,3 +29,8 @@ fn an_access_that_no_thread_reaches_is_not_made() {
 fn each_conversion_rounds() {
     assert!(passes("conversions"));
 }
+
+#[test]
+fn many_products_run_in_loops() {
+    assert!(passes("many_products"));
+}

@@ -18,6 +18,7 @@ unsafe extern "system" {
     fn cuptiActivityEnableAllSyncRecords(enable: u8) -> CUptiResult;
     fn cuptiActivityEnableAllocationSource(enable: u8) -> CUptiResult;
     fn cuptiActivityEnableAndDump(kind: CUpti_ActivityKind) -> CUptiResult;
+    fn cuptiActivityEnableBufferSummary() -> CUptiResult;
     fn cuptiActivityEnableContext(
         context: CUcontext,
         kind: CUpti_ActivityKind,
@@ -28,6 +29,7 @@ unsafe extern "system" {
     fn cuptiActivityEnableHWTrace(enable: u8) -> CUptiResult;
     fn cuptiActivityEnableLatencyTimestamps(enable: u8) -> CUptiResult;
     fn cuptiActivityEnableLaunchAttributes(enable: u8) -> CUptiResult;
+    fn cuptiActivityEnableRawTimestamps() -> CUptiResult;
     fn cuptiActivityEnableRuntimeApi(cbid: CUpti_CallbackId, enable: u8) -> CUptiResult;
     fn cuptiActivityFlush(context: CUcontext, streamId: u32, flag: u32) -> CUptiResult;
     fn cuptiActivityFlushAll(flag: u32) -> CUptiResult;
@@ -112,6 +114,8 @@ unsafe extern "system" {
         mode: *mut CUpti_DeviceVirtualizationMode,
     ) -> CUptiResult;
     fn cuptiDisableKernelReplayMode(context: CUcontext) -> CUptiResult;
+    fn cuptiDisableLibcuda() -> CUptiResult;
+    fn cuptiDisableNonOverlappingMode() -> CUptiResult;
     fn cuptiEnableAllDomains(
         enable: u32,
         subscriber: CUpti_SubscriberHandle,
@@ -122,12 +126,14 @@ unsafe extern "system" {
         domain: CUpti_CallbackDomain,
         cbid: CUpti_CallbackId,
     ) -> CUptiResult;
+    fn cuptiEnableCigMode() -> CUptiResult;
     fn cuptiEnableDomain(
         enable: u32,
         subscriber: CUpti_SubscriberHandle,
         domain: CUpti_CallbackDomain,
     ) -> CUptiResult;
     fn cuptiEnableKernelReplayMode(context: CUcontext) -> CUptiResult;
+    fn cuptiEnableNonOverlappingMode() -> CUptiResult;
     fn cuptiEnumEventDomains(
         arraySizeBytes: *mut usize,
         domainArray: *mut CUpti_EventDomainID,
@@ -242,12 +248,15 @@ unsafe extern "system" {
         result: CUptiResult,
         str_: *mut *const ::core::ffi::c_char,
     ) -> CUptiResult;
+    fn cuptiGetGlobalCallbackState() -> CUptiResult;
     fn cuptiGetGraphExecId(graphExec: CUgraphExec, pId: *mut u32) -> CUptiResult;
     fn cuptiGetGraphId(graph: CUgraph, pId: *mut u32) -> CUptiResult;
     fn cuptiGetGraphNodeId(node: CUgraphNode, nodeId: *mut u64) -> CUptiResult;
     fn cuptiGetLastError() -> CUptiResult;
+    fn cuptiGetNumContexts() -> CUptiResult;
     fn cuptiGetNumEventDomains(numDomains: *mut u32) -> CUptiResult;
     fn cuptiGetNumMetrics(numMetrics: *mut u32) -> CUptiResult;
+    fn cuptiGetRecommendedBufferSize() -> CUptiResult;
     fn cuptiGetResultString(
         result: CUptiResult,
         str_: *mut *const ::core::ffi::c_char,
@@ -334,6 +343,12 @@ unsafe extern "system" {
         propValueArray: *mut u64,
         metricValue: *mut CUpti_MetricValue,
     ) -> CUptiResult;
+    fn cuptiNvtxExtensionInitialize() -> CUptiResult;
+    fn cuptiNvtxInitialize() -> CUptiResult;
+    fn cuptiNvtxInitialize2() -> CUptiResult;
+    fn cuptiOpenACCInitialize() -> CUptiResult;
+    fn cuptiOpenMpInitialize() -> CUptiResult;
+    fn cuptiOpenMpInitialize_v2() -> CUptiResult;
     fn cuptiPCSamplingDisable(
         pParams: *mut CUpti_PCSamplingDisableParams,
     ) -> CUptiResult;
@@ -552,6 +567,7 @@ unsafe extern "system" {
         mode: CUpti_EventCollectionMode,
     ) -> CUptiResult;
     fn cuptiSetThreadIdType(type_: CUpti_ActivityThreadIdType) -> CUptiResult;
+    fn cuptiStateQuery() -> CUptiResult;
     fn cuptiSubscribe(
         subscriber: *mut CUpti_SubscriberHandle,
         callback: CUpti_CallbackFunc,

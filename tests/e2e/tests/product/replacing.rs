@@ -7,13 +7,14 @@ use std::path::Path;
 use xtask_tools::dist;
 
 /// A function of each library that we replace, by the start of its name.
-const FUNCTIONS: [(&str, &str); 6] = [
+const FUNCTIONS: [(&str, &str); 7] = [
     ("libcuda.so", "cuInit"),
     ("libnvidia-ml.so", "nvmlInit_v2"),
     ("libcublas.so", "cublasCreate_v2"),
     ("libcublasLt.so", "cublasLtCreate"),
     ("libcudnn", "cudnnCreate"),
     ("libcufft.so", "cufftCreate"),
+    ("libcupti.so", "cuptiGetLastError"),
 ];
 const RPATH: &str = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/nvidia";
 
