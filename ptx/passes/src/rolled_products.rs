@@ -5,16 +5,20 @@
 //! in the portable form.
 
 use crate::expand::multiply;
-use crate::{Abilities, simplify};
+use crate::{Abilities, matrices, simplify};
 use ptx_abi::CompileError;
 use ptx_ir::{
     Builder, Collective, Expr, Function, Kernel, Layout, MatrixProduct, Op, Sign, Slot, Space,
     Table, Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 
-/// A function with fewer products stays as it is.
-const LEAST_PRODUCTS: usize = 128;
+/// A kernel with fewer products stays as it is, and one with more is always rolled.
+const DOUBTFUL_PRODUCTS: Range<usize> = 24..128;
+const MOST_SHUFFLES: usize = 320;
+/// Those of a product in the portable form.
+const PORTABLE_SHUFFLES: usize = 32;
 /// A fragment's place is a byte that counts these.
 const PLACE_BYTES: u32 = 8;
 const ROOM: Layout = Layout {
@@ -41,13 +45,27 @@ struct Run {
 }
 
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
-    for function in kernel.functions.values_mut() {
-        let products = (function.insts()).filter(|(_, inst)| matches!(inst.op, Op::Matrix(_)));
-        if abilities.rolls_products && products.count() >= LEAST_PRODUCTS {
-            roll(function);
-        }
+    if abilities.rolls_products && is_too_large(kernel, abilities)? {
+        kernel.functions.values_mut().for_each(roll);
     }
     Ok(())
+}
+
+fn count(kernel: &Kernel, wanted: fn(Op) -> bool) -> usize {
+    let insts = kernel.functions.values().flat_map(Function::insts);
+    insts.filter(|(_, inst)| wanted(inst.op)).count()
+}
+
+/// Matrix units are faster, so a kernel keeps them if its fragments reach them with few shuffles.
+fn is_too_large(kernel: &Kernel, abilities: &Abilities<'_>) -> Result<bool, CompileError> {
+    let products = |kernel: &Kernel| count(kernel, |op| matches!(op, Op::Matrix(_)));
+    if !DOUBTFUL_PRODUCTS.contains(&products(kernel)) {
+        return Ok(products(kernel) >= DOUBTFUL_PRODUCTS.end);
+    }
+    let mut unrolled = kernel.clone();
+    matrices::run(&mut unrolled, abilities)?;
+    let shuffles = count(&unrolled, |op| op == Op::Shuffle);
+    Ok(shuffles + PORTABLE_SHUFFLES * products(&unrolled) > MOST_SHUFFLES)
 }
 
 /// Each with its index.

@@ -34,7 +34,7 @@ __global__ void products(float* out, const uint4* in) {
   for (int round = 0; round < ROUNDS; round += 6) {
     uint4 a = in[round * THREADS + threadIdx.x];
     float4 fresh;
-#pragma unroll
+#pragma unroll UNROLLED
     for (int step = 0; step < 6; step++) {
       uint4 b = in[(round + step) * THREADS + (threadIdx.x ^ 5)];
 #pragma unroll
