@@ -186,6 +186,8 @@ impl Transform {
 }
 
 impl Job for Transform {
+    const NAME: &'static str = "zluda::rocfft_plan";
+
     unsafe fn run(&self, _stream: usize) -> Outcome {
         self.plan();
         Outcome::Done
@@ -200,6 +202,8 @@ struct Execution {
 }
 
 impl Job for Execution {
+    const NAME: &'static str = "zluda::rocfft_transform";
+
     unsafe fn run(&self, stream: usize) -> Outcome {
         let (api, [mut input, mut output]) = (self.transform.api, self.arrays);
         // SAFETY: each call gets the library's own objects, and the program vouches for the arrays.
