@@ -266,7 +266,8 @@ fn shared_memory_that_overflows_is_tested_once_for_a_vector() {
         validate(&code);
         let text = tool("spirv-dis", &[], &code);
         let is_fast = text.contains("OpTypePointer Workgroup");
-        (text.matches("OpBranchConditional").count(), is_fast)
+        // One guards the store that ends every sample.
+        (text.matches("OpBranchConditional").count() - 1, is_fast)
     };
     assert_eq!(tests("r3", VulkanTarget::typical()), (0, true));
     assert_eq!(tests("r3+40000", VulkanTarget::typical()), (0, false));
