@@ -226,6 +226,11 @@ impl<'c> Value<'c> {
         (self >> i64::from(divisor.ilog2()), self & (divisor - 1))
     }
 
+    /// A shift to the right that brings in zeros.
+    pub fn shifted_down(self, bits: u32) -> Self {
+        self.apply("shr", self.kind.bits_name(), format_args!("{self}, {bits}"))
+    }
+
     /// A word as a 64-bit number that is not negative.
     pub fn unsigned(self) -> Self {
         self.code.value(Kind::S64, "cvt.u64.u32", self)

@@ -75,7 +75,11 @@ impl<'c> Bounded<'c> {
         let (quotient, remainder) = if self.most < divisor {
             (self.value.like(0.0), self.value)
         } else if divisor.count_ones() == 1 {
-            self.value.split(divisor)
+            // Intel's runtime for CPUs gets an address wrong that has a signed shift of a multiple of a thread's index.
+            (
+                self.value.shifted_down(divisor.ilog2()),
+                self.value & (divisor - 1),
+            )
         } else {
             let quotient = self.value / divisor;
             (quotient, quotient.mul_add(-divisor, self.value))
