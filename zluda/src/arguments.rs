@@ -5,6 +5,7 @@ use crate::prelude::*;
 use zluda_core::diagnostics::Subscription;
 use zluda_core::event::Event;
 use zluda_core::graph::{Graph, Node, UserObject};
+use zluda_core::interop::{ExternalMemory, GraphicsResource};
 use zluda_core::memory::Physical;
 use zluda_core::module::{
     Function, Kernel, Library, Linker, Module, SurfaceReference, TextureReference,
@@ -98,7 +99,8 @@ handles! {
     CUkernel => Kernel, CUlinkState => Linker, CUarray => Array, CUmipmappedArray => MipmappedArray,
     CUtexref => TextureReference, CUsurfref => SurfaceReference, CUgraph => Graph, CUgraphNode => Node,
     CUgraphExec => Executable, CUuserObject => UserObject, CUmemoryPool => Pool,
-    CUasyncCallbackHandle => Subscription, CUlogsCallbackHandle => Subscription
+    CUasyncCallbackHandle => Subscription, CUlogsCallbackHandle => Subscription,
+    CUgraphicsResource => GraphicsResource, CUexternalMemory => ExternalMemory
 }
 
 /// An object, for the calls in which CUDA takes a null handle for a missing value and not a bad handle.

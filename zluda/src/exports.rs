@@ -38,9 +38,17 @@ cuda_base::export_functions! {
         cuEventElapsedTime = cuEventElapsedTime_v2, cuEventElapsedTime_v2, cuEventQuery,
         cuEventRecord, cuEventRecordWithFlags, cuEventSynchronize,
 
+        cuDestroyExternalMemory, cuExternalMemoryGetMappedBuffer,
+        cuExternalMemoryGetMappedMipmappedArray, cuImportExternalMemory,
+
         cuFuncGetAttribute, cuFuncGetModule, cuFuncGetName, cuFuncGetParamInfo, cuFuncIsLoaded,
         cuFuncLoad, cuFuncSetAttribute, cuFuncSetBlockShape, cuFuncSetCacheConfig,
         cuFuncSetSharedMemConfig, cuFuncSetSharedSize,
+
+        cuGLCtxCreate = cuGLCtxCreate_v2, cuGLCtxCreate_v2, cuGLGetDevices = cuGLGetDevices_v2,
+        cuGLGetDevices_v2, cuGLInit, cuGLMapBufferObjectAsync_v2, cuGLMapBufferObject_v2,
+        cuGLRegisterBufferObject, cuGLSetBufferObjectMapFlags, cuGLUnmapBufferObject,
+        cuGLUnmapBufferObjectAsync, cuGLUnregisterBufferObject,
 
         cuGraphAddBatchMemOpNode, cuGraphAddChildGraphNode, cuGraphAddDependencies,
         cuGraphAddDependencies_v2, cuGraphAddEmptyNode, cuGraphAddEventRecordNode,
@@ -71,6 +79,12 @@ cuda_base::export_functions! {
         cuGraphExecKernelNodeSetParams_v2, cuGraphExecMemcpyNodeSetParams,
         cuGraphExecMemsetNodeSetParams, cuGraphExecNodeSetParams, cuGraphExecUpdate,
         cuGraphExecUpdate_v2,
+
+        cuGraphicsGLRegisterBuffer, cuGraphicsGLRegisterImage, cuGraphicsMapResources,
+        cuGraphicsResourceGetMappedMipmappedArray, cuGraphicsResourceGetMappedPointer_v2,
+        cuGraphicsResourceSetMapFlags = cuGraphicsResourceSetMapFlags_v2,
+        cuGraphicsResourceSetMapFlags_v2, cuGraphicsSubResourceGetMappedArray,
+        cuGraphicsUnmapResources, cuGraphicsUnregisterResource,
 
         cuIpcCloseMemHandle, cuIpcGetEventHandle, cuIpcGetMemHandle, cuIpcOpenEventHandle,
         cuIpcOpenMemHandle = cuIpcOpenMemHandle_v2, cuIpcOpenMemHandle_v2,

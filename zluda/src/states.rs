@@ -115,13 +115,19 @@ fn the_page_of_functions_is_current() {
     expect_test::expect_file!["../../docs/generated/functions.md"].assert_eq(&page);
 }
 
-/// Each of these programs has its output from an NVIDIA GPU beside it.
+/// The kit's programs have their output from an NVIDIA GPU beside them. Those for graphics need Mesa, and check themselves.
 #[test]
 fn a_conformance_program_calls_each_function() {
     let kit = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/conformance");
-    let files = ["core", "api", "driver", "include"]
-        .into_iter()
-        .flat_map(|folder| fs::read_dir(kit.join(folder)).unwrap());
+    let files = [
+        "core",
+        "api",
+        "driver",
+        "include",
+        "../e2e/programs/graphics",
+    ]
+    .into_iter()
+    .flat_map(|folder| fs::read_dir(kit.join(folder)).unwrap());
     let sources = files
         .map(|file| file.unwrap().path())
         .filter(|path| path.extension().is_some_and(|it| it != "expected"));

@@ -51,6 +51,8 @@ pub enum Kind {
     Pool,
     Physical,
     Subscription,
+    GraphicsResource,
+    ExternalMemory,
 }
 
 /// A number that no other caller gets.

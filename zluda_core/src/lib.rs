@@ -16,6 +16,7 @@ mod error;
 pub mod event;
 pub mod graph;
 mod handle;
+pub mod interop;
 mod line;
 pub mod memory;
 pub mod module;

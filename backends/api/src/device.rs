@@ -1,10 +1,11 @@
 use crate::{
-    Alarm, Error, Event, IpcHandle, Kernel, Memory, MemoryKind, MemoryUsage, Queue, Result,
-    VirtualMemory,
+    Alarm, Error, Event, ExternalMemory, IpcHandle, Kernel, Memory, MemoryKind, MemoryUsage, Queue,
+    Result, VirtualMemory,
 };
 use ptx_abi::texture::{Descriptor, Native};
 use ptx_abi::{CompiledKernel, Target};
 use std::any::Any;
+use std::fs::File;
 use std::sync::Arc;
 
 pub trait Device: Any + Send + Sync {
@@ -58,6 +59,17 @@ pub trait Device: Any + Send + Sync {
     /// Maps memory that another process gave out with [`Memory::export`].
     fn import(&self, _handle: &IpcHandle) -> Result<Box<dyn Memory>> {
         Err(Error::Unsupported("sharing memory between processes"))
+    }
+
+    /// Takes memory that Vulkan has exported as an opaque file descriptor. It is `dedicated` if it
+    /// was made for one buffer or image.
+    fn import_external(
+        &self,
+        _file: File,
+        _bytes: u64,
+        _dedicated: bool,
+    ) -> Result<Box<dyn ExternalMemory>> {
+        Err(Error::Unsupported("external memory"))
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {

@@ -19,11 +19,14 @@ mod budget;
 mod device;
 mod error;
 pub mod exit;
+mod external;
 mod heap;
 mod host_work;
 mod kernel;
 #[cfg_attr(not(target_os = "linux"), path = "no_ledger.rs")]
 mod ledger;
+#[cfg(unix)]
+mod lent_file;
 mod memory;
 mod queue;
 mod recording;
@@ -38,9 +41,12 @@ pub use alarm::Alarm;
 pub use budget::{Budget, Share};
 pub use device::{Abilities, Device, DeviceInfo, Limits, PciAddress, TextureUnit};
 pub use error::{Error, Result, Unavailable};
+pub use external::{ExternalMemory, ImageLayout};
 pub use heap::Heap;
 pub use host_work::{GpuName, HostWork, Platform};
 pub use kernel::{Kernel, KernelResources, Launch, OwnedLaunch, TimeReport};
+#[cfg(unix)]
+pub use lent_file::LentFile;
 pub use memory::{IpcHandle, Memory, MemoryKind, MemoryUsage};
 pub use queue::{Event, Fill, Pageable, Place, Queue, Side, Transfer};
 pub use recording::{Recording, Task, Work};

@@ -1,4 +1,5 @@
 use crate::event::CpuEvent;
+use crate::external::SoftwareMemory;
 use crate::host;
 use crate::kernel::CpuKernel;
 use crate::memory::{Allocation, Imported, Registered};
@@ -102,6 +103,15 @@ impl Device for Cpu {
 
     fn platform(&self) -> backend_api::Platform {
         backend_api::Platform::Processor
+    }
+
+    fn import_external(
+        &self,
+        file: std::fs::File,
+        bytes: u64,
+        _dedicated: bool,
+    ) -> Result<Box<dyn backend_api::ExternalMemory>> {
+        Ok(Box::new(SoftwareMemory::new(file, bytes)?))
     }
 
     fn import(&self, handle: &IpcHandle) -> Result<Box<dyn Memory>> {

@@ -8,6 +8,7 @@
 mod copy;
 mod device;
 mod event;
+mod external;
 mod guard;
 mod held;
 mod host;

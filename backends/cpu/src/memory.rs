@@ -131,18 +131,23 @@ impl Imported {
         let found = fs::metadata(&path)
             .ok()
             .filter(|found| found.is_file() && found.ino() == inode);
-        let size = found
-            .map(|found| found.len())
-            .filter(|&size| offset.saturating_add(bytes) <= size)
-            .ok_or(Error::InvalidValue)?;
+        found.ok_or(Error::InvalidValue)?;
         let file = File::options()
             .read(true)
             .write(true)
             .open(path)
             .map_err(|_| Error::InvalidValue)?;
-        let pages = Mapping::new(size, 1, 0, libc::PROT_NONE)?;
+        Self::of_file(&file, offset, bytes)
+    }
+
+    pub fn of_file(file: &File, offset: u64, bytes: u64) -> Result<Self> {
+        let size = file.metadata().map_err(system_error)?.len();
+        if offset.saturating_add(bytes) > size {
+            return Err(Error::InvalidValue);
+        }
+        let pages = Mapping::new(size + SLACK, 1, 0, READ_WRITE)?;
         // SAFETY: the pages are new.
-        unsafe { mapping::replace(pages.start, pages.bytes, READ_WRITE, Some(&file)) }?;
+        unsafe { mapping::replace(pages.start, size, READ_WRITE, Some(file)) }?;
         Ok(Self {
             pages,
             offset,
@@ -151,7 +156,7 @@ impl Imported {
     }
 }
 
-// SAFETY: `new` checked that the bytes lie in the file, which is mapped until this is dropped.
+// SAFETY: `of_file` checked that the bytes lie in the file, which is mapped until this is dropped.
 unsafe impl Memory for Imported {
     fn address(&self) -> u64 {
         self.pages.start + self.offset

@@ -144,6 +144,18 @@ impl Device for HipDevice {
         }
     }
 
+    #[cfg(unix)]
+    fn import_external(
+        &self,
+        file: std::fs::File,
+        bytes: u64,
+        dedicated: bool,
+    ) -> Result<Box<dyn backend_api::ExternalMemory>> {
+        Ok(Box::new(crate::external::Exported::new(
+            self.gpu, file, bytes, dedicated,
+        )?))
+    }
+
     fn import(&self, handle: &IpcHandle) -> Result<Box<dyn Memory>> {
         Ok(Box::new(HipMemory::import(self.gpu, handle)?))
     }

@@ -3,6 +3,8 @@
 mod device;
 mod error;
 mod event;
+#[cfg(unix)]
+mod external;
 mod gate;
 mod graph;
 mod hsa;

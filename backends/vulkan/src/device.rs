@@ -95,6 +95,17 @@ impl Device for VulkanDevice {
         Ok(Box::new(Registered::new(space, host_address, bytes)?))
     }
 
+    #[cfg(unix)]
+    fn import_external(
+        &self,
+        file: std::fs::File,
+        bytes: u64,
+        dedicated: bool,
+    ) -> Result<Box<dyn backend_api::ExternalMemory>> {
+        let memory = crate::memory::Exported::new(self.shared.space, file, bytes, dedicated)?;
+        Ok(Box::new(memory))
+    }
+
     fn create_queue(&self, _priority: u32, _: &Arc<Alarm>) -> Result<Box<dyn Queue>> {
         Ok(Box::new(VulkanQueue::new(self.shared)?))
     }

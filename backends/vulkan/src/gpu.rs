@@ -201,6 +201,7 @@ fn failure(name: &str, code: vk::Result) -> Error {
         vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
         | vk::Result::ERROR_OUT_OF_HOST_MEMORY
         | vk::Result::ERROR_TOO_MANY_OBJECTS => Error::OutOfMemory,
+        vk::Result::ERROR_INVALID_EXTERNAL_HANDLE => Error::InvalidValue,
         code => Error::Failed(format!("Vulkan's {name} failed with {code:?}")),
     }
 }

@@ -26,6 +26,7 @@ pub const ALL: &[&Toolset] = &[
     &CUPTI,
     &VULKAN,
     &VULKAN_LOADER,
+    &GRAPHICS,
 ];
 
 pub const CUDA_13: Toolset = Toolset {
@@ -188,5 +189,16 @@ pub const VULKAN: Toolset = Toolset {
         "vulkan-validation-layers=1.4.341.0",
         "spirv-tools=2026.4",
         "glslang=16.6.0",
+    ],
+};
+
+/// Mesa's software OpenGL with EGL, and the headers that graphics programs are built with.
+pub const GRAPHICS: Toolset = Toolset {
+    name: "graphics",
+    packages: &[
+        "mesa-llvmpipe=26.2.3",
+        "libegl-devel=1.7.0",
+        "libgl-devel=1.7.0",
+        "libvulkan-headers=1.4.341.0",
     ],
 };

@@ -38,10 +38,21 @@ pub struct Allocation {
 /// What made an allocation, and so what may free it.
 pub(crate) enum Origin {
     Program,
-    HostAllocated { flags: u32 },
-    Registered { flags: u32 },
-    Imported { handle: IpcHandle, opens: AtomicU32 },
+    HostAllocated {
+        flags: u32,
+    },
+    Registered {
+        flags: u32,
+    },
+    Imported {
+        handle: IpcHandle,
+        opens: AtomicU32,
+    },
     Variables,
+    /// The copy of an OpenGL buffer.
+    Graphics,
+    /// A part of a graphics API's memory.
+    External,
     Pool(Arc<Pool>),
     Graph(Weak<GraphAllocation>),
     Mapped(Mapping),
@@ -131,7 +142,7 @@ impl Allocation {
     pub(super) fn is_own(&self, device: &Device) -> bool {
         self.kind == MemoryKind::Device
             && self.device == device
-            && !matches!(self.origin, Origin::Imported { .. })
+            && !matches!(self.origin, Origin::Imported { .. } | Origin::External)
     }
 
     pub fn pool(&self) -> Handle {

@@ -99,6 +99,7 @@ pub fn free(address: u64) -> Result {
     let allocation = map::starting_at(address).ok_or(Error::INVALID_VALUE)?;
     match &allocation.origin {
         Origin::Program => release(&allocation, context).map(|()| ipc::forget_export(&allocation)),
+        Origin::External => release(&allocation, context),
         Origin::Pool(pool) => {
             allocation.device.drain();
             pool.free(&allocation, None)

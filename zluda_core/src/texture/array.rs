@@ -9,7 +9,7 @@ use crate::handle::object;
 use crate::memory::{Physical, PrivateMapping};
 use crate::stream::{Stream, capture};
 use crate::{Error, Handle, Object, Result, valid};
-use backend_api::{Memory, MemoryKind};
+use backend_api::{ImageLayout, Memory, MemoryKind};
 use cuda_types::{
     CUDA_ARRAY3D_CUBEMAP as CUBEMAP, CUDA_ARRAY3D_DEFERRED_MAPPING as DEFERRED,
     CUDA_ARRAY3D_DESCRIPTOR, CUDA_ARRAY3D_LAYERED as LAYERED, CUDA_ARRAY3D_SPARSE,
@@ -27,7 +27,7 @@ impl Shape {
         self.0.Flags & flags != 0
     }
 
-    pub(super) fn has_layers(self) -> bool {
+    pub(crate) fn has_layers(self) -> bool {
         self.has(LAYERED | CUBEMAP)
     }
 
@@ -99,15 +99,31 @@ impl Shape {
     }
 }
 
-fn row_pitch(context: &Context, row_bytes: u64) -> u64 {
-    let unit = context.device.backend.texture_unit();
-    row_bytes.next_multiple_of(unit.map_or(1, |unit| unit.row_alignment()))
+/// The offset of each shape, and the bytes of all. Each starts at a multiple of `alignment`.
+fn place(shapes: &[Shape], layout: ImageLayout, alignment: u64) -> Result<(Vec<u64>, u64)> {
+    let (mut offsets, mut bytes) = (Vec::new(), 0);
+    for shape in shapes {
+        offsets.push(bytes);
+        let [width, height, depth] = shape.size();
+        let pitch = (width * shape.format()?.texel_bytes()).next_multiple_of(layout.row_alignment);
+        let rows = (shape.0.Height as u64)
+            .next_multiple_of(layout.row_group)
+            .max(1);
+        if depth > 1 && rows != height {
+            return Err(unsupported(
+                "external images with padding between their slices",
+            ));
+        }
+        bytes += (pitch * rows * depth).next_multiple_of(alignment);
+    }
+    Ok((offsets, bytes))
 }
 
 /// The memory of an array, or of all levels or planes of one.
 pub struct Backing {
-    context: Arc<Context>,
+    pub(crate) context: Arc<Context>,
     bytes: u64,
+    row_alignment: u64,
     deferred: bool,
     memory: Mutex<Placement>,
 }
@@ -203,13 +219,13 @@ impl Array {
     /// Memory for all of these shapes, and the offset of each.
     fn lay_out(context: Arc<Context>, shapes: &[Shape]) -> Result<(Arc<Backing>, Vec<u64>)> {
         capture::refuse_unsafe_call()?;
-        let (mut offsets, mut bytes) = (Vec::new(), 0);
-        for shape in shapes {
-            offsets.push(bytes);
-            let [width, height, depth] = shape.size();
-            let pitch = row_pitch(&context, width * shape.format()?.texel_bytes());
-            bytes += (pitch * height * depth).next_multiple_of(ALIGNMENT);
-        }
+        let unit = context.device.backend.texture_unit();
+        let row_alignment = unit.map_or(1, |unit| unit.row_alignment());
+        let layout = ImageLayout {
+            row_alignment,
+            row_group: 1,
+        };
+        let (offsets, bytes) = place(shapes, layout, ALIGNMENT)?;
         let deferred = shapes.iter().any(|shape| shape.has(DEFERRED));
         let memory = if deferred {
             Placement::None
@@ -220,6 +236,7 @@ impl Array {
             Arc::new(Backing {
                 context,
                 bytes,
+                row_alignment,
                 deferred,
                 memory: Mutex::new(memory),
             }),
@@ -229,6 +246,33 @@ impl Array {
 
     pub(super) fn create_parts(context: Arc<Context>, shapes: &[Shape]) -> Result<Vec<Arc<Self>>> {
         let (backing, offsets) = Self::lay_out(context, shapes)?;
+        Self::parts_of(&backing, shapes, offsets)
+    }
+
+    /// The levels of a graphics API's image. `map` gives that many bytes of its memory.
+    pub(super) fn external_parts(
+        context: Arc<Context>,
+        shapes: &[Shape],
+        layout: ImageLayout,
+        map: impl FnOnce(u64) -> Result<Box<dyn Memory>>,
+    ) -> Result<Vec<Arc<Self>>> {
+        valid(!shapes.iter().any(|shape| shape.has(DEFERRED)))?;
+        let (offsets, bytes) = place(shapes, layout, 1)?;
+        let backing = Arc::new(Backing {
+            context,
+            bytes,
+            row_alignment: layout.row_alignment,
+            deferred: false,
+            memory: Mutex::new(Placement::Own(map(bytes)?)),
+        });
+        Self::parts_of(&backing, shapes, offsets)
+    }
+
+    fn parts_of(
+        backing: &Arc<Backing>,
+        shapes: &[Shape],
+        offsets: Vec<u64>,
+    ) -> Result<Vec<Arc<Self>>> {
         let part = |(&shape, offset): (&Shape, u64)| {
             let (format, backing) = (shape.format()?, backing.clone());
             Self::table().insert(|handle| Self {
@@ -267,6 +311,25 @@ impl Array {
         self.planes.get(index as usize).ok_or(Error::INVALID_VALUE)
     }
 
+    /// One layer or face, as a flat array with these flags. The caller ends its handle.
+    pub(crate) fn layer(&self, index: u32, flags: u32) -> Result<Arc<Self>> {
+        let [_, rows, layers] = self.byte_extent();
+        valid(u64::from(index) < layers)?;
+        Self::table().insert(|handle| Self {
+            handle,
+            shape: Shape(CUDA_ARRAY3D_DESCRIPTOR {
+                Depth: 0,
+                Flags: flags,
+                ..self.shape.0
+            }),
+            format: self.format,
+            backing: self.backing.clone(),
+            offset: self.offset + u64::from(index) * rows * self.row_pitch(),
+            is_part: true,
+            planes: Vec::new(),
+        })
+    }
+
     pub(crate) fn address(&self) -> Result<u64> {
         valid(self.planes.is_empty())?;
         match &*self.backing.memory.lock() {
@@ -277,7 +340,7 @@ impl Array {
     }
 
     pub(crate) fn row_pitch(&self) -> u64 {
-        row_pitch(&self.backing.context, self.byte_extent()[0])
+        self.byte_extent()[0].next_multiple_of(self.backing.row_alignment)
     }
 
     /// Bytes, rows and slices.

@@ -2,6 +2,7 @@ use super::array::{Array, Backing, Shape};
 use crate::context::Context;
 use crate::handle::object;
 use crate::{Error, Handle, Object, Result};
+use backend_api::{ImageLayout, Memory};
 use std::sync::Arc;
 
 pub struct MipmappedArray {
@@ -14,6 +15,26 @@ object!(MipmappedArray, INVALID_HANDLE);
 impl MipmappedArray {
     /// The count of levels is cut to what the shape can have.
     pub fn create(context: Arc<Context>, shape: Shape, levels: u32) -> Result<Arc<Self>> {
+        let levels = Array::create_parts(context.clone(), &Self::shapes(shape, levels)?)?;
+        Self::of_levels(&context, levels)
+    }
+
+    /// One in a graphics API's memory, of which `map` gives that many bytes.
+    pub(crate) fn external(
+        context: Arc<Context>,
+        shape: Shape,
+        levels: u32,
+        layout: ImageLayout,
+        map: impl FnOnce(u64) -> Result<Box<dyn Memory>>,
+    ) -> Result<Arc<Self>> {
+        let shapes = Self::shapes(shape, levels)?;
+        Self::of_levels(
+            &context,
+            Array::external_parts(context.clone(), &shapes, layout, map)?,
+        )
+    }
+
+    fn shapes(shape: Shape, levels: u32) -> Result<Vec<Shape>> {
         shape.check()?;
         let [width, height, depth] = shape.size();
         let longest = width
@@ -28,10 +49,12 @@ impl MipmappedArray {
             }
             Shape(smaller)
         };
-        let shapes: Vec<_> = (0..levels.clamp(1, longest.ilog2() + 1))
+        Ok((0..levels.clamp(1, longest.ilog2() + 1))
             .map(shrink)
-            .collect();
-        let levels = Array::create_parts(context.clone(), &shapes)?;
+            .collect())
+    }
+
+    fn of_levels(context: &Context, levels: Vec<Arc<Array>>) -> Result<Arc<Self>> {
         let mipmap = Self::table().insert(|handle| Self { handle, levels })?;
         context.own_with(mipmap.handle, |handle| {
             let ended = Self::table().remove(handle);

@@ -123,6 +123,17 @@ impl Block {
         Ok(block.listed(space, true))
     }
 
+    /// All of the memory that another Vulkan device has exported.
+    #[cfg(unix)]
+    pub fn external(space: &'static Space, file: &std::fs::File, bytes: u64) -> Result<Self> {
+        let block = Self::claimed(space, || {
+            let buffer = Buffer::new(space.gpu, Kind::External, bytes)?;
+            let storage = Storage::import_file(&buffer, file)?;
+            Self::bound(space, buffer, storage)
+        })?;
+        Ok(block.listed(space, false))
+    }
+
     fn of(space: &Space, buffer: Buffer) -> Self {
         Self {
             listing: None,

@@ -13,6 +13,8 @@ const HOST_POINTER: vk::ExternalMemoryHandleTypeFlags =
 pub enum Kind {
     Plain,
     Imported,
+    #[cfg(unix)]
+    External,
     Sparse,
 }
 
@@ -38,6 +40,11 @@ impl Buffer {
         match kind {
             Kind::Plain => {}
             Kind::Imported => description = description.push_next(&mut external),
+            #[cfg(unix)]
+            Kind::External => {
+                external.handle_types = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
+                description = description.push_next(&mut external);
+            }
             Kind::Sparse => {
                 description.flags =
                     Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED;
@@ -129,23 +136,48 @@ impl Storage {
         })?;
         let allowed = found.memory_type_bits & buffer.needs().memory_type_bits;
         let index = memory_type(gpu, allowed, true)?;
-        Self::new(gpu, buffer.bytes, index, Some(pointer))
+        let mut import = vk::ImportMemoryHostPointerInfoEXT::default()
+            .handle_type(HOST_POINTER)
+            .host_pointer(pointer);
+        Self::new(gpu, buffer.bytes, index, Some(&mut import))
     }
 
-    fn new(gpu: &'static Gpu, bytes: u64, index: u32, pages: Option<*mut c_void>) -> Result<Self> {
+    /// Vulkan cannot tell the type of such memory, so it is taken for the device's own.
+    #[cfg(unix)]
+    pub fn import_file(buffer: &Buffer, file: &std::fs::File) -> Result<Self> {
+        let (gpu, needs) = (buffer.gpu, buffer.needs());
+        if needs.size > buffer.bytes {
+            return Err(Error::Unsupported(
+                "external memory whose size is not that of a buffer",
+            ));
+        }
+        let index = memory_type(gpu, needs.memory_type_bits, false)?;
+        let lent = backend_api::LentFile::new(file)?;
+        let mut import = vk::ImportMemoryFdInfoKHR::default()
+            .handle_type(vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD)
+            .fd(lent.descriptor());
+        let storage = Self::new(gpu, buffer.bytes, index, Some(&mut import))?;
+        lent.give_away();
+        Ok(storage)
+    }
+
+    fn new(
+        gpu: &'static Gpu,
+        bytes: u64,
+        index: u32,
+        import: Option<&mut dyn vk::ExtendsMemoryAllocateInfo>,
+    ) -> Result<Self> {
         if bytes > gpu.support.v11.max_memory_allocation_size {
             return Err(Error::OutOfMemory);
         }
         let mut flags =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_POINTER);
         let mut description = vk::MemoryAllocateInfo::default()
             .allocation_size(bytes)
             .memory_type_index(index)
             .push_next(&mut flags);
-        if let Some(pointer) = pages {
-            import.p_host_pointer = pointer;
-            description = description.push_next(&mut import);
+        if let Some(import) = import {
+            description = description.push_next(import);
         }
         // SAFETY: the size is within the limit, and the type is the device's.
         let handle = gpu.call("vkAllocateMemory", |device| unsafe {

@@ -2,6 +2,8 @@
 
 mod block;
 mod buffer;
+#[cfg(unix)]
+mod external;
 #[cfg_attr(unix, path = "host/unix.rs")]
 #[cfg_attr(windows, path = "host/windows.rs")]
 mod host;
@@ -10,6 +12,8 @@ mod reservation;
 mod space;
 
 pub use block::Registered;
+#[cfg(unix)]
+pub use external::Exported;
 pub use pool::{Allocation, Pools};
 pub use reservation::Reservations;
 pub use space::{Located, Space};

@@ -30,18 +30,14 @@ fn a_killed_program_loses_no_finished_call() {
         "{summary}"
     );
     assert!(
-        lines[2] == "Unsupported calls:" && lines[3].contains("cuGLInit"),
+        lines[2] == "Unsupported calls:" && lines[3].contains("cuGreenCtxDestroy"),
         "{summary}"
     );
 
     let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
     let log = read("calls.log");
-    assert!(
-        log.lines()
-            .last()
-            .unwrap()
-            .contains("cuGLInit() = CUDA_ERROR_NOT_SUPPORTED")
-    );
+    let last = log.lines().last().unwrap();
+    assert!(last.contains("cuGreenCtxDestroy(") && last.contains(") = CUDA_ERROR_NOT_SUPPORTED"));
     let launch = log
         .lines()
         .find(|line| line.contains("cuLaunchKernel("))

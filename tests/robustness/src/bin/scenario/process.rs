@@ -134,7 +134,7 @@ pub fn crash() {
     new_context();
     compute(CUstream::default(), 42);
     assert!(call!(cuMemAlloc_v2(&mut 0, 1 << 60)).is_err());
-    assert!(call!(cuGLInit()).is_err());
+    assert!(call!(cuGreenCtxDestroy(Default::default())).is_err());
     // SAFETY: it has no preconditions.
     unsafe { libc::raise(libc::SIGKILL) };
 }

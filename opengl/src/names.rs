@@ -1,0 +1,96 @@
+//! OpenGL's numbers, without `GL_`.
+
+pub const VERSION: u32 = 0x1F02;
+pub const EXTENSIONS: u32 = 0x1F03;
+pub const NUM_EXTENSIONS: u32 = 0x821D;
+pub const CONTEXT_FLAGS: u32 = 0x821E;
+pub const CONTEXT_PROFILE_MASK: u32 = 0x9126;
+
+pub const ARRAY_BUFFER: u32 = 0x8892;
+pub const ARRAY_BUFFER_BINDING: u32 = 0x8894;
+pub const COPY_WRITE_BUFFER: u32 = 0x8F37;
+pub const PIXEL_PACK_BUFFER: u32 = 0x88EB;
+pub const PIXEL_PACK_BUFFER_BINDING: u32 = 0x88ED;
+pub const PIXEL_UNPACK_BUFFER: u32 = 0x88EC;
+pub const PIXEL_UNPACK_BUFFER_BINDING: u32 = 0x88EF;
+pub const BUFFER_SIZE: u32 = 0x8764;
+pub const BUFFER_MAPPED: u32 = 0x88BC;
+pub const BUFFER_ACCESS_FLAGS: u32 = 0x911F;
+pub const BUFFER_IMMUTABLE_STORAGE: u32 = 0x821F;
+pub const MAP_READ_BIT: u32 = 0x0001;
+pub const MAP_PERSISTENT_BIT: u32 = 0x0040;
+pub const STREAM_COPY: u32 = 0x88E2;
+
+pub const TEXTURE_2D: u32 = 0x0DE1;
+pub const TEXTURE_BINDING_2D: u32 = 0x8069;
+pub const TEXTURE_3D: u32 = 0x806F;
+pub const TEXTURE_BINDING_3D: u32 = 0x806A;
+pub const TEXTURE_RECTANGLE: u32 = 0x84F5;
+pub const TEXTURE_BINDING_RECTANGLE: u32 = 0x84F6;
+pub const TEXTURE_2D_ARRAY: u32 = 0x8C1A;
+pub const TEXTURE_BINDING_2D_ARRAY: u32 = 0x8C1D;
+pub const TEXTURE_CUBE_MAP: u32 = 0x8513;
+pub const TEXTURE_BINDING_CUBE_MAP: u32 = 0x8514;
+pub const TEXTURE_CUBE_MAP_POSITIVE_X: u32 = 0x8515;
+pub const TEXTURE_WIDTH: u32 = 0x1000;
+pub const TEXTURE_HEIGHT: u32 = 0x1001;
+pub const TEXTURE_DEPTH: u32 = 0x8071;
+pub const TEXTURE_INTERNAL_FORMAT: u32 = 0x1003;
+pub const TEXTURE_BORDER: u32 = 0x1005;
+pub const TEXTURE_MIN_FILTER: u32 = 0x2801;
+pub const TEXTURE_MAG_FILTER: u32 = 0x2800;
+pub const NEAREST: u32 = 0x2600;
+
+pub const RENDERBUFFER: u32 = 0x8D41;
+pub const RENDERBUFFER_BINDING: u32 = 0x8CA7;
+pub const RENDERBUFFER_WIDTH: u32 = 0x8D42;
+pub const RENDERBUFFER_HEIGHT: u32 = 0x8D43;
+pub const RENDERBUFFER_INTERNAL_FORMAT: u32 = 0x8D44;
+pub const RENDERBUFFER_SAMPLES: u32 = 0x8CAB;
+
+pub const PACK_SWAP_BYTES: u32 = 0x0D00;
+pub const PACK_ROW_LENGTH: u32 = 0x0D02;
+pub const PACK_IMAGE_HEIGHT: u32 = 0x806C;
+pub const PACK_SKIP_ROWS: u32 = 0x0D03;
+pub const PACK_SKIP_PIXELS: u32 = 0x0D04;
+pub const PACK_SKIP_IMAGES: u32 = 0x806B;
+pub const PACK_ALIGNMENT: u32 = 0x0D05;
+pub const UNPACK_SWAP_BYTES: u32 = 0x0CF0;
+pub const UNPACK_ROW_LENGTH: u32 = 0x0CF2;
+pub const UNPACK_IMAGE_HEIGHT: u32 = 0x806E;
+pub const UNPACK_SKIP_ROWS: u32 = 0x0CF3;
+pub const UNPACK_SKIP_PIXELS: u32 = 0x0CF4;
+pub const UNPACK_SKIP_IMAGES: u32 = 0x806D;
+pub const UNPACK_ALIGNMENT: u32 = 0x0CF5;
+pub const MAP_COLOR: u32 = 0x0D10;
+pub const RED_SCALE: u32 = 0x0D14;
+pub const GREEN_SCALE: u32 = 0x0D18;
+pub const BLUE_SCALE: u32 = 0x0D1A;
+pub const ALPHA_SCALE: u32 = 0x0D1C;
+pub const RED_BIAS: u32 = 0x0D15;
+pub const GREEN_BIAS: u32 = 0x0D19;
+pub const BLUE_BIAS: u32 = 0x0D1B;
+pub const ALPHA_BIAS: u32 = 0x0D1D;
+
+pub const BYTE: u32 = 0x1400;
+pub const UNSIGNED_BYTE: u32 = 0x1401;
+pub const SHORT: u32 = 0x1402;
+pub const UNSIGNED_SHORT: u32 = 0x1403;
+pub const INT: u32 = 0x1404;
+pub const UNSIGNED_INT: u32 = 0x1405;
+pub const HALF_FLOAT: u32 = 0x140B;
+pub const FLOAT: u32 = 0x1406;
+
+pub const RED: u32 = 0x1903;
+pub const RG: u32 = 0x8227;
+pub const RGBA: u32 = 0x1908;
+pub const ALPHA: u32 = 0x1906;
+pub const LUMINANCE: u32 = 0x1909;
+pub const LUMINANCE_ALPHA: u32 = 0x190A;
+pub const INTENSITY: u32 = 0x8049;
+pub const RED_INTEGER: u32 = 0x8D94;
+pub const RG_INTEGER: u32 = 0x8228;
+pub const RGBA_INTEGER: u32 = 0x8D99;
+pub const ALPHA_INTEGER: u32 = 0x8D97;
+pub const LUMINANCE_ALPHA_INTEGER_EXT: u32 = 0x8D9D;
+pub const SRGB8_ALPHA8: u32 = 0x8C43;
