@@ -152,10 +152,8 @@ impl Image {
                 Error::Unsupported("renderbuffers without GL_ARB_copy_image"),
             )?;
             // SAFETY: it takes only a number.
-            ensure(
-                unsafe { gl.IsRenderbuffer(self.name) } != 0,
-                Error::BadObject,
-            )?;
+            let exists = unsafe { gl.IsRenderbuffer(self.name) } != 0;
+            ensure(exists, Error::BadObject)?;
             Gl::BindRenderbuffer
         } else {
             // SAFETY: it takes only a number.

@@ -35,8 +35,8 @@ pub fn plain(gl: &Gl) -> impl Sized {
     ];
     let buffers = buffers.map(|(target, binding)| gl.bind(Gl::BindBuffer, target, binding, 0));
     let storage = STORAGE.map(|(names, value)| {
-        // SAFETY: it takes only numbers.
         names.map(|name| {
+            // SAFETY: it takes only numbers.
             change(gl.integer(name), value, move |value| unsafe {
                 gl.PixelStorei(name, value)
             })

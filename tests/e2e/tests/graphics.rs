@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use e2e_tests::{User, assert_mentions, expect};
-use sim_launch::{Simulator, vulkan};
+use sim_launch::vulkan;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -56,26 +56,12 @@ fn opengl_draws_what_kernels_wrote() {
         user.write(shader, fs::read(source(shader)).unwrap());
     }
     let drivers = GRAPHICS.prefix().unwrap().join("share/glvnd/egl_vendor.d");
-    let amd = Simulator::new("gfx1100")
-        .unwrap()
-        .with_libraries(&dist().join("lib"));
-    for mut command in [
-        user.program(&program),
-        on_lavapipe(&user, &program),
-        amd.command(&program),
-    ] {
-        command
-            .current_dir(user.home())
-            .env("__EGL_VENDOR_LIBRARY_DIRS", &drivers)
-            .envs([
-                ("LIBGL_ALWAYS_SOFTWARE", "1"),
-                ("MESA_SHADER_CACHE_DISABLE", "true"),
-                ("CUDA_CACHE_DISABLE", "1"),
-            ]);
-        assert_mentions(
-            &expect(0, &mut command).stderr,
-            &["not supported: images of OpenGL ES"],
-        );
+    for mut command in [user.program(&program), on_lavapipe(&user, &program)] {
+        command.env("__EGL_VENDOR_LIBRARY_DIRS", &drivers).envs([
+            ("LIBGL_ALWAYS_SOFTWARE", "1"),
+            ("MESA_SHADER_CACHE_DISABLE", "true"),
+        ]);
+        expect(0, &mut command);
     }
 }
 

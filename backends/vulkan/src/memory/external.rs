@@ -39,7 +39,7 @@ impl ExternalMemory for Exported {
     }
 
     fn image_layout(&self) -> Option<ImageLayout> {
-        let is_lavapipe = self.space.gpu.support.v12.driver_id == ash::vk::DriverId::MESA_LLVMPIPE;
+        let is_lavapipe = self.space.gpu.support.is_lavapipe();
         is_lavapipe.then_some(ImageLayout::LLVMPIPE)
     }
 }

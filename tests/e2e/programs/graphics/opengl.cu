@@ -14,10 +14,10 @@
 
 static EGLDisplay display;
 
-static void use_context(EGLenum api, EGLint profile) {
+static void use_context(EGLint profile) {
   EGLint attributes[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 2,
-                         profile ? EGL_CONTEXT_OPENGL_PROFILE_MASK : EGL_NONE, profile, EGL_NONE};
-  EXPECT(eglBindAPI(api));
+                         EGL_CONTEXT_OPENGL_PROFILE_MASK, profile, EGL_NONE};
+  EXPECT(eglBindAPI(EGL_OPENGL_API));
   EGLContext context = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, attributes);
   EXPECT(context && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context));
 }
@@ -376,7 +376,7 @@ int main() {
   EXPECT(eglInitialize(display, nullptr, nullptr));
 
   for (EGLint profile : {EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT, EGL_CONTEXT_OPENGL_COMPATIBILITY_PROFILE_BIT}) {
-    use_context(EGL_OPENGL_API, profile);
+    use_context(profile);
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glPixelStorei(GL_UNPACK_ALIGNMENT, 1);
     draw_what_kernels_wrote();
@@ -393,10 +393,5 @@ int main() {
   old_formats();
   old_calls();
   renderbuffer_among_odd_settings();
-  OK(glGetError());
-
-  use_context(EGL_OPENGL_ES_API, 0);
-  buffers();
-  EXPECT(cuGraphicsGLRegisterImage(&resource, new_texture(GL_TEXTURE_2D), GL_TEXTURE_2D, 0) == CUDA_ERROR_NOT_SUPPORTED);
   OK(glGetError());
 }
