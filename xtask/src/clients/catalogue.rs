@@ -176,6 +176,23 @@ pub const CLIENTS: &[Client] = &[
         },
     },
     Client {
+        name: "cupy-solvers",
+        version: "14.2.0",
+        scope: "Every function of `cupy.linalg` and `cupyx.scipy.sparse.linalg` that NumPy or SciPy has, in four \
+                types, on NVIDIA's cuSOLVER and cuSPARSE",
+        mark: Mark::AllButKnown,
+        install: || {
+            wheels(
+                "cupy-solvers",
+                "cupy-cuda12x==14.2.0 cuda-pathfinder==1.10.2 numpy==2.4.6 scipy==1.17.1
+                 nvidia-cublas-cu12==12.9.3.13 nvidia-cuda-cccl-cu12==12.9.27
+                 nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79
+                 nvidia-cusolver-cu12==11.7.5.82 nvidia-cusparse-cu12==12.5.10.65
+                 nvidia-nvjitlink-cu12==12.9.86 nvidia-curand-cu12==10.3.10.19",
+            )
+        },
+    },
+    Client {
         name: "gromacs",
         version: "2026.3",
         scope: "Forces, energies and steps of a box of water with PME on the device, against its own CPU code",
@@ -328,5 +345,12 @@ pub const CLIENTS: &[Client] = &[
             least: 100,
         },
         install: || wheels("warp", "warp-lang==1.20.1 numpy==2.4.6"),
+    },
+    Client {
+        name: "xgboost",
+        version: "3.2.0",
+        scope: "Regression and classes against its own CPU path, and the time of a first training",
+        mark: Mark::Programs,
+        install: || wheels("xgboost", "xgboost==3.2.0 numpy==2.4.6 scipy==1.17.1"),
     },
 ];
