@@ -36,6 +36,7 @@ const PREFIXES: &[(&str, &str, &str)] = &[
     ("Param", "param", ""),
     ("Pointer", "pointer", ""),
     ("Profiler", "profiler", ""),
+    ("SignalExternal", "external", "signal"),
     ("Stream", "stream", ""),
     ("SurfObject", "surface_object", ""),
     ("SurfRef", "surface_reference", ""),
@@ -44,6 +45,7 @@ const PREFIXES: &[(&str, &str, &str)] = &[
     ("TexRef", "texture_reference", ""),
     ("Thread", "thread", ""),
     ("UserObject", "user_object", ""),
+    ("WaitExternal", "external", "wait"),
 ];
 
 /// Words that the capitals alone would split wrongly.

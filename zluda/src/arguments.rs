@@ -5,7 +5,7 @@ use crate::prelude::*;
 use zluda_core::diagnostics::Subscription;
 use zluda_core::event::Event;
 use zluda_core::graph::{Graph, Node, UserObject};
-use zluda_core::interop::{ExternalMemory, GraphicsResource};
+use zluda_core::interop::{ExternalMemory, ExternalSemaphore, GraphicsResource};
 use zluda_core::memory::Physical;
 use zluda_core::module::{
     Function, Kernel, Library, Linker, Module, SurfaceReference, TextureReference,
@@ -100,7 +100,8 @@ handles! {
     CUtexref => TextureReference, CUsurfref => SurfaceReference, CUgraph => Graph, CUgraphNode => Node,
     CUgraphExec => Executable, CUuserObject => UserObject, CUmemoryPool => Pool,
     CUasyncCallbackHandle => Subscription, CUlogsCallbackHandle => Subscription,
-    CUgraphicsResource => GraphicsResource, CUexternalMemory => ExternalMemory
+    CUgraphicsResource => GraphicsResource, CUexternalMemory => ExternalMemory,
+    CUexternalSemaphore => ExternalSemaphore
 }
 
 /// An object, for the calls in which CUDA takes a null handle for a missing value and not a bad handle.

@@ -38,8 +38,9 @@ cuda_base::export_functions! {
         cuEventElapsedTime = cuEventElapsedTime_v2, cuEventElapsedTime_v2, cuEventQuery,
         cuEventRecord, cuEventRecordWithFlags, cuEventSynchronize,
 
-        cuDestroyExternalMemory, cuExternalMemoryGetMappedBuffer,
-        cuExternalMemoryGetMappedMipmappedArray, cuImportExternalMemory,
+        cuDestroyExternalMemory, cuDestroyExternalSemaphore, cuExternalMemoryGetMappedBuffer,
+        cuExternalMemoryGetMappedMipmappedArray, cuImportExternalMemory, cuImportExternalSemaphore,
+        cuSignalExternalSemaphoresAsync, cuWaitExternalSemaphoresAsync,
 
         cuFuncGetAttribute, cuFuncGetModule, cuFuncGetName, cuFuncGetParamInfo, cuFuncIsLoaded,
         cuFuncLoad, cuFuncSetAttribute, cuFuncSetBlockShape, cuFuncSetCacheConfig,

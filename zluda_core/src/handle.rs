@@ -53,6 +53,7 @@ pub enum Kind {
     Subscription,
     GraphicsResource,
     ExternalMemory,
+    ExternalSemaphore,
 }
 
 /// A number that no other caller gets.

@@ -1,6 +1,6 @@
 use crate::{
-    Alarm, Error, Event, ExternalMemory, IpcHandle, Kernel, Memory, MemoryKind, MemoryUsage, Queue,
-    Result, VirtualMemory,
+    Alarm, Error, Event, ExternalMemory, ExternalSemaphore, IpcHandle, Kernel, Memory, MemoryKind,
+    MemoryUsage, Queue, Result, SemaphoreKind, VirtualMemory,
 };
 use ptx_abi::texture::{Descriptor, Native};
 use ptx_abi::{CompiledKernel, Target};
@@ -70,6 +70,19 @@ pub trait Device: Any + Send + Sync {
         _dedicated: bool,
     ) -> Result<Box<dyn ExternalMemory>> {
         Err(Error::Unsupported("external memory"))
+    }
+
+    fn can_import_semaphores(&self, _kind: SemaphoreKind) -> bool {
+        false
+    }
+
+    /// Takes a semaphore that Vulkan has exported as an opaque file descriptor.
+    fn import_semaphore(
+        &self,
+        _file: &File,
+        _kind: SemaphoreKind,
+    ) -> Result<Box<dyn ExternalSemaphore>> {
+        Err(Error::Unsupported("external semaphores"))
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {

@@ -1,4 +1,4 @@
-//! Memory that a graphics API has exported.
+//! Memory and semaphores that a graphics API has exported.
 
 use crate::{Memory, Result};
 
@@ -27,4 +27,20 @@ impl ImageLayout {
         row_alignment: 64,
         row_group: 4,
     };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SemaphoreKind {
+    Binary,
+    Timeline,
+}
+
+/// Used from the host, and never blocks. A binary one ignores the values.
+pub trait ExternalSemaphore: Send + Sync {
+    fn signal(&self, value: u64) -> Result<()>;
+
+    /// Takes a binary one's pending signal. Gives a ticket for [`is_over`](Self::is_over).
+    fn begin_wait(&self, value: u64) -> Result<u64>;
+
+    fn is_over(&self, ticket: u64) -> Result<bool>;
 }

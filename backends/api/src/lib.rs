@@ -41,7 +41,7 @@ pub use alarm::Alarm;
 pub use budget::{Budget, Share};
 pub use device::{Abilities, Device, DeviceInfo, Limits, PciAddress, TextureUnit};
 pub use error::{Error, Result, Unavailable};
-pub use external::{ExternalMemory, ImageLayout};
+pub use external::{ExternalMemory, ExternalSemaphore, ImageLayout, SemaphoreKind};
 pub use heap::Heap;
 pub use host_work::{GpuName, HostWork, Platform};
 pub use kernel::{Kernel, KernelResources, Launch, OwnedLaunch, TimeReport};

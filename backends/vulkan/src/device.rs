@@ -106,6 +106,24 @@ impl Device for VulkanDevice {
         Ok(Box::new(memory))
     }
 
+    #[cfg(unix)]
+    fn can_import_semaphores(&self, kind: backend_api::SemaphoreKind) -> bool {
+        crate::semaphore::can_import(self.shared.gpu.support, kind)
+    }
+
+    #[cfg(unix)]
+    fn import_semaphore(
+        &self,
+        file: &std::fs::File,
+        kind: backend_api::SemaphoreKind,
+    ) -> Result<Box<dyn backend_api::ExternalSemaphore>> {
+        Ok(Box::new(crate::semaphore::Shared::import(
+            self.shared.gpu,
+            file,
+            kind,
+        )?))
+    }
+
     fn create_queue(&self, _priority: u32, _: &Arc<Alarm>) -> Result<Box<dyn Queue>> {
         Ok(Box::new(VulkanQueue::new(self.shared)?))
     }

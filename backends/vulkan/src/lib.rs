@@ -15,6 +15,8 @@ mod memory;
 mod messages;
 mod pipeline;
 mod probe;
+#[cfg(unix)]
+mod semaphore;
 mod stream;
 mod support;
 mod timeline;

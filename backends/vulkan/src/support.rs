@@ -8,10 +8,11 @@ pub const SHADER_FMA: &CStr = c"VK_KHR_shader_fma";
 const SHADER_BFLOAT16: &CStr = c"VK_KHR_shader_bfloat16";
 
 /// Those that are enabled where they exist.
-const EXTENSIONS: [&CStr; 12] = [
+const EXTENSIONS: [&CStr; 13] = [
     khr::workgroup_memory_explicit_layout::NAME,
     ext::external_memory_host::NAME,
     khr::external_memory_fd::NAME,
+    khr::external_semaphore_fd::NAME,
     khr::shader_maximal_reconvergence::NAME,
     khr::shader_clock::NAME,
     khr::cooperative_matrix::NAME,

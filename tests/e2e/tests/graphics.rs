@@ -86,7 +86,28 @@ fn vulkan_draws_what_kernels_wrote() {
         );
         assert_mentions(
             &output.stderr,
-            &["padding between their slices", "cuImportExternalSemaphore"],
+            &[
+                "padding between their slices",
+                "does not support external semaphores",
+            ],
         );
     }
+}
+
+#[test]
+fn semaphores_keep_the_order_of_a_stream() {
+    let user = User::default();
+    let (program, loader) = (
+        build(&user, "semaphores.cu", &VULKAN, &[]),
+        user.home().join("mock.so"),
+    );
+    let mut cc = Command::new("cc");
+    cc.arg(source("mock_semaphores.c"))
+        .args(["-shared", "-fPIC", "-I"]);
+    cc.arg(GRAPHICS.prefix().unwrap().join("include"));
+    cc.arg("-o").arg(&loader).run().unwrap();
+    expect(
+        0,
+        on_lavapipe(&user, &program).env("ZLUDA_VULKAN_LIBRARY", loader),
+    );
 }

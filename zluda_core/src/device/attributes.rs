@@ -109,6 +109,10 @@ impl Device {
                 can.registered_memory_keeps_address.into()
             }
             A::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH => can.cooperative_launch.into(),
+            A::CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED => self
+                .backend
+                .can_import_semaphores(backend_api::SemaphoreKind::Timeline)
+                .into(),
             A::CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED => shared_file::IS_SUPPORTED.into(),
             A::CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES => self.can_share_pools().into(),
             A::CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED

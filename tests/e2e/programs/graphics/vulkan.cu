@@ -311,7 +311,7 @@ static void semaphores_are_denied() {
   int has_timelines = 1;
   OK(cuDeviceGetAttribute(&has_timelines, CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED, 0));
   EXPECT(!has_timelines);
-  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC what = {CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD, {-1}};
+  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC what = {CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD, {STDERR_FILENO}};
   CUexternalSemaphore semaphore;
   EXPECT(cuImportExternalSemaphore(&semaphore, &what) == CUDA_ERROR_NOT_SUPPORTED);
 }
