@@ -47,9 +47,9 @@ def product(u: Any, values: Any, v: Any) -> Any:
 
 
 def iterate(name: str, s: Side) -> Any:
-    return getattr(s.solvers, name)(
-        s.thin, s.vector, rtol=1e-9 if s.vector.real.itemsize == 8 else 1e-5
-    )[0]
+    option = "tol" if name == "minres" and s.xp is cp else "rtol"
+    tolerance = 1e-10 if s.vector.real.itemsize == 8 else 1e-5
+    return getattr(s.solvers, name)(s.thin, s.vector, **{option: tolerance})[0]
 
 
 def lobpcg(s: Side) -> Any:

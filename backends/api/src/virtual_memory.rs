@@ -13,6 +13,11 @@ pub trait VirtualMemory: Send + Sync {
         false
     }
 
+    /// Whether a mapping is the host's memory too, at the same address.
+    fn is_host_memory(&self) -> bool {
+        false
+    }
+
     /// `alignment` is a power of two. `hint` is a wished-for address, or 0.
     fn reserve(&self, bytes: u64, alignment: u64, hint: u64) -> Result<u64>;
 

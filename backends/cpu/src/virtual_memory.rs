@@ -36,6 +36,10 @@ impl VirtualMemory for AddressSpace {
         true
     }
 
+    fn is_host_memory(&self) -> bool {
+        true
+    }
+
     fn reserve(&self, bytes: u64, alignment: u64, hint: u64) -> Result<u64> {
         Ok(
             Mapping::new(bytes, alignment.max(GRANULARITY), hint, libc::PROT_NONE)?

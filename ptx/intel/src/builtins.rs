@@ -56,6 +56,12 @@ impl Emitter<'_> {
                 };
                 self.w.binary(name, &args[0], &args[1])
             }
+            // Intel's runtime for CPUs can get an address wrong that has a signed shift of a thread's index.
+            Op::Shr(Sign::Signed)
+                if inst.ty == Type::I32 && self.ranges.of(self.function, inst.args[0]).0 >= 0 =>
+            {
+                ptx_llvm::arithmetic(&mut self.w, Op::Shr(Sign::Unsigned), ty, args)?
+            }
             Op::Float(..) if ty == Ty::I64 => self.in_integers(inst.op, args),
             Op::MulHigh(Sign::Signed) => self.opencl("s_mul_hi", args),
             Op::MulHigh(Sign::Unsigned) => self.opencl("u_mul_hi", args),

@@ -31,6 +31,8 @@ pub static DEVICE_RUNTIME: LazyLock<PathBuf> =
 pub static HABITS: LazyLock<PathBuf> = LazyLock::new(|| build("habits", "habits", "-lcuda"));
 pub static AMD_HABITS: LazyLock<PathBuf> =
     LazyLock::new(|| build("amd_habits", "amd_habits", "-lcuda"));
+pub static HOST_VIRTUAL_MEMORY: LazyLock<PathBuf> =
+    LazyLock::new(|| build("host_virtual_memory", "host_virtual_memory", "-lcuda"));
 pub static REUSE: LazyLock<PathBuf> = LazyLock::new(|| with_ptx("reuse"));
 pub static TWO_GPUS: LazyLock<PathBuf> = LazyLock::new(|| build("two_gpus", "two_gpus", "-lcuda"));
 

@@ -62,13 +62,19 @@ impl Location {
         CUmemLocation { type_, id }
     }
 
-    /// For what only a device can hold.
+    /// The device that provides virtual memory at this location.
     pub fn device(self) -> Result<&'static Device> {
         match self {
             Self::Device(ordinal) => Device::get(ordinal),
-            Self::Host | Self::HostNode => Err(crate::error::unsupported(
-                "the host as the location of this memory",
-            )),
+            Self::Host | Self::HostNode => {
+                let device = Device::get(0)?;
+                match device.backend.virtual_memory() {
+                    Some(mapping) if mapping.is_host_memory() => Ok(device),
+                    _ => Err(crate::error::unsupported(
+                        "the host as the location of virtual memory, on a GPU",
+                    )),
+                }
+            }
         }
     }
 }

@@ -14,6 +14,8 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
 
+const HOST: i32 = cuda_types::CU_DEVICE_CPU;
+
 /// The size of each reservation. Whoever maps or unmaps holds the write lock.
 static RESERVED: RwLock<BTreeMap<u64, u64>> = RwLock::new(BTreeMap::new());
 
@@ -78,6 +80,7 @@ pub fn free_addresses(address: u64, bytes: u64) -> Result {
 pub struct Physical {
     handle: Handle,
     pub device: &'static Device,
+    pub location: Location,
     pub shareable: bool,
     /// As in `CUmemAllocationProp::allocFlags`.
     pub usage: u16,
@@ -94,11 +97,12 @@ struct Users {
 
 impl Physical {
     fn new(
-        device: &'static Device,
+        location: Location,
         memory: Box<dyn backend_api::Physical>,
         shareable: bool,
         usage: u16,
     ) -> Result<Arc<Self>> {
+        let device = location.device()?;
         let users = Mutex::new(Users {
             program: 1,
             mappings: 0,
@@ -106,6 +110,7 @@ impl Physical {
         Self::table().insert(|handle| Self {
             handle,
             device,
+            location,
             shareable,
             usage,
             memory,
@@ -114,18 +119,19 @@ impl Physical {
     }
 
     pub fn create(
-        device: &'static Device,
+        location: Location,
         bytes: u64,
         shareable: bool,
         usage: u16,
     ) -> Result<Arc<Self>> {
+        let device = location.device()?;
         check_pages(&[], bytes)?;
         ensure(bytes <= device.info().total_memory, Error::OUT_OF_MEMORY)?;
         if shareable && !backend(device)?.is_shareable() {
             return Err(unsupported("sharing this device's memory as a file"));
         }
         Self::new(
-            device,
+            location,
             backend(device)?.create(bytes, shareable).or_cuda()?,
             shareable,
             usage,
@@ -135,7 +141,12 @@ impl Physical {
     pub fn import(file: File) -> Result<Arc<Self>> {
         let device =
             Context::current().map_or_else(|_| Device::get(0), |context| Ok(context.device))?;
-        Self::new(device, backend(device)?.import(file).or_cuda()?, true, 0)
+        Self::new(
+            Location::Device(device.ordinal),
+            backend(device)?.import(file).or_cuda()?,
+            true,
+            0,
+        )
     }
 
     pub fn export(&self) -> Result<File> {
@@ -191,7 +202,10 @@ impl Physical {
         Allocation::part(
             address,
             bytes,
-            MemoryKind::Device,
+            match self.location {
+                Location::Device(_) => MemoryKind::Device,
+                Location::Host | Location::HostNode => MemoryKind::Pinned,
+            },
             self.device,
             Origin::Mapped(mapping),
         )
@@ -208,9 +222,13 @@ pub(crate) struct Mapping {
 
 impl Mapping {
     pub fn access(&self, device: &Device) -> Access {
+        self.access_of(device.ordinal)
+    }
+
+    fn access_of(&self, ordinal: i32) -> Access {
         self.access
             .lock()
-            .get(&device.ordinal)
+            .get(&ordinal)
             .copied()
             .unwrap_or_default()
     }
@@ -285,16 +303,20 @@ pub fn set_access(address: u64, bytes: u64, location: Location, access: Access) 
             device == allocation.device || device.can_access(allocation.device),
             Error::INVALID_DEVICE,
         )?;
+        // Only the host's own memory can be opened to the host.
+        valid(location.ordinal() != HOST || allocation.kind == MemoryKind::Pinned)?;
         backend(device)?
             .set_access(allocation.address, allocation.bytes, access)
             .or_cuda()?;
         if let Origin::Mapped(mapping) = &allocation.origin {
             let mut granted = mapping.access.lock();
-            granted.insert(device.ordinal, access);
+            granted.insert(location.ordinal(), access);
             // A copy may be made by the memory's own device, even if only others were given access.
-            if granted
-                .get(&allocation.device.ordinal)
-                .is_none_or(|&own| own == Access::None)
+            // The host shares its protection with that device.
+            if granted.contains_key(&HOST)
+                || granted
+                    .get(&allocation.device.ordinal)
+                    .is_none_or(|&own| own == Access::None)
             {
                 let widest = granted.values().copied().max().unwrap_or_default();
                 backend(allocation.device)?
@@ -311,7 +333,10 @@ pub fn access(address: u64, location: Location) -> Result<Access> {
     let found = found.ok_or(Error::INVALID_VALUE)?;
     match location {
         Location::Device(ordinal) => Ok(found.access(Device::get(ordinal)?)),
-        Location::Host | Location::HostNode => Ok(Access::None),
+        Location::Host | Location::HostNode => Ok(match &found.origin {
+            Origin::Mapped(mapping) => mapping.access_of(HOST),
+            _ => Access::None,
+        }),
     }
 }
 

@@ -65,6 +65,9 @@ fn describe(driver: &Driver, device: CUdevice, count: i32, free_memory: bool) ->
         clock_khz: attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
         memory_clock_khz: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?,
         memory_bus_bits: attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?,
+        has_host_virtual_memory: attribute(
+            Attribute::CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+        ) == Ok(1),
         peers: (0..count)
             .map(|peer| reaches(peer).is_ok_and(|can| can != 0))
             .collect(),

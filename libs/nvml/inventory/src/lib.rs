@@ -41,6 +41,7 @@ pub struct Device {
     pub clock_khz: u32,
     pub memory_clock_khz: u32,
     pub memory_bus_bits: u32,
+    pub has_host_virtual_memory: bool,
     /// Whether it can reach each device's memory.
     pub peers: Vec<bool>,
 }
@@ -81,6 +82,8 @@ impl Inventory {
         match self.cuda_version / 1000 {
             ..=11 => "450.80.02",
             12 => "525.60.13",
+            // Programs take a later release as a promise that the host can hold virtual memory.
+            _ if !self.devices.iter().all(|it| it.has_host_virtual_memory) => "550.54.14",
             _ => "580.65.06",
         }
     }

@@ -19,9 +19,9 @@ pub fn address_free(address: u64, bytes: u64) -> Result {
     memory::free_addresses(address, bytes)
 }
 
-fn device_of(properties: &CUmemAllocationProp) -> Result<&'static Device> {
+fn location_of(properties: &CUmemAllocationProp) -> Result<Location> {
     valid(properties.type_ == CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED)?;
-    Location::new(properties.location)?.device()
+    Location::new(properties.location)
 }
 
 pub fn get_allocation_granularity(
@@ -49,7 +49,7 @@ pub fn create(
     let shareable = is_shareable(properties.requestedHandleTypes)?;
     handle.set(
         Physical::create(
-            device_of(&properties)?,
+            location_of(&properties)?,
             bytes,
             shareable,
             properties.allocFlags.usage,
@@ -66,7 +66,7 @@ pub fn get_allocation_properties_from_handle(
     let mut properties = CUmemAllocationProp {
         type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
         requestedHandleTypes: CUmemAllocationHandleType(physical.shareable.into()),
-        location: Location::Device(physical.device.ordinal).to_cuda(),
+        location: physical.location.to_cuda(),
         ..Default::default()
     };
     properties.allocFlags.usage = physical.usage;
