@@ -58,7 +58,7 @@ fn invalid_statements_fail_the_check() {
 fn an_unsupported_kernel_fails_alone_and_by_name() {
     for name in [
         "wgmma.fence.sync.aligned",
-        "cp.async.bulk.commit_group",
+        "cp.async.bulk.tensor.1d",
         "newer.than.us",
     ] {
         let unit = unit(90, &format!("{name};"));

@@ -106,6 +106,7 @@ fn with_each(
     values: Vec<u64>,
     work: impl Fn(Arc<ExternalSemaphore>, u64) -> Result,
 ) -> Result {
+    valid(!values.is_empty())?;
     let semaphores = semaphores.map(values.len(), |it| ExternalSemaphore::find(it.raw()))?;
     (semaphores.into_iter().zip(values)).try_for_each(|(semaphore, value)| work(semaphore, value))
 }

@@ -7,7 +7,8 @@ use zluda_core::interop::{GraphicsResource, gl_device};
 pub use super::context::create_v2 as ctx_create_v2;
 
 pub fn init() -> Result {
-    Context::current().map(drop)
+    Context::current()?;
+    gl_device().map(drop)
 }
 
 pub fn get_devices_v2(

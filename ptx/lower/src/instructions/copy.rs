@@ -1,6 +1,6 @@
 //! `cp.async`. The `copies` pass decides when each copy is stored.
 
-use super::barrier::arrive;
+use super::mbarrier::arrive;
 use super::memory::skip_cache_hints;
 use crate::statement::Statement;
 use ptx_ir::{CopyStep, Op, Space};
@@ -8,8 +8,8 @@ use ptx_syntax::Result;
 use ptx_syntax::ast::DataType;
 
 pub fn copy(s: &Statement<'_, '_>) -> Result<()> {
-    if s.one_of(&["bulk", "reduce"]).is_some() {
-        return Err(s.unsupported("a bulk copy"));
+    if s.flag("bulk") {
+        return super::bulk::copy(s);
     }
     s.needs_one_of(&["async"])?;
     let step = |step| _ = s.b.effect(Op::Copy(step), &[]);
@@ -31,7 +31,7 @@ pub fn copy(s: &Statement<'_, '_>) -> Result<()> {
             step(CopyStep::Wait(0));
             // Without `.noinc`, it increments the pending count and then arrives, which cancels out.
             if s.flag("noinc") {
-                arrive(barrier, s.b.i32(1), false);
+                arrive(barrier);
             }
         }
         _ => step(CopyStep::Wait(0)),

@@ -3,6 +3,7 @@
 mod atomic;
 mod barrier;
 mod bits;
+mod bulk;
 mod compare;
 mod control;
 mod convert;
@@ -11,6 +12,7 @@ mod float;
 mod half;
 mod integer;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod sparse;
 mod surface;
@@ -71,7 +73,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("atom red", atomic::atomic),
     ("fence membar", atomic::fence),
     ("bar barrier", barrier::barrier),
-    ("mbarrier", barrier::memory_barrier),
+    ("mbarrier", mbarrier::memory_barrier),
     ("shfl", warp::shuffle),
     ("vote", warp::vote),
     ("match", warp::find_matches),

@@ -1,6 +1,7 @@
 use crate::{Device, succeed, text};
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 use xtask_tools::{CUBLAS_13, CUDA_13, PYTHON, root};
 
@@ -12,19 +13,19 @@ fn functions(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The paths of the built programs, one on each line.
-fn build(programs: &str) -> String {
+fn build(programs: &[PathBuf]) -> String {
     let toolkit = CUBLAS_13.prefix().unwrap().join("targets/x86_64-linux");
     let mut builder = Command::new(PYTHON.prefix().unwrap().join("bin/python"));
     builder.arg(root().join("tests/conformance/run"));
     builder.arg("--cuda").arg(CUDA_13.prefix().unwrap());
     builder.env("CPATH", toolkit.join("include"));
     builder.env("LIBRARY_PATH", toolkit.join("lib"));
-    succeed(builder.arg("--build-only").arg(root().join(programs)))
+    succeed(builder.arg("--build-only").args(programs))
 }
 
 #[test]
 fn results_that_the_kit_lacks_are_right() {
-    let program = build("tests/robustness/programs/cublas_unrecorded.cu");
+    let program = build(&[root().join("tests/robustness/programs/cublas_unrecorded.cu")]);
     let output = succeed(&mut Device::Amd(2).command(program.trim()));
     let verdicts = output.lines().map(|line| line.ends_with(" ok"));
     assert_eq!(Vec::from_iter(verdicts), [true; 10], "{output}");
@@ -33,7 +34,18 @@ fn results_that_the_kit_lacks_are_right() {
 /// The library's own log says what a program calls.
 #[test]
 fn the_kit_calls_every_export() {
-    let programs = build("tests/conformance/libraries");
+    let is_ours = |path: &PathBuf| {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        name == "cublas.cu"
+            || name.starts_with("cublas_") && name.ends_with(".cu") && !name.contains(".part")
+    };
+    let sources = root()
+        .join("tests/conformance/libraries")
+        .read_dir()
+        .unwrap();
+    let programs = build(&Vec::from_iter(
+        sources.map(|it| it.unwrap().path()).filter(is_ours),
+    ));
     let exports = root().join("libs/cublas/src/generated/functions.rs");
     let exports = fs::read_to_string(exports).unwrap();
     let is_refused = |name: &&str| name.contains("Backdoor") || name.ends_with("bdmm");
@@ -44,11 +56,7 @@ fn the_kit_calls_every_export() {
         "the list of exports has changed its form"
     );
 
-    let is_ours = |path: &&str| {
-        let name = path.rsplit('/').next().unwrap_or_default();
-        name == "cublas" || name.starts_with("cublas_")
-    };
-    for program in programs.lines().filter(is_ours) {
+    for program in programs.lines() {
         let mut command = Device::Cpu.command(program);
         command.envs([
             ("CUBLAS_LOGINFO_DBG", "1"),
