@@ -4,7 +4,10 @@ use crate::entry::default_stream;
 use crate::prelude::*;
 use zluda_core::interop::{GraphicsResource, gl_device};
 
-pub use super::context::create_v2 as ctx_create_v2;
+pub fn ctx_create_v2(context: Out<CUcontext>, flags: u32, device: &'static Device) -> Result {
+    gl_device()?;
+    super::context::create_v2(context, flags, device)
+}
 
 pub fn init() -> Result {
     Context::current()?;
