@@ -18,7 +18,7 @@ const SAMPLED_KERNELS: usize = 2;
 const MOST_PERCENT: u64 = 95;
 const FEW_PERCENT: u64 = 5;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     WillNotRun,

@@ -14,9 +14,11 @@ pub fn find(
     files: impl FnOnce() -> Vec<PathBuf>,
     capability: u32,
 ) -> Option<(PathBuf, Vec<u8>)> {
-    (Kind::of(image) == Kind::Elf && !has_ptx(image)).then_some(())?;
+    let files = (Kind::of(image) == Kind::Elf).then(files)?;
+    // Looking for a cubin's PTX unpacks it, which the caller does again.
+    (!files.is_empty() && !has_ptx(image)).then_some(())?;
     let is_origin = |file: &PathBuf| read(file).is_some_and(|bytes| bytes.starts_with(image));
-    let origin = std::path::absolute(files().into_iter().find(is_origin)?).ok()?;
+    let origin = std::path::absolute(files.into_iter().find(is_origin)?).ok()?;
     let (name, _) = name_and_target(&origin, ".cubin")?;
     let entries = origin.parent()?.read_dir().ok()?.flatten();
     let mut twins = Vec::from_iter(entries.filter_map(|entry| {

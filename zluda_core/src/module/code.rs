@@ -77,6 +77,11 @@ impl Code {
         self.program.as_ref().map_err(Failure::report)
     }
 
+    /// For work that can do without it. A failure is reported when the kernel is compiled.
+    pub(super) fn source_if_valid(&self, index: usize) -> Option<ptx_abi::KernelSource> {
+        self.program.as_ref().ok()?.kernel_source(index).ok()
+    }
+
     pub fn kernel_count(&self) -> Result<usize> {
         Ok(self.program()?.kernels().len())
     }

@@ -41,7 +41,7 @@ impl Code {
                 ..shape
             });
             Box::new(move || {
-                let source = code.upgrade()?.program().ok()?.kernel_source(index).ok()?;
+                let source = code.upgrade()?.source_if_valid(index)?;
                 let draft = (has_drafts && trial::suits(&source)).then_some(CompileOptions::DRAFT);
                 Some((source, draft.or(options).unwrap_or_default()))
             })

@@ -90,8 +90,8 @@ impl Variants {
     #[inline(always)]
     fn trial(&self, code: &Code, index: usize, device: &Device) -> Option<&Arc<Trial>> {
         let start = || {
-            let program = code.program().ok().filter(|_| trial::has_drafts(device))?;
-            let source = program.kernel_source(index).ok().filter(trial::suits)?;
+            trial::has_drafts(device).then_some(())?;
+            let source = code.source_if_valid(index).filter(trial::suits)?;
             let mark = driver::get().ok()?.compiler.mark(&source);
             Some(Arc::new(Trial::new(&source, mark)))
         };
@@ -148,7 +148,7 @@ impl Variants {
         trial: &Arc<Trial>,
     ) -> bool {
         let (slot, shape) = self.slot(shape);
-        let source = || code.program().ok()?.kernel_source(index).ok();
+        let source = || code.source_if_valid(index);
         let (target, options) = (&device.info().target, shape.unwrap_or_default());
         slot.get().is_some()
             || driver::get().is_ok_and(|it| trial.is_tuned(&it.compiler, source, target, options))
