@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use library_catalogue::{LIBRARIES, TOOLS_FOLDER};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use xtask_tools::{CommandExt, LLVM, cargo, lock, root, target_dir};
+use xtask_tools::{CommandExt, LLVM, cargo, lock, ready_dist, root, target_dir};
 
 /// Each program, with the package that builds it.
 const PROGRAMS: [(&str, &str); 4] = [
@@ -24,6 +24,9 @@ pub fn run() -> Result<()> {
 
 /// Brings `target/dist` up to date and gives its path.
 pub fn build() -> Result<PathBuf> {
+    if let Some(ready) = ready_dist() {
+        return Ok(ready);
+    }
     let dist = target_dir().join("dist");
     let _lock = lock(&target_dir().join("dist.lock"))?;
     cargo()

@@ -13,7 +13,7 @@ mod wheels;
 
 pub use conda::Toolset;
 pub use process::{CommandExt, cargo};
-pub use product::{dist, xtask};
+pub use product::{dist, ready_dist, xtask};
 pub use sets::*;
 pub use setup::{lock, set_up};
 pub use wheels::Wheels;
