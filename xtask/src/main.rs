@@ -7,6 +7,7 @@ mod conformance;
 mod demo;
 mod dist;
 mod dpas;
+mod drivers;
 mod families;
 mod fuzz;
 mod hip7;
@@ -41,6 +42,8 @@ enum Verb {
     Families(families::Args),
     /// Compile the conformance kit for Intel's DG2 and PVC, with spirv-val and ocloc
     Ocloc(ocloc::Args),
+    /// Open GPUs and compile kernels on their real Vulkan and Level Zero drivers, with no GPU
+    Drivers(drivers::Args),
     /// Check our use of MIOpen on the simulator
     Miopen,
     /// Build the driver, and run a CUDA program on the best device present
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Verb::Samples(args) => clients::samples::run(args),
         Verb::Lint => lint::run(),
         Verb::Families(args) => families::run(args),
+        Verb::Drivers(args) => drivers::run(args),
         Verb::Miopen => miopen::run(),
         Verb::Ocloc(args) => ocloc::run(args),
         Verb::Fuzz(args) => fuzz::run(args),

@@ -173,4 +173,6 @@ pub struct Abilities {
     pub ipc_memory: bool,
     /// Queues raise their [`Alarm`] when work fails, and start no work once it is raised.
     pub stops_at_fault: bool,
+    /// The system resets the GPU if a kernel runs for too long.
+    pub has_time_limit: bool,
 }

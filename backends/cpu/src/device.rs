@@ -55,6 +55,7 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
             registered_memory_keeps_address: true,
             cooperative_launch: true,
             ipc_memory: true,
+            has_time_limit: false,
             stops_at_fault: true,
         },
     };

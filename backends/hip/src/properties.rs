@@ -80,6 +80,7 @@ pub fn describe(gpu: Gpu) -> Result<DeviceInfo> {
             registered_memory_keeps_address: device.canUseHostPointerForRegisteredMem != 0,
             cooperative_launch: device.cooperativeLaunch != 0,
             ipc_memory: cfg!(unix),
+            has_time_limit: device.kernelExecTimeoutEnabled != 0,
             stops_at_fault: false,
         },
         target: Target::Amdgpu(target),

@@ -98,6 +98,7 @@ pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
             registered_memory_keeps_address: true,
             cooperative_launch: device.compute_group()?.1.flags & cooperative.0 != 0,
             ipc_memory: false,
+            has_time_limit: true,
             stops_at_fault: false,
         },
     })

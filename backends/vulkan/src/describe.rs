@@ -46,7 +46,9 @@ pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
             drafts: false,
             integrated: support.properties.device_type != vk::PhysicalDeviceType::DISCRETE_GPU,
             managed_memory: true,
-            concurrent_managed_access: true,
+            // Vulkan's widest scope is the device: it promises the host nothing until a kernel has ended.
+            concurrent_managed_access: support.is_software(),
+            has_time_limit: !support.is_software(),
             cooperative_launch: support.multiprocessors.is_some(),
             ..Abilities::default()
         },

@@ -62,6 +62,8 @@ impl VulkanDevice {
             start.elapsed(),
             space.bias,
         );
+        let version = support.v12.driver_info_as_c_str().unwrap_or_default();
+        log::debug!("its driver is {}", version.to_string_lossy());
         // A software device is for tests, which reserve little.
         let can_reserve = support.has_sparse_buffers()
             && (support.v13.max_buffer_size > USUAL_RESERVATION || support.is_software());

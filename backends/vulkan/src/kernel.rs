@@ -1,14 +1,11 @@
 //! A kernel is SPIR-V, and a pipeline for each shape of launch that it has had.
 
-use crate::describe;
 use crate::gpu::Gpu;
 use crate::pipeline::{Pipeline, Recipe};
-use crate::probe::Findings;
 use crate::stream::Pace;
 use ash::vk;
 use backend_api::{Error, Kernel, KernelResources, Launch, Result};
 use parking_lot::Mutex;
-use ptx_abi::matrix::{MatrixShape, MatrixUnit};
 use ptx_abi::vulkan::{self, VulkanTarget};
 use ptx_abi::{CompiledKernel, Hidden};
 use rustc_hash::FxHashMap;
@@ -110,45 +107,5 @@ impl Kernel for VulkanKernel {
 
     fn prepare(&self, launch: &Launch<'_>) -> Result<()> {
         self.pipeline(self.gpu, launch).map(drop)
-    }
-}
-
-/// Shows what a driver's compiler makes of kernels. It runs nothing and takes the driver's word for
-/// the device's abilities, so it works with a stub in place of the GPU.
-pub struct Inspector {
-    gpu: &'static Gpu,
-    pub target: &'static VulkanTarget,
-}
-
-impl Inspector {
-    /// `layout` stands in for the probe of each matrix shape that the device offers.
-    pub fn open(layout: impl Fn(MatrixShape) -> MatrixUnit) -> Result<Self> {
-        let support = crate::choice::best(true).map_err(|why| Error::Failed(why.0))?;
-        let shapes = crate::matrices::offered(support).into_iter();
-        let promised = Findings {
-            matrices: shapes.map(|it| layout(it.0)).collect(),
-            lanes: describe::promised_lanes(support),
-            fuses: true,
-        };
-        Ok(Self {
-            gpu: Gpu::new(support)?,
-            target: Box::leak(Box::new(describe::target(support, promised))),
-        })
-    }
-
-    pub fn device_name(&self) -> &str {
-        &self.gpu.support.name
-    }
-
-    /// The driver's named counts for a launch with this block.
-    pub fn statistics(
-        &self,
-        kernel: &CompiledKernel,
-        block: [u32; 3],
-    ) -> Result<Vec<(String, u64)>> {
-        let shared = kernel.info.dynamic_shared_offset;
-        let kernel = VulkanKernel::new(self.gpu, self.target, 1 << 44, kernel)?;
-        let key = (kernel.launch).pipeline(self.target, block, shared, kernel.bias);
-        Pipeline::build(self.gpu, kernel.recipe(&key), true)?.statistics()
     }
 }

@@ -21,8 +21,6 @@ mod stream;
 mod support;
 mod timeline;
 
-pub use kernel::Inspector;
-
 use backend_api::{Device, Unavailable};
 use device::VulkanDevice;
 use once_cell::sync::OnceCell;

@@ -42,7 +42,7 @@ fn vulkan_type(component: Component) -> vk::ComponentTypeKHR {
 }
 
 /// For each kind that the device offers, the shape that is nearest to `mma`'s, and its probe.
-pub fn offered(support: &Support) -> Vec<(MatrixShape, &'static [u8])> {
+fn offered(support: &Support) -> Vec<(MatrixShape, &'static [u8])> {
     if support.features.matrices.cooperative_matrix == 0 {
         return Vec::new();
     }
@@ -70,6 +70,17 @@ pub fn offered(support: &Support) -> Vec<(MatrixShape, &'static [u8])> {
         is_enabled.then_some((MatrixShape { size, components }, code))
     };
     KINDS.into_iter().filter_map(best).collect()
+}
+
+/// For a device that runs nothing: the layouts that Mesa's drivers are known to have.
+pub fn guess(support: &Support, subgroup_lanes: Option<u32>) -> Vec<MatrixUnit> {
+    let unit = |(shape, _): (MatrixShape, _)| match shape.size {
+        [8, columns, _] => MatrixUnit::xe(shape.components, columns),
+        _ if support.name.contains("GFX12") => MatrixUnit::rdna4(shape.components),
+        _ => MatrixUnit::rdna3(shape.components),
+    };
+    let usable = offered(support).into_iter();
+    Vec::from_iter(usable.filter(|_| subgroup_lanes == Some(32)).map(unit))
 }
 
 /// `subgroup_lanes` is that of warps, if they are subgroups.

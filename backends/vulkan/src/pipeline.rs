@@ -24,16 +24,17 @@ impl Pipeline {
     pub fn new(gpu: &'static Gpu, recipe: Recipe<'_>) -> Result<Self> {
         let start = std::time::Instant::now();
         let logs = log::log_enabled!(log::Level::Debug);
+        let (entry, constants) = (recipe.entry, recipe.constants);
+        log::debug!("building {entry:?} {constants:?}");
         let pipeline = Self::build(gpu, recipe, logs)?;
         if logs {
-            let (entry, constants, time) = (recipe.entry, recipe.constants, start.elapsed());
-            let statistics = pipeline.statistics()?;
-            log::debug!("pipeline {entry:?} {constants:?} took {time:?}: {statistics:?}");
+            let (time, statistics) = (start.elapsed(), pipeline.statistics()?);
+            log::debug!("built {entry:?} in {time:?}: {statistics:?}");
         }
         Ok(pipeline)
     }
 
-    pub fn build(gpu: &'static Gpu, recipe: Recipe<'_>, with_statistics: bool) -> Result<Self> {
+    fn build(gpu: &'static Gpu, recipe: Recipe<'_>, with_statistics: bool) -> Result<Self> {
         let words = ash::util::read_spv(&mut Cursor::new(recipe.code))
             .map_err(|error| Error::Failed(format!("a kernel is not SPIR-V: {error}")))?;
         let entry = |constant_id| vk::SpecializationMapEntry {
@@ -78,7 +79,7 @@ impl Pipeline {
     }
 
     /// The driver's own counts, such as registers and spills, for a pipeline built with them.
-    pub fn statistics(&self) -> Result<Vec<(String, u64)>> {
+    fn statistics(&self) -> Result<Vec<(String, u64)>> {
         if !has_statistics(self.gpu) {
             return Ok(Vec::new());
         }

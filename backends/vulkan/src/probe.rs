@@ -13,6 +13,8 @@ const THREADS: u32 = 128;
 const FACTOR: f32 = 1.0 + 1.0 / 4096.0;
 const ADDEND: f32 = -1.0 - 1.0 / 2048.0;
 const WARPS: &str = "ZLUDA_VULKAN_WARPS";
+/// For a driver that poses as a GPU and runs nothing.
+const PROBE: &str = "ZLUDA_VULKAN_PROBE";
 
 pub struct Findings {
     /// The size of subgroups that can hold warps.
@@ -24,6 +26,13 @@ pub struct Findings {
 pub fn run(shared: &'static Shared) -> Result<Findings> {
     let emulate = std::env::var(WARPS).is_ok_and(|it| it.trim().eq_ignore_ascii_case("emulated"));
     let promised = describe::promised_lanes(shared.gpu.support).filter(|_| !emulate);
+    if std::env::var(PROBE).is_ok_and(|it| it.trim().eq_ignore_ascii_case("skip")) {
+        return Ok(Findings {
+            lanes: promised,
+            fuses: true,
+            matrices: crate::matrices::guess(shared.gpu.support, promised),
+        });
+    }
     let answers = ask(shared, promised)?;
     let lanes = promised.filter(|&lanes| {
         let expected = (0..THREADS).map(|thread| right_answer(thread, lanes));

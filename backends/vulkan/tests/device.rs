@@ -276,13 +276,6 @@ fn false_subgroups_are_found_out_and_software_is_no_default() {
     }
     let refusal = backend_vulkan::open().err().unwrap();
     assert!(refusal.0.contains("is software"));
-    let any_layout =
-        |shape: ptx_abi::matrix::MatrixShape| ptx_abi::matrix::MatrixUnit::rdna3(shape.components);
-    let promised = backend_vulkan::Inspector::open(any_layout)
-        .unwrap()
-        .target
-        .warps;
-    assert_eq!(promised, Warps::Subgroups(32));
     let devices = backend_vulkan::open_any().unwrap();
     let found = &devices[0].info().target;
     assert!(matches!(found, Target::Vulkan(target) if target.warps == Warps::Emulated));

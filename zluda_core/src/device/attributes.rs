@@ -94,6 +94,7 @@ impl Device {
             A::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED => {
                 (info.limits.highest_priority > 0).into()
             }
+            A::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT => can.has_time_limit.into(),
             A::CU_DEVICE_ATTRIBUTE_INTEGRATED => can.integrated.into(),
             A::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY => can.managed_memory.into(),
             A::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => {

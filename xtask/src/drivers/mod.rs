@@ -1,0 +1,74 @@
+//! Opens GPUs and compiles kernels on their real Vulkan and Level Zero drivers, which pose as them and run nothing.
+
+mod chips;
+mod node;
+mod page;
+mod posing;
+mod record;
+mod work;
+
+use crate::steps::Steps;
+use anyhow::{Result, ensure};
+use chips::{SETUPS, Setup};
+use posing::Posed;
+use record::Record;
+use work::Job;
+
+/// What CI checks: a chip of each driver, and of each kind of emulation.
+const QUICK_SETUPS: [&str; 5] = ["polaris-old", "rdna2-old", "rdna3", "battlemage", "m1"];
+const QUICK_JOBS: [&str; 4] = [
+    "open",
+    "bench",
+    "core/reduce_shuffle",
+    "faults/much_local_memory",
+];
+
+#[derive(clap::Parser)]
+pub struct Args {
+    /// Such as `open`, `bench`, `bench/sgemm`, `core` or `isa/cvt` [default: all]
+    jobs: Vec<String>,
+    /// A GPU on a driver, such as rdna3. It may be repeated [default: all]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(SETUPS.iter().map(|it| it.name)))]
+    gpu: Vec<String>,
+    /// Only the part that CI runs
+    #[arg(long, conflicts_with_all = ["jobs", "gpu"])]
+    quick: bool,
+    /// Leave out what has passed in earlier runs
+    #[arg(long)]
+    resume: bool,
+    /// Record what this and earlier runs have found, and write the page of GPUs
+    #[arg(long)]
+    update_docs: bool,
+}
+
+pub fn run(mut args: Args) -> Result<()> {
+    if args.quick {
+        args.gpu = QUICK_SETUPS.map(Into::into).into();
+        args.jobs = QUICK_JOBS.map(Into::into).into();
+    }
+    let is_wanted =
+        |it: &&Setup| args.gpu.is_empty() || args.gpu.iter().any(|name| name == it.name);
+    let setups = SETUPS.iter().filter(is_wanted);
+    let posed = setups.map(Posed::new).collect::<Result<Vec<_>>>()?;
+    let mut steps = Steps::default();
+    // One job on all GPUs at a time, so that a run that is cut short has tried each.
+    for job in Job::named(&args.jobs)? {
+        for gpu in &posed {
+            let mut record = Record::of_earlier_runs(gpu.setup)?;
+            if args.resume && record.has_passed(&job.name) {
+                continue;
+            }
+            steps.run(&format!("{} on {}", job.name, gpu.setup.name), || {
+                let outcome = job.run(gpu)?;
+                let problems = outcome.problems.join("\n");
+                record.add(&job.name, outcome)?;
+                ensure!(problems.is_empty(), "{problems:.2000}");
+                Ok(())
+            });
+        }
+    }
+    if args.update_docs {
+        page::update(posed.iter().map(|it| it.setup))?;
+    }
+    steps.finish()
+}
