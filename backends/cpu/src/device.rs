@@ -5,6 +5,7 @@ use crate::kernel::CpuKernel;
 use crate::memory::{Allocation, Imported, Registered};
 use crate::pool::Pool;
 use crate::queue::CpuQueue;
+use crate::twins;
 use crate::virtual_memory::AddressSpace;
 use backend_api::{
     Abilities, Alarm, Budget, Device, DeviceInfo, Event, IpcHandle, Kernel, Limits, Memory,
@@ -59,14 +60,20 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
             stops_at_fault: true,
         },
     };
-    let budget = Budget::new(&info.uuid, free);
-    Ok(vec![Arc::new(Cpu {
-        info,
-        pool: Pool::new(cores),
-        addresses: AddressSpace(budget.clone()),
-        first_held_by_others: budget.held_by_others(),
-        budget,
-    })])
+    // The devices share the workers, so that any one of them can use all cores.
+    let (count, pool) = (twins::count()?, Pool::new(cores));
+    let device = |index| -> Arc<dyn Device> {
+        let info = twins::describe(&info, index, count);
+        let budget = Budget::new(&info.uuid, free / u64::from(count));
+        Arc::new(Cpu {
+            info,
+            pool: pool.clone(),
+            addresses: AddressSpace(budget.clone()),
+            first_held_by_others: budget.held_by_others(),
+            budget,
+        })
+    };
+    Ok((0..count).map(device).collect())
 }
 
 impl Device for Cpu {
@@ -104,6 +111,15 @@ impl Device for Cpu {
 
     fn platform(&self) -> backend_api::Platform {
         backend_api::Platform::Processor
+    }
+
+    fn can_access_peer(&self, _peer: &dyn Device) -> bool {
+        true
+    }
+
+    /// Kernels reach all of the process's memory anyway.
+    fn set_peer_access(&self, _peer: &dyn Device, _enabled: bool) -> Result<()> {
+        Ok(())
     }
 
     fn import_external(

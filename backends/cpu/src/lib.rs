@@ -24,6 +24,7 @@ mod pool;
 mod queue;
 mod services;
 mod spin;
+mod twins;
 mod virtual_memory;
 
 pub use device::open;

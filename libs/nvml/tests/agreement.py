@@ -86,7 +86,8 @@ def main() -> None:
     del os.environ["CUDA_VISIBLE_DEVICES"]
     assert nvml.nvmlDeviceGetCount() == count
     # One device is the CPU, and two are GPUs, whose virtual memory can't be on the host.
-    assert nvml.nvmlSystemGetDriverVersion().startswith("580." if count == 1 else "550.")
+    is_cpu = os.environ.get("ZLUDA_BACKEND") == "cpu"
+    assert nvml.nvmlSystemGetDriverVersion().startswith("580." if is_cpu else "550.")
     refuses(nvml.NVML_ERROR_INVALID_ARGUMENT, nvml.nvmlDeviceGetHandleByIndex, count)
     refuses(nvml.NVML_ERROR_INVALID_ARGUMENT, nvml.nvmlDeviceGetName, ctypes.c_void_p(1))
     refuses(nvml.NVML_ERROR_NOT_FOUND, nvml.nvmlDeviceGetHandleByUUID, "GPU-0")

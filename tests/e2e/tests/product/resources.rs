@@ -41,7 +41,9 @@ fn reuse_never_shows_on_hip() {
 
 #[test]
 fn two_gpus_work_together() {
-    expect(0, &mut simulated(&User::default(), 2, &TWO_GPUS));
+    let user = User::default();
+    expect(0, &mut simulated(&user, 2, &TWO_GPUS));
+    expect(0, user.program(&TWO_GPUS).env("ZLUDA_CPU_DEVICES", "2"));
 }
 
 #[test]

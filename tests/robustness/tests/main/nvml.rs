@@ -11,12 +11,14 @@ fn check(device: Device, count: &str) {
     let script = xtask_tools::root().join("libs/nvml/tests/agreement.py");
     let folder = tempfile::tempdir().unwrap();
     let mut command = device.command(python());
+    command.env("ZLUDA_CPU_DEVICES", count);
     succeed(command.arg(script).arg(count).env("TMPDIR", folder.path()));
 }
 
 #[test]
 fn nvidias_client_agrees_with_the_driver_on_the_cpu() {
     check(Device::Cpu, "1");
+    check(Device::Cpu, "3");
 }
 
 #[test]
