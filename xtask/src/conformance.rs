@@ -35,6 +35,12 @@ pub struct Args {
     /// Faults of some machines for a simulated AMD GPU to imitate, with commas between them
     #[arg(long)]
     quirks: Option<String>,
+    /// Features for a Vulkan device to lack, with commas between them
+    #[arg(long)]
+    lacks: Option<String>,
+    /// How many lanes lavapipe's subgroups have. 16 needs a processor with AVX-512 to be quick
+    #[arg(long, value_parser = ["4", "8", "16"])]
+    lanes: Option<String>,
     /// On a simulated device, use HIP 7 and its comgr in place of HIP 6
     #[arg(long)]
     hip7: bool,
@@ -158,6 +164,13 @@ fn runner(args: &Args) -> Result<Command> {
     command
         .args(&args.programs)
         .env("ZLUDA_CODEGEN", args.codegen.trim_start_matches("oldest-"));
+    command.envs(args.lacks.iter().map(|it| ("ZLUDA_VULKAN_LACKS", it)));
+    if let Some(lanes) = &args.lanes {
+        command.env(
+            "LP_NATIVE_VECTOR_WIDTH",
+            (32 * lanes.parse::<u32>()?).to_string(),
+        );
+    }
     command.env("ZLUDA_DRAFTS", &args.drafts);
     command.envs(args.cpu_isa.iter().map(|isa| ("ZLUDA_CPU_ISA", isa)));
     if env::var_os("ZLUDA_CACHE_DIR").is_none() {

@@ -132,9 +132,11 @@ pub struct PciAddress {
     pub device: u32,
 }
 
-/// What varies between devices. All of them take blocks of 1024 threads and CUDA's grid sizes.
+/// What varies between devices. All of them take CUDA's grid sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
+    /// As the target's abilities have it. The driver folds a larger block into one of this size.
+    pub threads_per_block: u32,
     /// The most shared memory that a launch may ask of the device. The driver keeps any more in a buffer.
     pub shared_bytes_per_block: u32,
     /// The most threads along one axis of a launch, blocks times block size: at least 2^26.

@@ -39,6 +39,7 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
         l2_cache_bytes: (host::number("/proc/cpuinfo", "cache size").unwrap_or(1024.0) * 1024.0)
             as u32,
         limits: Limits {
+            threads_per_block: 1024,
             shared_bytes_per_block: u32::MAX,
             threads_per_grid_axis: u64::MAX,
             stack_bytes: u32::MAX,

@@ -60,6 +60,7 @@ pub fn describe(gpu: Gpu) -> Result<DeviceInfo> {
         memory_bus_bits: device.memoryBusWidth as u32,
         l2_cache_bytes: device.l2CacheSize as u32,
         limits: Limits {
+            threads_per_block: 1024,
             shared_bytes_per_block: device.sharedMemPerBlock as u32,
             threads_per_grid_axis: u32::MAX.into(),
             stack_bytes: crate::kernel::Stack::MOST_LIMIT,

@@ -78,6 +78,7 @@ pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
         memory_bus_bits: fastest.maxBusWidth,
         l2_cache_bytes: cache.unwrap_or(0).try_into().unwrap_or(u32::MAX),
         limits: Limits {
+            threads_per_block: 1024,
             shared_bytes_per_block: compute.maxSharedLocalMemory,
             // Intel's driver keeps a launch's size in 32 bits.
             threads_per_grid_axis: u32::MAX.into(),

@@ -21,6 +21,7 @@ static DEVICES: LazyLock<Result<Vec<Support>, String>> = LazyLock::new(list_devi
 
 /// Those of a new instance.
 fn list_devices() -> Result<Vec<Support>, String> {
+    crate::lacks::check()?;
     let loader: &Loader = Box::leak(Box::new(load()?));
     messages::listen(loader).map_err(|code| format!("Vulkan gives no messages: {code:?}"))?;
     // SAFETY: the instance is alive.

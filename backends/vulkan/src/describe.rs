@@ -1,5 +1,6 @@
 //! A device as the driver and the compiler see it.
 
+use crate::lacks::Feature;
 use crate::probe::Findings;
 use crate::support::Support;
 use ash::vk;
@@ -31,6 +32,7 @@ pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
         memory_bus_bits: 256,
         l2_cache_bytes: 4 << 20,
         limits: Limits {
+            threads_per_block: support.max_threads(),
             shared_bytes_per_block: shared,
             threads_per_grid_axis: u64::MAX,
             stack_bytes: 0,
@@ -48,7 +50,7 @@ pub fn info(support: &Support, target: VulkanTarget) -> DeviceInfo {
             managed_memory: true,
             // Vulkan's widest scope is the device: it promises the host nothing until a kernel has ended.
             concurrent_managed_access: support.is_software(),
-            has_time_limit: !support.is_software(),
+            has_time_limit: support.has_time_limit(),
             cooperative_launch: support.multiprocessors.is_some(),
             ..Abilities::default()
         },
@@ -61,7 +63,7 @@ pub fn promised_lanes(support: &Support) -> Option<u32> {
     let can_have = |&lanes: &u32| match support.controls_subgroups() {
         true => {
             (sizes.min_subgroup_size..=sizes.max_subgroup_size).contains(&lanes)
-                && sizes.max_compute_workgroup_subgroups >= 1024 / lanes
+                && sizes.max_compute_workgroup_subgroups >= support.max_threads() / lanes
         }
         false => (sizes.min_subgroup_size, sizes.max_subgroup_size) == (lanes, lanes),
     };
@@ -83,27 +85,41 @@ pub fn target(support: &Support, found: Findings) -> VulkanTarget {
         != 0;
     let adds = &features.float_atomics;
     let limits = &support.properties.limits;
+    let is_amd = support.properties.vendor_id == AMD;
+    let fma = |is_offered, fuses| match (is_offered, fuses) {
+        (vk::TRUE, _) => Fma::Exact,
+        (_, true) => Fma::Fused,
+        _ => Fma::Missing,
+    };
+    let [halves, singles, doubles] = kept_subnormals(floats);
     VulkanTarget {
         warps: found.lanes.map_or(Warps::Emulated, Warps::Subgroups),
         barriers_count_subgroups: found.lanes.is_some()
-            && matches!(support.properties.vendor_id, NVIDIA | AMD),
+            && matches!(support.properties.vendor_id, NVIDIA | AMD)
+            && !Feature::LooseBarriers.is_hidden(),
         is_lavapipe: support.is_lavapipe(),
         shared_bytes: limits.max_compute_shared_memory_size,
         push_constant_bytes: push_constant_bytes(support),
+        max_threads: support.max_threads(),
+        float16: support.has_halves(),
         float64,
-        fma: if features.fma.float32 != 0 && (features.fma.float64 != 0 || !float64) {
-            Fma::Exact
-        } else if found.fuses {
-            Fma::Fused
-        } else {
-            Fma::Missing
-        },
+        fma: [
+            fma(
+                features.fma.float32,
+                found.fuses && !Feature::Fma32.is_hidden(),
+            ),
+            // Mesa splits only those of 32 bits, on Radeons whose own are slow.
+            fma(
+                features.fma.float64,
+                (found.fuses || is_amd) && !Feature::Fma64.is_hidden(),
+            ),
+        ],
         estimates: match support.properties.vendor_id {
             NVIDIA => Estimates::Nvidia,
             AMD => Estimates::Close,
             _ => Estimates::Loose,
         },
-        keeps_subnormals: kept_subnormals(floats),
+        keeps_subnormals: [halves && support.has_halves(), singles, doubles],
         emulates_subnormal_singles: !std::env::var("ZLUDA_VULKAN_DENORMALS")
             .is_ok_and(|it| it.trim().eq_ignore_ascii_case("flush")),
         global_atomics: Atomics {
@@ -118,6 +134,7 @@ pub fn target(support: &Support, found: Findings) -> VulkanTarget {
         },
         clock_picoseconds: (features.clock.shader_device_clock != 0)
             .then(|| (limits.timestamp_period * 1e3).round() as u32),
+        subgroup_clock: features.clock.shader_subgroup_clock != 0,
         matrices: found.matrices,
     }
 }

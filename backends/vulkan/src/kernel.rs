@@ -2,7 +2,7 @@
 
 use crate::gpu::Gpu;
 use crate::pipeline::{Pipeline, Recipe};
-use crate::stream::Pace;
+use crate::stream::Paces;
 use ash::vk;
 use backend_api::{Error, Kernel, KernelResources, Launch, Result};
 use parking_lot::Mutex;
@@ -11,7 +11,6 @@ use ptx_abi::{CompiledKernel, Hidden};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::CString;
-use std::sync::Arc;
 
 /// The driver's compiler fits registers to the block, so this is what the largest block leaves.
 const REGISTERS: u32 = 64;
@@ -28,7 +27,7 @@ pub struct VulkanKernel {
     local_bytes: u32,
     /// Whether its blocks may wait for each other.
     waits: bool,
-    pub pace: Arc<Pace>,
+    pub paces: Paces,
     /// By the logical device too.
     pipelines: Mutex<FxHashMap<(vk::Device, vulkan::Pipeline), Pipeline>>,
 }
@@ -41,16 +40,17 @@ impl VulkanKernel {
         kernel: &CompiledKernel,
     ) -> Result<Self> {
         let info = &kernel.info;
+        let launch: vulkan::Launch = info.told_backend().ok_or(Error::InvalidValue)?;
         Ok(Self {
             gpu,
             target,
             bias,
             code: kernel.code.clone(),
             entry: CString::new(info.symbol.as_str()).map_err(|_| Error::InvalidValue)?,
-            launch: info.told_backend().ok_or(Error::InvalidValue)?,
             local_bytes: info.local_bytes,
             waits: info.may_wait || info.hidden.contains(&Hidden::GridWorkspace),
-            pace: Pace::of(&kernel.code).into(),
+            paces: Paces::new(&launch.loops, gpu.support.has_time_limit()),
+            launch,
             pipelines: Mutex::default(),
         })
     }
@@ -86,7 +86,7 @@ impl Kernel for VulkanKernel {
         KernelResources {
             registers: REGISTERS,
             local_bytes: self.local_bytes,
-            max_threads: 1024,
+            max_threads: self.target.max_threads,
         }
     }
 

@@ -10,6 +10,7 @@ mod event;
 mod exit;
 mod gpu;
 mod kernel;
+mod lacks;
 mod matrices;
 mod memory;
 mod messages;

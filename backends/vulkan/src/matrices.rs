@@ -43,7 +43,7 @@ fn vulkan_type(component: Component) -> vk::ComponentTypeKHR {
 
 /// For each kind that the device offers, the shape that is nearest to `mma`'s, and its probe.
 fn offered(support: &Support) -> Vec<(MatrixShape, &'static [u8])> {
-    if support.features.matrices.cooperative_matrix == 0 {
+    if support.features.matrices.cooperative_matrix == 0 || !support.has_halves() {
         return Vec::new();
     }
     let loader = support.loader;

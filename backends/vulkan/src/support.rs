@@ -206,6 +206,7 @@ impl Support {
                 unsafe { instance.get_physical_device_features2(handle, chain) }
             });
             support.ask_properties(has);
+            crate::lacks::hide(&mut support);
             support.missing = support.find_missing();
         }
         support
@@ -257,24 +258,20 @@ impl Support {
             layout,
             ..
         } = &self.features;
-        let (floats, limits) = (&self.v12, &self.properties.limits);
-        let [x, y, z] = limits.max_compute_work_group_size;
-        let blocks = limits.max_compute_work_group_invocations.min(x).min(y) >= 1024 && z >= 64;
+        let floats = &self.v12;
         let operations = vk::SubgroupFeatureFlags::VOTE
             | vk::SubgroupFeatureFlags::BALLOT
             | vk::SubgroupFeatureFlags::SHUFFLE;
         let shuffles = self.v11.subgroup_supported_operations.contains(operations);
-        let imports = self.extensions.contains(&ext::external_memory_host::NAME);
+        let imports = self.imports_host_memory() || cfg!(target_os = "linux");
         let needs = [
             ("a compute queue", self.family.queue_count),
-            ("blocks of 1024 threads", blocks.into()),
             ("subgroup shuffles", shuffles.into()),
             ("VK_EXT_external_memory_host", imports.into()),
             ("bufferDeviceAddress", v12.buffer_device_address),
             ("shaderInt8", v12.shader_int8),
             ("shaderInt16", base.shader_int16),
             ("shaderInt64", base.shader_int64),
-            ("shaderFloat16", v12.shader_float16),
             ("storageBuffer8BitAccess", v12.storage_buffer8_bit_access),
             ("storageBuffer16BitAccess", v11.storage_buffer16_bit_access),
             ("scalarBlockLayout", v12.scalar_block_layout),
@@ -292,9 +289,7 @@ impl Support {
             ),
             (
                 "IEEE rounding, infinities and NaNs",
-                floats.shader_signed_zero_inf_nan_preserve_float16
-                    & floats.shader_signed_zero_inf_nan_preserve_float32
-                    & floats.shader_rounding_mode_rte_float16
+                floats.shader_signed_zero_inf_nan_preserve_float32
                     & floats.shader_rounding_mode_rte_float32,
             ),
         ];
@@ -324,7 +319,7 @@ impl Support {
                 .buffer_device_address(true)
                 .timeline_semaphore(true)
                 .shader_int8(true)
-                .shader_float16(true)
+                .shader_float16(v12.shader_float16 != 0)
                 .storage_buffer8_bit_access(true)
                 .storage_push_constant8(v12.storage_push_constant8 != 0)
                 .scalar_block_layout(true)
@@ -351,6 +346,34 @@ impl Support {
     /// How many queues we take. Each one adds to the time that the device takes to start.
     pub fn queue_count(&self) -> u32 {
         self.family.queue_count.min(8)
+    }
+
+    /// Of a block. Every device takes 128, and 64 along z.
+    pub fn max_threads(&self) -> u32 {
+        let limits = &self.properties.limits;
+        let [x, y, _] = limits.max_compute_work_group_size;
+        let most = limits.max_compute_work_group_invocations.min(x).min(y);
+        most.min(1024) & !63
+    }
+
+    pub fn has_halves(&self) -> bool {
+        let floats = &self.v12;
+        self.features.v12.shader_float16
+            & floats.shader_signed_zero_inf_nan_preserve_float16
+            & floats.shader_rounding_mode_rte_float16
+            != 0
+    }
+
+    pub fn imports_host_memory(&self) -> bool {
+        self.extensions.contains(&ext::external_memory_host::NAME)
+    }
+
+    /// Whether the system resets the GPU when one submission takes seconds. On Linux, NVIDIA's driver does that only
+    /// for a GPU with a display, of which Vulkan tells nothing.
+    pub fn has_time_limit(&self) -> bool {
+        let is_nvidias = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+        let is_patient = self.is_software() || is_nvidias && cfg!(unix);
+        !is_patient || crate::lacks::Feature::UnlimitedTime.is_hidden()
     }
 
     pub fn is_lavapipe(&self) -> bool {

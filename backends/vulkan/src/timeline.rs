@@ -68,6 +68,9 @@ impl Timeline {
         if value == u64::MAX {
             return Err(self.gpu.lose());
         }
+        if !self.is_known_past(value) {
+            crate::memory::reconcile();
+        }
         self.reached.fetch_max(value, SeqCst);
         if value < ticket {
             self.gpu.take_pulse()?;

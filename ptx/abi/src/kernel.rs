@@ -37,6 +37,9 @@ pub struct KernelInfo {
     /// If not 0, the code was made for any block whose threads are a multiple of this. Other blocks need
     /// [`CompileOptions::RAGGED`](crate::CompileOptions::RAGGED).
     pub block_multiple: u32,
+    /// If set, each of the device's threads runs this many of the block's in turn, and a launch has the
+    /// [`device_block`](Self::device_block).
+    pub fold: Option<u32>,
     /// The bytes of the `.const` variables that the kernel reaches.
     pub const_bytes: u32,
     /// Whether the kernel may write records to the output buffer of [`crate::services`].
@@ -54,6 +57,9 @@ pub struct KernelInfo {
 }
 
 impl KernelInfo {
+    /// A folded block is a whole number of any device's wavefronts.
+    pub const FOLD_STEP: u32 = 64;
+
     pub fn tell_backend(&mut self, facts: &impl Serialize) {
         self.for_backend = postcard::to_stdvec(facts).unwrap_or_default();
     }
@@ -62,6 +68,15 @@ impl KernelInfo {
     pub fn told_backend<T: DeserializeOwned>(&self) -> Option<T> {
         let (facts, rest) = postcard::take_from_bytes(&self.for_backend).ok()?;
         rest.is_empty().then_some(facts)
+    }
+
+    /// The block that the device runs for the program's.
+    #[inline]
+    pub fn device_block(&self, block: [u32; 3]) -> [u32; 3] {
+        self.fold.map_or(block, |parts| {
+            let threads = block.iter().product::<u32>().div_ceil(parts);
+            [threads.next_multiple_of(Self::FOLD_STEP), 1, 1]
+        })
     }
 
     #[inline]
@@ -107,6 +122,10 @@ pub enum Hidden {
     LaunchTime,
     /// The address of a `u64` that the device's kernels keep time with. It starts as 0.
     ClockState,
+    /// The address of the device's [`Self::LOCKS`] words that are 0 unless a thread holds them.
+    Locks,
+    /// For a kernel with a [`fold`](KernelInfo::fold): the program's block, as [`Self::pack`] gives it.
+    WholeBlock,
     /// The address of a zeroed `u64` for each multiprocessor, with a bit for each of its warps.
     WarpSlots,
     WarpsPerMultiprocessor,
@@ -140,6 +159,7 @@ pub enum Pointer {
 
 impl Hidden {
     pub const TICK_UNITS: u64 = 16;
+    pub const LOCKS: u32 = 1024;
 
     /// The first bit and the width of each axis, where one argument holds a place in a grid.
     pub const AXIS_FIELDS: [(u32, u32); 3] = [(0, 32), (32, 16), (48, 16)];

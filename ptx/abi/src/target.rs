@@ -72,6 +72,8 @@ pub struct CompileOptions {
     pub in_slices: bool,
     /// For a launch with more shared memory than the device has. It implies `in_slices`.
     pub overflows: bool,
+    /// For a block with more threads than the device allows.
+    pub folds: bool,
     /// A block of unknown shape may end in part of a wavefront.
     pub ragged: bool,
     /// Every launch has at least this many bytes of dynamic shared memory.
@@ -110,6 +112,7 @@ impl CompileOptions {
         narrow_grid: false,
         in_slices: false,
         overflows: false,
+        folds: false,
         ragged: true,
         least_dynamic_shared: 0,
         software_textures: false,

@@ -3,14 +3,13 @@
 //! A kernel is a SPIR-V 1.6 module for Vulkan 1.3 with no descriptors. Every device must have, and
 //! enable:
 //!
-//! - `bufferDeviceAddress`, `shaderInt8`, `shaderInt16`, `shaderInt64`, `shaderFloat16`,
+//! - `bufferDeviceAddress`, `shaderInt8`, `shaderInt16`, `shaderInt64`,
 //!   `storageBuffer8BitAccess`, `storageBuffer16BitAccess`, `scalarBlockLayout`,
 //!   `shaderIntegerDotProduct` and `maintenance4`;
 //! - `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`;
 //! - all four features of `VK_KHR_workgroup_memory_explicit_layout`;
 //! - for floats of each width that it has, `shaderSignedZeroInfNanPreserve` and
-//!   `shaderRoundingModeRTE`;
-//! - workgroups of 1024 × 1024 × 64, with 1024 invocations.
+//!   `shaderRoundingModeRTE`.
 
 use crate::matrix::MatrixUnit;
 use serde::{Deserialize, Serialize};
@@ -28,9 +27,14 @@ pub struct VulkanTarget {
     pub shared_bytes: u32,
     /// `maxPushConstantsSize`.
     pub push_constant_bytes: u32,
+    /// The most invocations of a workgroup: a multiple of 64, up to 1024.
+    pub max_threads: u32,
+    /// `shaderFloat16`.
+    pub float16: bool,
     /// `shaderFloat64`.
     pub float64: bool,
-    pub fma: Fma,
+    /// For floats of 32 and of 64 bits.
+    pub fma: [Fma; 2],
     pub estimates: Estimates,
     /// `shaderDenormPreserve`, for floats of 16, 32 and 64 bits. They may differ only as
     /// `denormBehaviorIndependence` allows. For 32 bits it needs `shaderDenormFlushToZero` too, and
@@ -44,6 +48,8 @@ pub struct VulkanTarget {
     pub shared_atomics: Atomics,
     /// `shaderDeviceClock` of `VK_KHR_shader_clock`, as the picoseconds of a tick.
     pub clock_picoseconds: Option<u32>,
+    /// `shaderSubgroupClock`, which counts at any rate.
+    pub subgroup_clock: bool,
     /// Products of `VK_KHR_cooperative_matrix` with subgroup scope. Those of bf16 need
     /// `VK_KHR_shader_bfloat16` too.
     pub matrices: Vec<MatrixUnit>,
@@ -61,11 +67,11 @@ pub enum Warps {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fma {
-    /// `OpFmaKHR` of `VK_KHR_shader_fma`, for 32 bits and, with `float64`, for 64.
+    /// `OpFmaKHR` of `VK_KHR_shader_fma`.
     Exact,
     /// The `Fma` of GLSL.std.450 is known to round once.
     Fused,
-    /// Kernels that need it are refused.
+    /// It is emulated.
     Missing,
 }
 
@@ -100,14 +106,17 @@ impl VulkanTarget {
             is_lavapipe: false,
             shared_bytes: 32 << 10,
             push_constant_bytes: 128,
+            max_threads: 1024,
+            float16: true,
             float64: true,
-            fma: Fma::Fused,
+            fma: [Fma::Fused; 2],
             estimates: Estimates::Close,
             keeps_subnormals: [true; 3],
             emulates_subnormal_singles: true,
             global_atomics: atomics,
             shared_atomics: atomics,
             clock_picoseconds: Some(10_000),
+            subgroup_clock: true,
             matrices: Vec::new(),
         }
     }
@@ -161,6 +170,17 @@ pub struct Launch {
     /// The module to run when the block's shared memory fits the device's, but not with the compiler's own.
     /// That *spills* to a buffer then. It is empty if this can't happen.
     pub spilling_code: Vec<u8>,
+    pub loops: Loops,
+}
+
+/// What decides how often a kernel's loops repeat, besides the shape of the launch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Loops {
+    None,
+    /// The words at these offsets of the argument block.
+    ByArguments(Vec<u32>),
+    /// What it reads from memory or from a clock.
+    ByData,
 }
 
 /// Everything that distinguishes one pipeline of a kernel from another.

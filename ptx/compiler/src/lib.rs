@@ -31,7 +31,10 @@ pub fn emit(
     options: &CompileOptions,
 ) -> Result<Emitted, CompileError> {
     let target = target(description, options)?;
-    let abilities = target.abilities();
+    let abilities = match options.folds {
+        true => target.abilities().folding(),
+        false => target.abilities(),
+    };
     let kernels = sources.iter().map(|it| prepare(it, &abilities, options));
     target.emit(kernels.collect::<Result<_, _>>()?)
 }
@@ -54,6 +57,8 @@ pub fn prepare(
     kernel.draft = options.draft;
     kernel.info.in_slices = options.in_slices || options.overflows;
     kernel.info.fast_shared_bytes = options.overflows.then_some(abilities.fast_shared_bytes);
+    let threads = (kernel.block).map_or(kernel.max_threads, |block| block.iter().product());
+    kernel.info.fold = options.folds.then(|| abilities.parts(threads));
     kernel.least_dynamic_shared = options.least_dynamic_shared;
     if let (Some([width, ..]), true) = (kernel.block, options.narrow_grid) {
         kernel.max_blocks = CompileOptions::NARROW_GRID_THREADS / width;

@@ -5,8 +5,8 @@ mod common;
 
 use common::{samples, source};
 use ptx_abi::matrix::{Component, MatrixUnit};
-use ptx_abi::vulkan::{Arguments, Atomics, Estimates, Fma, Launch, VulkanTarget, Warps};
-use ptx_abi::{CompileError, CompileOptions, ErrorKind, KernelSource, Target};
+use ptx_abi::vulkan::{Arguments, Atomics, Estimates, Fma, Launch, Loops, VulkanTarget, Warps};
+use ptx_abi::{CompileError, CompileOptions, KernelSource, Target};
 use ptx_compiler::Code;
 use std::fmt::Write;
 use xtask_tools::{CommandExt, VULKAN};
@@ -45,13 +45,24 @@ fn software() -> VulkanTarget {
     })
 }
 
-fn devices() -> [VulkanTarget; 4] {
-    let wide = changed(|target| (target.warps, target.fma) = (Warps::Subgroups(64), Fma::Exact));
+/// It lacks all that can be emulated, but for f64.
+fn poor() -> VulkanTarget {
+    changed(|target| {
+        (target.fma, target.clock_picoseconds) = ([Fma::Missing; 2], None);
+        (target.float16, target.keeps_subnormals[0]) = (false, false);
+        target.global_atomics = Atomics::default();
+        (target.max_threads, target.barriers_count_subgroups) = (448, false);
+    })
+}
+
+fn devices() -> [VulkanTarget; 5] {
+    let wide =
+        changed(|target| (target.warps, target.fma) = (Warps::Subgroups(64), [Fma::Exact; 2]));
     let strict = changed(|target| {
         (target.barriers_count_subgroups, target.float64) = (false, false);
         target.matrices = matrix_types().map(|it| MatrixUnit::xe(it, 8)).collect();
     });
-    [nvidia(), software(), wide, strict]
+    [nvidia(), software(), wide, strict, poor()]
 }
 
 fn emit(
@@ -140,7 +151,10 @@ fn every_opcode_is_valid_on_every_device() {
     };
     let bodies: Vec<String> = samples().filter(is_supported).map(String::from).collect();
     assert!(bodies.len() > 100);
-    for (target, block) in devices().iter().zip([None, Some(BLOCK), Some(BLOCK), None]) {
+    for (target, block) in devices()
+        .iter()
+        .zip([None, Some(BLOCK), Some(BLOCK), None, None])
+    {
         validate_all(&bodies, target, block);
     }
 }
@@ -298,21 +312,53 @@ fn products_of_halves_use_cooperative_matrices() {
 }
 
 #[test]
-fn what_a_device_lacks_is_refused_by_name() {
-    let poor = changed(|target| {
-        (target.fma, target.clock_picoseconds) = (Fma::Missing, None);
-        target.global_atomics = Atomics::default();
-    });
-    for (body, feature) in [
-        ("fma.rn.f32 r0, r0, r1, r2;", "fused multiply-add"),
-        ("atom.global.add.u64 d0, [at], d1;", "64-bit atomic"),
-        ("mov.u32 r0, %clock;", "clock"),
+fn what_decides_the_length_of_loops_is_found() {
+    let loops = |body: &str| listing(body, &nvidia()).0.loops;
+    let count = |limit: &str| {
+        format!(
+            "{limit} mov.u32 r1, 0; again: st.global.u32 [at], r1; add.u32 r1, r1, 1; setp.lt.u32 p, r1, r2; @p bra again; last:"
+        )
+    };
+    let (parameter, loaded) = ("ld.param.u32 r2, [data+4];", "ld.global.u32 r2, [at];");
+    assert_eq!(loops(loaded), Loops::None);
+    assert_eq!(
+        loops(&count("mov.u32 r2, %ctaid.x;")),
+        Loops::ByArguments(vec![])
+    );
+    assert_eq!(loops(&count(parameter)), Loops::ByArguments(vec![4]));
+    assert_eq!(loops(&count(loaded)), Loops::ByData);
+    let test = format!("{loaded} setp.eq.u32 p, r2, 0; {parameter}");
+    for way in [
+        "@p bra last;",
+        "@p exit;",
+        "@p bra on; st.global.u32 [at], 0; mov.u32 r2, 9; on:",
     ] {
-        let error = emit(&[source(body)], &poor, None).unwrap_err();
         assert_eq!(
-            (error.kind, error.kernel.as_deref()),
-            (ErrorKind::Unsupported, Some("k"))
+            loops(&count(&format!("{test} {way}"))),
+            Loops::ByData,
+            "{way}"
         );
-        assert!(error.message.contains(feature), "{error}");
+    }
+}
+
+#[test]
+fn folded_blocks_are_valid() {
+    let sources = Vec::from_iter((0..6).map(|seed| [source(&tangle(seed))]));
+    for (sources, block) in sources
+        .iter()
+        .zip([None, Some([33, 31, 1])].into_iter().cycle())
+    {
+        let (folds, target) = (true, Target::Vulkan(poor()));
+        let options = CompileOptions {
+            folds,
+            block,
+            ..CompileOptions::IN_SLICES
+        };
+        let emitted = ptx_compiler::emit(sources, &target, &options).unwrap();
+        assert_eq!(emitted.kernels[0].device_block([33, 31, 1]), [384, 1, 1]);
+        let Code::Spirv(code) = emitted.code else {
+            panic!("Vulkan needs no code generator");
+        };
+        validate(&code);
     }
 }

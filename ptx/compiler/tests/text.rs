@@ -77,14 +77,8 @@ fn refusal(statement: &str, target: Target) -> String {
 }
 
 #[test]
-fn errors_of_lowering_and_of_emitters_name_the_source_line() {
-    let without_clock = Target::Vulkan(VulkanTarget {
-        clock_picoseconds: None,
-        ..VulkanTarget::typical()
-    });
-    for statement in ["frobnicate.u64 b;", "mov.u64 b, %clock64;"] {
-        let error = refusal(statement, without_clock.clone());
-        assert!(error.contains("--> line 6"), "{error}");
-        assert!(error.ends_with("from C:\\my work\\inner.cuh:41"), "{error}");
-    }
+fn errors_name_the_source_line() {
+    let error = refusal("frobnicate.u64 b;", Target::Vulkan(VulkanTarget::typical()));
+    assert!(error.contains("--> line 6"), "{error}");
+    assert!(error.ends_with("from C:\\my work\\inner.cuh:41"), "{error}");
 }

@@ -68,6 +68,19 @@ pub fn fma_to_odd<'a>(a: Expr<'a>, b: Expr<'a>, c: Expr<'a>) -> Expr<'a> {
         .cast(Type::F32)
 }
 
+/// An `F32` fused multiply-add without that instruction. The product of doubles is exact, and their sum is rounded to
+/// odd, so that the second rounding does no harm.
+pub fn fma_through_doubles<'a>(a: Expr<'a>, b: Expr<'a>, c: Expr<'a>) -> Expr<'a> {
+    let [a, b, c] = [a, b, c].map(|it| it.to_float(Type::F64));
+    let (product, sum) = (a * b, a * b + c);
+    let error = sum_error(product, c, sum).bits().high();
+    // An error is never so small that its high half is zero.
+    let inexact = error.has_bits(i32::MAX) & (sum.bits().high() & 0x7ff0_0000).differs(0x7ff0_0000);
+    let too_large = ((error ^ sum.bits().high()) >> 31).to(Type::I64);
+    let odd = inexact.select((sum.bits() - too_large) | 1, sum.bits());
+    odd.cast(Type::F64).to_float(Type::F32)
+}
+
 /// The exact error of a finite sum.
 fn sum_error<'a>(a: Expr<'a>, b: Expr<'a>, sum: Expr<'a>) -> Expr<'a> {
     let swap = a.abs().below(b.abs());

@@ -10,7 +10,7 @@ mod format;
 mod integer;
 
 pub use approximate::approximate;
-pub use directed::{directed, fma_to_odd};
+pub use directed::{directed, fma_through_doubles, fma_to_odd};
 pub use double::without_doubles;
 pub use format::{Format, Narrowing};
 pub use integer::{integer_to_float, integer_to_odd};

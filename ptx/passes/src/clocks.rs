@@ -1,4 +1,5 @@
-//! Makes the device's clock count from 1970, as `%globaltimer` does, and keeps a short one from wrapping.
+//! Makes the device's clock count from 1970, as `%globaltimer` does, keeps a short one from wrapping, and
+//! stands in for a missing one.
 
 use crate::rewrite::{at_start, rewrite};
 use crate::{Abilities, Clock, ssa};
@@ -12,6 +13,7 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         match abilities.clock {
             Clock::Short => unwrap(function),
             Clock::Nanoseconds => add_epoch(function),
+            Clock::Missing { has_cycles } => count(function, has_cycles),
             Clock::Ticks => {
                 add_epoch(function);
                 scale_ticks(function);
@@ -79,6 +81,23 @@ fn unwrap(function: &mut Function) {
             let (word, last) = state(b);
             let past = last.max(b.hidden(Hidden::LaunchTime), Sign::Unsigned);
             let now = past + (b.op(Op::Time, Type::I64, &[]) - past).low().to(Type::I64);
+            word.binary(Op::Atomic(Combine::Max(Sign::Unsigned), relaxed()), now);
+            Some(now)
+        },
+    );
+}
+
+/// Makes time of the readings themselves: each is a step past the launch and past the latest reading by any thread.
+/// The step is shorter than a GPU takes for those accesses, so a wait for a time lasts at least that long.
+fn count(function: &mut Function, has_cycles: bool) {
+    const STEP_NANOSECONDS: u32 = 128;
+    rewrite(
+        function,
+        |op| op == Op::Time || op == Op::Clock && !has_cycles,
+        |old, _| {
+            let (word, last) = state(old.builder);
+            let launched = old.builder.hidden(Hidden::LaunchTime);
+            let now = last.max(launched, Sign::Unsigned) + STEP_NANOSECONDS;
             word.binary(Op::Atomic(Combine::Max(Sign::Unsigned), relaxed()), now);
             Some(now)
         },

@@ -17,10 +17,12 @@ mod dead_code;
 mod endings;
 mod expand;
 mod flush;
+mod fold;
 mod foreign;
 mod inline;
 mod launch;
 mod liveness;
+mod locks;
 mod matrices;
 pub mod meetings;
 mod narrow;
@@ -45,6 +47,7 @@ mod turns;
 pub use accesses::{access_local_words, split_generic_accesses};
 pub use endings::join_ends;
 pub use expand::atomic_loop;
+pub use locks::split_wide_counters;
 pub use reducible::run as make_reducible;
 pub use repair::{Rerouted, run as repair_uses};
 pub use rewrite::rewrite;
@@ -66,6 +69,10 @@ pub struct Abilities<'a> {
     /// Whether matrix products make so much code that they had better run in loops.
     pub rolls_products: bool,
     pub bus_atomics: BusAtomics,
+    pub wide_atomics: WideAtomics,
+    /// The most threads of a block, a multiple of 64. A larger block is [folded](Self::folding), which needs a
+    /// target without calls.
+    pub max_threads: u32,
     /// Whether it has instructions that sample textures.
     pub samples_textures: bool,
     /// Whether loads are non-blocking, so that `cp.async` gains from deferring its store.
@@ -99,6 +106,8 @@ impl Default for Abilities<'_> {
             matrix_units: Vec::new(),
             rolls_products: false,
             bus_atomics: BusAtomics::All,
+            wide_atomics: WideAtomics::Everywhere,
+            max_threads: 1024,
             samples_textures: false,
             overlaps_copies: false,
             registers: None,
@@ -113,6 +122,31 @@ impl Default for Abilities<'_> {
             has_scalar_threads: false,
         }
     }
+}
+
+impl Abilities<'_> {
+    /// For code in which each of the device's threads runs several of the block's, which take turns.
+    pub fn folding(self) -> Self {
+        Self {
+            wave_lanes: 32,
+            independent_warps: false,
+            max_frame_bytes: self.max_frame_bytes / self.parts(1024),
+            ..self
+        }
+    }
+
+    /// How many of a block's threads each of the device's has to run.
+    pub fn parts(&self, threads: u32) -> u32 {
+        threads.div_ceil(self.max_threads)
+    }
+}
+
+/// Where atomic operations of 64 bits work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WideAtomics {
+    Everywhere,
+    InGlobalMemory,
+    Nowhere,
 }
 
 /// Which atomic operations work on the host's and other devices' memory.
@@ -134,6 +168,10 @@ pub enum Clock {
     Short,
     /// Ticks whose length the driver knows. The target has no `Op::Clock`.
     Ticks,
+    /// The target has no `Op::Time`, and perhaps no `Op::Clock`.
+    Missing {
+        has_cycles: bool,
+    },
 }
 
 /// What the processor can be told to do with subnormal numbers, for a whole kernel.
@@ -185,6 +223,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("foreign", foreign::run),
     ("flush", flush::run),
     ("faults", |kernel, _| endings::report_faults(kernel)),
+    ("locks", locks::run),
     ("slices", slices::run),
     ("turns", turns::run),
     // Expansions read the block's size too.

@@ -36,7 +36,7 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
     Ok(())
 }
 
-fn unpack(b: &Builder, argument: Hidden, axis: u8) -> Expr<'_> {
+pub fn unpack(b: &Builder, argument: Hidden, axis: u8) -> Expr<'_> {
     let (at, width) = Hidden::AXIS_FIELDS[usize::from(axis)];
     b.hidden(argument).field(at, width, Sign::Unsigned).low()
 }

@@ -4,8 +4,9 @@
 //! A kernel with no spin loop, whose barriers are provably convergent, is left alone. Any other becomes a
 //! loop of *rounds*. In each, a thread runs to its next barrier, `Yield` or exit, and then all threads meet
 //! at the one real barrier. Threads that yielded resume first; when there are none, those at a barrier do.
-//! The kernel must have no calls.
+//! The kernel must have no calls. If its block is [folded](crate::fold), each part has a turn in each round.
 
+use crate::fold::{self, Fold};
 use crate::meetings::{Flow, Group, Meetings, Shape};
 use crate::rewrite::isolate;
 use crate::{Abilities, join_ends, reducible, rewrite, simplify, ssa};
@@ -26,9 +27,9 @@ const VOTES: Layout = Layout { size: 16, align: 4 };
 const NOWHERE: u32 = u32::MAX;
 
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
-    let shape = Shape::of(kernel);
+    let (shape, fold) = (Shape::of(kernel), Fold::take(kernel));
     let main = &mut kernel.functions[Kernel::MAIN];
-    if abilities.independent_warps || !main.contains(is_stop) {
+    if fold.is_none() && (abilities.independent_warps || !main.contains(is_stop)) {
         return Ok(());
     }
     if kernel
@@ -49,8 +50,13 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
     });
     let flow = Flow::new(main);
     let meetings = Meetings::new(main, &flow, shape, Group::BLOCK);
-    if main.contains(|op| op == Op::Yield) || meetings.is_ever_parted(main, is_stop) {
-        run_in_rounds(main, exit, kernel.shared.push(VOTES));
+    let yields = main.contains(|op| op == Op::Yield);
+    if fold.is_some() || yields || meetings.is_ever_parted(main, is_stop) {
+        let votes = kernel.shared.push(VOTES);
+        run_in_rounds(main, exit, votes, fold);
+        if abilities.places_scratch {
+            crate::scratch::mark(kernel, votes);
+        }
     }
     Ok(())
 }
@@ -59,11 +65,17 @@ fn is_stop(op: Op) -> bool {
     matches!(op, Op::Barrier | Op::Yield)
 }
 
-fn run_in_rounds(function: &mut Function, exit: Block, votes: SharedId) {
+fn run_in_rounds(function: &mut Function, exit: Block, votes: SharedId, fold: Option<Fold>) {
     isolate(function, is_stop);
-    // Keep the entry block outside the loop, so that its values are not loop-carried.
-    let start = function.split_block(Function::ENTRY, function[Function::ENTRY].insts.len());
+    // Keep the entry block outside the loop, so that its values are not loop-carried. Each part has to run it, though.
+    let outside = fold.map_or(function[Function::ENTRY].insts.len(), |_| 0);
+    let start = function.split_block(Function::ENTRY, outside);
+    let exit = if exit == Function::ENTRY { start } else { exit };
+    let part = function.variables.push(Type::I32);
     ssa::destruct(function);
+    if let Some(fold) = fold {
+        fold.separate(function, part);
+    }
     let loops = Flow::new(function).loops;
     let stop_in = |block: Block| {
         let first = function[*function[block].insts.first()?].op;
@@ -76,9 +88,11 @@ fn run_in_rounds(function: &mut Function, exit: Block, votes: SharedId) {
         .collect();
 
     Builder::edit(function, |b| {
-        let [place, state, round] = [(); 3].map(|()| b.add_variable(Type::I32));
-        let runs = b.add_variable(Type::I1);
-        let [header, resume, meet] = [(); 3].map(|()| b.add_block());
+        let [place, state] = [(); 2].map(|()| b.add_variable(Type::I32));
+        let own = b.function().variables.keys().filter(|&it| it != part);
+        let shadows = fold.map_or_else(Vec::new, |fold| fold.shadows(b, own));
+        let [round, wanted] = [(); 2].map(|()| b.add_variable(Type::I32));
+        let [header, turn, resume, meet] = [(); 4].map(|()| b.add_block());
         let mut places = Vec::new();
         for (number, &(block, op, rest)) in (0..).zip(&stops) {
             b.switch_to(block);
@@ -105,30 +119,44 @@ fn run_in_rounds(function: &mut Function, exit: Block, votes: SharedId) {
         for (variable, first) in [(place, NOWHERE), (state, YIELDED), (round, 0)] {
             b.set(variable, b.i32(first));
         }
-        b.set(runs, b.bool(true));
+        b.set(wanted, b.i32(YIELDED));
+        if let Some(fold) = fold {
+            for part in 0..fold.parts {
+                b.set(place, b.i32(NOWHERE));
+                b.set(state, fold.has(b, part).select(b.i32(YIELDED), ENDED));
+                fold::rotate(b, &shadows[shadows.len() - 2..]);
+            }
+        }
         b.jump(header);
         b.switch_to(header);
-        b.branch(b.get(runs), resume, meet);
+        b.set(part, b.i32(0));
+        b.jump(turn);
+        b.switch_to(turn);
+        b.branch(b.get(state).equals(b.get(wanted)), resume, meet);
 
         // A vote is the round's number, so nothing needs clearing: a stale match costs an idle round.
         b.switch_to(meet);
         let (state, number) = (b.get(state), b.get(round) + 1);
-        b.set(round, number);
         let words = b.op(Op::SharedAddress(votes), Type::I32, &[]) + ((number & 1) << 3);
         b.when(state.differs(ENDED), || {
             let access = Access::ordered(Space::Shared, Type::I32, Order::Plain, Scope::Block);
             b.effect(Op::Store(access), &[words + (state << 2), number])
         });
+        if let Some(fold) = fold {
+            fold::rotate(b, &shadows);
+            b.set(part, b.get(part) + 1);
+            let all_have_run = b.add_block();
+            b.branch(b.get(part).below(fold.parts), turn, all_have_run);
+            b.switch_to(all_have_run);
+        }
+        b.set(round, number);
         b.effect(Op::Barrier, &[]);
         let any = |wanted: u32| {
             b.load(Space::Shared, Type::I32, words + 4 * wanted)
                 .equals(number)
         };
         let (any_yielded, done) = (any(YIELDED), b.add_block());
-        b.set(
-            runs,
-            state.equals(any_yielded.select(b.i32(YIELDED), AT_BARRIER)),
-        );
+        b.set(wanted, any_yielded.select(b.i32(YIELDED), AT_BARRIER));
         b.branch(any_yielded | any(AT_BARRIER), header, done);
         b.switch_to(done);
         b.end(End::new(EndKind::Return, &[], &[]));

@@ -1,8 +1,7 @@
 //! What follows from a device's features.
 
 use ptx_abi::vulkan::{Atomics, Estimates, Fma, VulkanTarget, Warps};
-use ptx_abi::{CompileError, ErrorKind};
-use ptx_ir::{Approximation, Arithmetic, Function, Inst, Op, Space, Type};
+use ptx_ir::{Approximation, Arithmetic, Inst, Op, Space, Type};
 
 /// The most threads of a block.
 const BLOCK_LANES: u32 = 1024;
@@ -93,27 +92,7 @@ impl Device<'_> {
         }
     }
 
-    /// Refuses a function that needs what the device lacks.
-    pub(crate) fn check(self, function: &Function, files: &[String]) -> Result<(), CompileError> {
-        let lacking = |inst: &Inst| match inst.op {
-            Op::Float(Arithmetic::Fma, _) if self.0.fma == Fma::Missing => {
-                Some("a fused multiply-add")
-            }
-            Op::Atomic(_, access) | Op::CompareSwap(access)
-                if inst.ty == Type::I64 && !self.atomics(access.space).int64 =>
-            {
-                Some("64-bit atomic operations on this memory")
-            }
-            Op::Clock | Op::Time if self.0.clock_picoseconds.is_none() => Some("a clock"),
-            _ => None,
-        };
-        let found = (function.insts()).find_map(|(value, inst)| Some((value, lacking(inst)?)));
-        found.map_or(Ok(()), |(value, feature)| {
-            let message = format!("it needs {feature}, which this Vulkan device lacks");
-            Err(CompileError {
-                location: function.positions[value].location(files),
-                ..CompileError::new(ErrorKind::Unsupported, message)
-            })
-        })
+    pub(crate) fn fma(self, ty: Type) -> Fma {
+        self.0.fma[usize::from(ty == Type::F64)]
     }
 }

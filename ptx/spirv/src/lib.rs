@@ -7,6 +7,7 @@
 mod device;
 mod flow;
 mod input;
+mod loops;
 mod module;
 mod ordering;
 mod prepare;
@@ -16,7 +17,7 @@ pub use device::Device;
 
 use module::Module;
 use prepare::Plan;
-use ptx_abi::vulkan::{Launch, VulkanTarget};
+use ptx_abi::vulkan::{Launch, Loops, VulkanTarget};
 use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{Function, Kernel};
 
@@ -49,20 +50,21 @@ fn add_kernel(
     kernel: Kernel,
     device: Device<'_>,
 ) -> Result<KernelInfo, CompileError> {
-    let (function, plan) = prepare::kernel(kernel, device)?;
+    let (function, plan) = prepare::kernel(kernel, device);
     let mut spilling_code = Vec::new();
     if plan.may_spill {
         let mut own = Module::default();
         add_entry_point(&mut own, function.clone(), &plan, true)?;
         spilling_code = own.finish();
     }
-    add_entry_point(module, function, &plan, false)?;
+    let loops = add_entry_point(module, function, &plan, false)?;
     let launch = Launch {
         arguments: plan.arguments,
         subgroup_lanes: plan.subgroup_lanes,
         scratch_bytes: plan.fixed_scratch_bytes,
         scratch_bytes_per_warp: plan.scratch.bytes_per_warp(),
         spilling_code,
+        loops,
     };
     let mut info = plan.info;
     info.tell_backend(&launch);
@@ -74,7 +76,7 @@ fn add_entry_point(
     mut function: Function,
     plan: &Plan<'_>,
     spills: bool,
-) -> Result<(), CompileError> {
+) -> Result<Loops, CompileError> {
     prepare::finish(&mut function, plan);
     let structure = flow::structure(&mut function, plan)?;
     if spills {
@@ -82,5 +84,5 @@ fn add_entry_point(
     }
     let ordering = ordering::Ordering::new(&function, structure.meets_in_one_place);
     write::entry_point(module, &function, &structure, &ordering, plan, spills);
-    Ok(())
+    Ok(loops::find(&function, &structure))
 }

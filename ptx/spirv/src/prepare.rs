@@ -13,8 +13,8 @@ use crate::device::is_expanded_late;
 use crate::flow::{self, PartialBarriers};
 use crate::input::Input;
 use exchange::Scratch;
+use ptx_abi::KernelInfo;
 use ptx_abi::vulkan::{Arguments, Estimates, Warps, push};
-use ptx_abi::{CompileError, KernelInfo};
 use ptx_ir::{Builder, End, EndKind, Expr, Function, Kernel, Op, Space, Table, Type, Value};
 use ptx_passes::meetings::{Flow, Shape};
 use ptx_passes::{rewrite, simplify};
@@ -37,10 +37,7 @@ pub struct Plan<'a> {
     pub may_spill: bool,
 }
 
-pub fn kernel(
-    mut kernel: Kernel,
-    device: Device<'_>,
-) -> Result<(Function, Plan<'_>), CompileError> {
+pub fn kernel(mut kernel: Kernel, device: Device<'_>) -> (Function, Plan<'_>) {
     ptx_passes::split_generic_accesses(&mut kernel);
     let mut function = std::mem::take(&mut kernel.functions[Kernel::MAIN]);
     atomics::run(&mut function, device);
@@ -60,13 +57,13 @@ pub fn kernel(
     }
     ptx_passes::access_local_words(&mut function);
     exact::run(&mut function, device, kernel.flush_subnormals);
+    arithmetic::fuse(&mut function, device, kernel.flush_subnormals);
     arithmetic::floats(&mut function, device);
     if !device.0.float64 {
         arithmetic::soften_doubles(&mut function);
     }
     arithmetic::integers(&mut function);
     simplify(&mut function);
-    device.check(&function, &kernel.files)?;
 
     let shape = Shape::of(&kernel);
     let subgroup_lanes = match device.0.warps {
@@ -106,7 +103,7 @@ pub fn kernel(
         may_spill,
         info: kernel.info,
     };
-    Ok((function, plan))
+    (function, plan)
 }
 
 /// The last rewrites, which add accesses to the compiler's own memory.

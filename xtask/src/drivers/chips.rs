@@ -41,7 +41,7 @@ pub struct Setup {
     pub name: &'static str,
     pub chip: &'static Chip,
     pub driver: Driver,
-    /// What our probe at start-up would find missing, if it could run.
+    /// For `ZLUDA_VULKAN_LACKS`: as a rule, what our probe at start-up would find missing if it could run.
     pub lacks: &'static str,
     /// Whether the benchmark's kernels must fit its registers.
     pub must_not_spill: bool,
@@ -155,6 +155,14 @@ impl Setup {
         }
     }
 
+    /// As AMD's own driver, and RADV before Mesa 24.1.
+    const fn unplaced(self) -> Self {
+        Self {
+            lacks: "placed-maps",
+            ..self
+        }
+    }
+
     const fn without_spills(self) -> Self {
         Self {
             must_not_spill: true,
@@ -172,7 +180,7 @@ pub const SETUPS: &[Setup] = &[
     on("rdna1", &RDNA1, Radv),
     on("rdna1-old", &RDNA1, OldRadv).unfused(),
     on("rdna2", &RDNA2, Radv).without_spills(),
-    on("rdna2-old", &RDNA2, OldRadv).without_spills(),
+    on("rdna2-old", &RDNA2, OldRadv).unplaced().without_spills(),
     on("rdna3", &RDNA3, Radv).without_spills(),
     on("rdna3-old", &RDNA3, OldRadv).without_spills(),
     on("rdna4", &RDNA4, Radv),

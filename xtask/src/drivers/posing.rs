@@ -80,7 +80,14 @@ impl Driver {
 pub fn built(file: &str) -> Result<PathBuf> {
     static DONE: OnceLock<()> = OnceLock::new();
     if DONE.get().is_none() {
-        let packages = ["--package", "sim_render_node", "--package", "sim_visitor"];
+        let packages = [
+            "--package",
+            "sim_render_node",
+            "--package",
+            "sim_mesa_shim",
+            "--package",
+            "sim_visitor",
+        ];
         cargo().args(["build", "--quiet"]).args(packages).run()?;
         DONE.get_or_init(|| ());
     }
@@ -112,17 +119,18 @@ impl Posed {
         let stand_in = match &setup.chip.pose {
             Pose::Amd(name) => {
                 variables.push(("AMDGPU_GPU_ID", name.into()));
-                "libamdgpu_noop_drm_shim.so"
+                "libsim_mesa_shim.so libamdgpu_noop_drm_shim.so"
             }
-            Pose::Apple => "libasahi_noop_drm_shim.so",
+            Pose::Apple => "libsim_mesa_shim.so libasahi_noop_drm_shim.so",
             Pose::Intel(chip) => {
                 node::fill(node.path(), chip, setup.chip.gibibytes.unwrap_or(0) << 30)?;
                 variables.push(("ZLUDA_SIM_NODE", node.path().into()));
-                let name = "libsim_render_node.so";
-                fs::copy(built(name)?, node.path().join(name))?;
-                name
+                "libsim_render_node.so"
             }
         };
+        for name in stand_in.split(' ').filter(|it| it.starts_with("libsim_")) {
+            fs::copy(built(name)?, node.path().join(name))?;
+        }
         let search = [
             dist.join("lib"),
             packages.join(LIBRARIES),

@@ -35,6 +35,7 @@ pub struct Device {
     pub(crate) queues: Arc<SharedQueues>,
     own_queue: OnceCell<Box<dyn Queue>>,
     clock_state: OnceCell<Box<dyn Memory>>,
+    locks: OnceCell<Box<dyn Memory>>,
     /// For each peer, how many contexts and pools need this device to reach it.
     peer_users: Mutex<FxHashMap<i32, u32>>,
 }
@@ -59,6 +60,7 @@ impl Device {
             graph_memory: GraphMemory::default(),
             own_queue: OnceCell::new(),
             clock_state: OnceCell::new(),
+            locks: OnceCell::new(),
             peer_users: Mutex::default(),
         })
     }
@@ -168,6 +170,11 @@ impl Device {
             .clock_state
             .get_or_try_init(|| self.zeroed(8))?
             .address())
+    }
+
+    pub(crate) fn locks(&self) -> Result<u64> {
+        let make = || self.zeroed((4 * ptx_abi::Hidden::LOCKS).into());
+        Ok(self.locks.get_or_try_init(make)?.address())
     }
 
     /// Does the driver's own work, outside all of the program's streams, and waits for it.

@@ -136,6 +136,7 @@ fn info(polling_queues: u32) -> DeviceInfo {
         memory_bus_bits: 0,
         l2_cache_bytes: 0,
         limits: Limits {
+            threads_per_block: 1024,
             shared_bytes_per_block: 0,
             threads_per_grid_axis: 0,
             highest_priority: 0,

@@ -173,9 +173,12 @@ impl<'a> View<'a> {
     }
 
     pub fn max_threads(self) -> Result<u32> {
+        let most = self.for_queries()?.resources.max_threads;
+        // Where the device's limit is all that stands in the way, a larger block is folded.
+        let folds = most >= self.device.info().limits.threads_per_block;
         Ok(self
             .declared_max_threads()
-            .min(self.for_queries()?.resources.max_threads))
+            .min(if folds { u32::MAX } else { most }))
     }
 
     pub fn attribute(self, attribute: A) -> Result<i32> {

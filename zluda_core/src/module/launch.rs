@@ -140,7 +140,7 @@ impl Launch {
         valid(dynamic_shared <= view.max_dynamic_shared(loaded) || self.is_child)?;
         valid(loaded.info.static_shared_bytes + dynamic_shared <= room)?;
         ensure(
-            threads <= loaded.resources.max_threads,
+            threads <= loaded.resources.max_threads * loaded.info.fold.unwrap_or(1),
             Error::LAUNCH_OUT_OF_RESOURCES,
         )?;
         if self.cooperative {
@@ -178,6 +178,14 @@ impl Launch {
             software_textures: self.function.module.context.textures.any_in_software(),
             ..CompileOptions::specialised(block, grid[0])
         };
+        if threads > info.limits.threads_per_block {
+            let (folds, in_slices) = (true, true);
+            return view.loaded(Some(CompileOptions {
+                folds,
+                in_slices,
+                ..specialised()
+            }));
+        }
         if overflows {
             return view.loaded(Some(specialised()));
         }

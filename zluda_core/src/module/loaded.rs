@@ -40,6 +40,8 @@ pub(super) struct Variants {
     /// `None` for a kernel that has no draft.
     trial: OnceLock<Option<Arc<Trial>>>,
     overflowing: OnceLock<Loaded>,
+    /// With all shared memory on the device, and not.
+    folded: [OnceLock<Loaded>; 2],
     trial_threads: AtomicU64,
     /// Held while compiling. It keeps a failure that trying again would only repeat.
     refusal: Mutex<Option<Failure>>,
@@ -51,19 +53,32 @@ impl Variants {
     /// Where the code for a shape is, or belongs.
     #[inline(always)]
     fn slot(&self, shape: Option<CompileOptions>) -> (&OnceLock<Loaded>, Option<CompileOptions>) {
-        if shape.is_some_and(|it| it.in_slices) {
+        if shape.is_some_and(|it| it.in_slices && !it.folds) {
             return (&self.in_slices, shape);
         }
         if shape.is_some_and(|it| it.draft) {
             return (&self.draft, shape);
         }
-        if shape.is_some_and(|it| it.ragged && !it.overflows) {
+        if shape.is_some_and(|it| it.ragged && !it.overflows && !it.folds) {
             return (&self.ragged, shape);
         }
         let fits = |slot: &&OnceLock<Loaded>| slot.get().is_none_or(|loaded| loaded.shape == shape);
         let specialised = shape.filter(|it| !it.ragged);
         match specialised.and_then(|_| self.specialised.iter().find(fits)) {
             Some(slot) => (slot, shape),
+            None if let Some(CompileOptions {
+                folds: true,
+                overflows,
+                ..
+            }) = shape =>
+            {
+                let any = CompileOptions {
+                    folds: true,
+                    overflows,
+                    ..CompileOptions::IN_SLICES
+                };
+                (&self.folded[usize::from(overflows)], Some(any))
+            }
             None if shape.is_some_and(|it| it.overflows) => {
                 (&self.overflowing, Some(CompileOptions::OVERFLOWING))
             }
@@ -164,7 +179,7 @@ impl Variants {
     ) -> Result<&Loaded> {
         // Eager loading has compiled the general code, so that no launch has to wait.
         let specialises = device.info().abilities.specialise_on_block && !SETTINGS.eager_loading;
-        let shape = shape.filter(|it| specialises || it.ragged || it.overflows);
+        let shape = shape.filter(|it| specialises || it.ragged || it.overflows || it.folds);
         let (slot, wanted) = self.slot(shape);
         // Another thread may have filled an empty slot with another shape just now.
         if let Some(loaded) = slot.get().filter(|loaded| loaded.shape == wanted) {

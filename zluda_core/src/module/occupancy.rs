@@ -30,7 +30,8 @@ impl Function {
         let taken =
             (declared + limits.reserved_shared_bytes).next_multiple_of(SHARED_ALLOCATION_UNIT);
         let by_shared = limits.shared_bytes_per_multiprocessor / taken.max(1);
-        let by_kernel = match loaded.overflows(dynamic_shared, view.device) {
+        let is_folded = threads > view.device.info().limits.threads_per_block;
+        let by_kernel = match is_folded || loaded.overflows(dynamic_shared, view.device) {
             true => 1,
             false => (loaded.kernel).resident_blocks(threads, loaded.shared_bytes(dynamic_shared)),
         };

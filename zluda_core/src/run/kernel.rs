@@ -64,6 +64,8 @@ impl Launch {
             Hidden::OverflowBytes => slice.map_or(0, |it| it.overflow_bytes.into()),
             Hidden::LaunchTime => backend_api::steady_time(),
             Hidden::ClockState => module.context.device.clock_state()?,
+            Hidden::Locks => module.context.device.locks()?,
+            Hidden::WholeBlock => Hidden::pack(self.geometry.block.map(u64::from)),
             Hidden::WarpSlots => module.context.warp_slots()?,
             Hidden::WarpsPerMultiprocessor => {
                 let limits = &module.context.device.capability;
@@ -229,7 +231,7 @@ impl Launch {
         }
         take(&backend_api::Launch {
             grid: slice.map_or(self.geometry.grid, |it| it.tile.extent.map(|it| it as u32)),
-            block: self.geometry.block,
+            block: loaded.info.device_block(self.geometry.block),
             shared_bytes: loaded.fast_shared_bytes(self.geometry.dynamic_shared),
             stack_bytes: context.stack_bytes(),
             cooperative: self.cooperative,

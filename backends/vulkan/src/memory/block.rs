@@ -4,7 +4,7 @@ use super::buffer::{Buffer, Kind, Storage};
 use super::host::{self, Claim, Pages};
 use super::space::{Listing, Located, Space, USER_SPACE_END};
 use ash::vk;
-use backend_api::{Error, Memory, Result, Share};
+use backend_api::{Error, Result, Share};
 
 /// The size of a block is a multiple of this, and so of every size of page.
 pub const GRANULE: u64 = 2 << 20;
@@ -17,6 +17,8 @@ const ATTEMPTS: usize = 8;
 pub struct Block {
     listing: Option<Listing>,
     claim: Option<Claim>,
+    #[cfg(target_os = "linux")]
+    moved: Option<super::remap::Moved>,
     placed: Option<Storage>,
     pub buffer: Buffer,
     storage: Option<Storage>,
@@ -65,14 +67,6 @@ impl Pieces {
 
 impl Block {
     pub fn on_device(space: &'static Space, bytes: u64) -> Result<Self> {
-        let support = space.gpu.support;
-        if bytes > support.v11.max_memory_allocation_size && support.has_sparse_buffers() {
-            let pieces = Pieces::new(space, bytes)?;
-            let mut block = Self::sparse(space, bytes)?;
-            pieces.bind(&block.buffer, 0, bytes)?;
-            block.pieces = Some(pieces);
-            return Ok(block);
-        }
         let share = space.budget.take(bytes)?;
         let mut block = Self::claimed(space, || Self::plain(space, bytes, false))?;
         block.share = Some(share);
@@ -90,12 +84,71 @@ impl Block {
         Ok(Self::claimed(space, make)?.listed(space, false))
     }
 
+    /// A part of device memory that outlives the block.
+    pub fn within(
+        space: &'static Space,
+        storage: &Storage,
+        offset: u64,
+        bytes: u64,
+    ) -> Result<Self> {
+        let make = || {
+            let buffer = Buffer::new(space.gpu, Kind::Plain, bytes)?;
+            buffer.bind(storage, offset)?;
+            Ok(Self::of(space, buffer))
+        };
+        Ok(Self::claimed(space, make)?.listed(space, false))
+    }
+
+    pub fn filled_bytes(&self) -> u64 {
+        self.pieces
+            .as_ref()
+            .map_or(self.buffer.bytes, Pieces::bytes)
+    }
+
+    /// Puts memory behind the start of a sparse block.
+    pub fn fill(&mut self, space: &'static Space, bytes: u64) -> Result<()> {
+        let pieces = self.pieces.insert(Pieces::new(space, bytes)?);
+        pieces.bind(&self.buffer, 0, bytes)
+    }
+
+    /// The host's memory, and where the driver has chosen to map it.
+    #[cfg(target_os = "linux")]
+    pub fn mapped(space: &Space, bytes: u64) -> Result<(Self, u64)> {
+        let block = Self::claimed(space, || Self::plain(space, bytes, true))?;
+        let mapping = block.storage.as_ref().ok_or(Error::InvalidValue)?.map()?;
+        Ok((block, mapping))
+    }
+
     /// The host's memory, which the host too finds at the block's address.
     pub fn on_host(space: &'static Space, bytes: u64) -> Result<Self> {
+        let shown = Self::placed_or_imported(space, bytes);
+        // Linux's `amdgpu` imports only anonymous pages, which can't have a second address.
+        #[cfg(target_os = "linux")]
+        let shown = shown.or_else(|_| Self::moved(space, bytes));
+        Ok(shown?.listed(space, true))
+    }
+
+    /// Moves the driver's own mapping to the block's address.
+    #[cfg(target_os = "linux")]
+    fn moved(space: &Space, bytes: u64) -> Result<Self> {
+        let (mut block, mapping) = Self::mapped(space, bytes)?;
+        // SAFETY: the block has both the mapping and its claim, and frees its memory only after the mapping is back.
+        match unsafe { super::remap::Moved::onto(block.address, mapping, bytes) } {
+            Ok(moved) => block.moved = Some(moved),
+            Err(error) => {
+                std::mem::forget(block.storage.take());
+                return Err(error);
+            }
+        }
+        std::mem::forget(block.claim.take());
+        Ok(block)
+    }
+
+    fn placed_or_imported(space: &Space, bytes: u64) -> Result<Self> {
         let support = space.gpu.support;
         let places = support.features.placed.memory_map_placed != 0;
-        if bytes > support.v11.max_memory_allocation_size {
-            return Err(Error::OutOfMemory);
+        if !places && !support.imports_host_memory() {
+            return Err(Error::Unsupported("host memory with one address"));
         }
         let mut block = Self::claimed(space, || {
             if places {
@@ -120,7 +173,7 @@ impl Block {
             std::mem::forget(block.claim.take());
             block.placed = block.storage.take();
         }
-        Ok(block.listed(space, true))
+        Ok(block)
     }
 
     /// All of the memory that another Vulkan device has exported.
@@ -138,6 +191,8 @@ impl Block {
         Self {
             listing: None,
             claim: None,
+            #[cfg(target_os = "linux")]
+            moved: None,
             placed: None,
             address: space.in_program(buffer.on_device()),
             buffer,
@@ -149,7 +204,7 @@ impl Block {
     }
 
     fn bound(space: &Space, buffer: Buffer, storage: Storage) -> Result<Self> {
-        buffer.bind(&storage)?;
+        buffer.bind(&storage, 0)?;
         let mut block = Self::of(space, buffer);
         block.storage = Some(storage);
         Ok(block)
@@ -164,7 +219,7 @@ impl Block {
     /// # Safety
     ///
     /// The pages must stay mapped for as long as the block lives.
-    unsafe fn imported(space: &Space, address: u64, bytes: u64) -> Result<Self> {
+    pub unsafe fn imported(space: &Space, address: u64, bytes: u64) -> Result<Self> {
         let buffer = Buffer::new(space.gpu, Kind::Imported, bytes)?;
         // SAFETY: the caller's promise.
         let storage = unsafe { Storage::import(&buffer, address) }?;
@@ -172,7 +227,7 @@ impl Block {
     }
 
     /// A block whose addresses can't be mistaken for the host's.
-    fn claimed(space: &Space, make: impl Fn() -> Result<Self>) -> Result<Self> {
+    pub fn claimed(space: &Space, make: impl Fn() -> Result<Self>) -> Result<Self> {
         // These keep the driver from choosing the same addresses again.
         let mut rejected = Vec::new();
         while rejected.len() < ATTEMPTS {
@@ -191,7 +246,7 @@ impl Block {
         Err(Error::OutOfMemory)
     }
 
-    fn span(&self, space: &Space, in_host_memory: bool) -> Located {
+    pub fn span(&self, space: &Space, in_host_memory: bool) -> Located {
         Located {
             buffer: self.buffer.handle,
             offset: 0,
@@ -204,61 +259,5 @@ impl Block {
     fn listed(mut self, space: &'static Space, in_host_memory: bool) -> Self {
         self.listing = Some(space.list(self.address, self.span(space, in_host_memory)));
         self
-    }
-}
-
-/// The program's own memory. Kernels find it at another address.
-pub struct Registered {
-    on_host: Listing,
-    on_device: Listing,
-    bytes: u64,
-    _block: Block,
-}
-
-impl Registered {
-    pub fn new(space: &'static Space, address: u64, bytes: u64) -> Result<Self> {
-        let page = space.gpu.support.import_alignment;
-        let before = address % page;
-        let whole = (before + bytes).next_multiple_of(page);
-        if !host::is_mapped(address, bytes) || space.locate(address).is_some() {
-            return Err(Error::InvalidValue);
-        }
-        // SAFETY: a program must keep memory for as long as it is registered.
-        let make = || unsafe { Block::imported(space, address - before, whole) };
-        // A software device gives two registrations in one page the same addresses.
-        let block = match space.gpu.support.is_software() {
-            true => make()?,
-            false => Block::claimed(space, make)?,
-        };
-        if block.address >= USER_SPACE_END {
-            return Err(Error::Unsupported(
-                "registering memory at so low an address",
-            ));
-        }
-        let span = Located {
-            bytes,
-            ..block.span(space, true).skip(before)
-        };
-        Ok(Self {
-            on_host: space.list(address, span),
-            on_device: space.list(block.address + before, span),
-            bytes,
-            _block: block,
-        })
-    }
-}
-
-// SAFETY: a program must keep memory for as long as it is registered.
-unsafe impl Memory for Registered {
-    fn address(&self) -> u64 {
-        self.on_device.address
-    }
-
-    fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    fn host_address(&self) -> Option<u64> {
-        Some(self.on_host.address)
     }
 }

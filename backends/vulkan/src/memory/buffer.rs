@@ -62,10 +62,10 @@ impl Buffer {
         unsafe { self.gpu.device.get_buffer_memory_requirements(self.handle) }
     }
 
-    pub fn bind(&self, storage: &Storage) -> Result<()> {
+    pub fn bind(&self, storage: &Storage, offset: u64) -> Result<()> {
         // SAFETY: the storage was made for this buffer's needs.
         self.gpu.call("vkBindBufferMemory", |device| unsafe {
-            device.bind_buffer_memory(self.handle, storage.handle, 0)
+            device.bind_buffer_memory(self.handle, storage.handle, offset)
         })
     }
 
@@ -184,6 +184,16 @@ impl Storage {
             device.allocate_memory(&description, None)
         })?;
         Ok(Self { gpu, handle, bytes })
+    }
+
+    /// Maps host memory anywhere, until it is dropped.
+    #[cfg(target_os = "linux")]
+    pub fn map(&self) -> Result<u64> {
+        // SAFETY: it is the host's, and mapped only once.
+        let mapping = self.gpu.call("vkMapMemory", |device| unsafe {
+            device.map_memory(self.handle, 0, vk::WHOLE_SIZE, Default::default())
+        });
+        Ok(mapping? as u64)
     }
 
     /// Maps host memory at an address, until it is dropped.

@@ -7,13 +7,25 @@ mod external;
 #[cfg_attr(unix, path = "host/unix.rs")]
 #[cfg_attr(windows, path = "host/windows.rs")]
 mod host;
+#[cfg(target_os = "linux")]
+mod mirror;
 mod pool;
+mod registered;
+#[cfg(target_os = "linux")]
+mod remap;
 mod reservation;
 mod space;
+mod stretch;
 
-pub use block::Registered;
 #[cfg(unix)]
 pub use external::Exported;
 pub use pool::{Allocation, Pools};
+pub use registered::Registered;
 pub use reservation::Reservations;
 pub use space::{Located, Space};
+
+/// Shows the host and the device each other's writes, where they have separate copies.
+pub fn reconcile() {
+    #[cfg(target_os = "linux")]
+    mirror::reconcile();
+}

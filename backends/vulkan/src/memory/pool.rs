@@ -1,8 +1,9 @@
 //! Allocations are parts of blocks, which are kept for a while: Vulkan's own take milliseconds, and
 //! some drivers allow only 4096.
 
-use super::block::{Block, GRANULE};
+use super::block::GRANULE;
 use super::space::Space;
+use super::stretch::Stretch;
 use backend_api::{Error, Heap, Memory, MemoryKind, Result};
 use parking_lot::Mutex;
 
@@ -30,7 +31,7 @@ struct Pool {
 
 #[derive(Default)]
 struct State {
-    heap: Heap<Block>,
+    heap: Heap<Stretch>,
     used: u64,
 }
 
@@ -114,17 +115,14 @@ impl Pool {
                 size if size > least => self.block(size).or_else(|_| self.block(least)),
                 _ => self.block(least),
             }?;
-            let start = block.address.next_multiple_of(ALIGNMENT);
-            let usable = block.buffer.bytes - SLACK - ALIGNMENT;
+            let start = block.address().next_multiple_of(ALIGNMENT);
+            let usable = block.bytes() - SLACK - ALIGNMENT;
             state.heap.add_chunk(start, usable, block);
         }
     }
 
-    fn block(&self, bytes: u64) -> Result<Block> {
-        match self.on_host {
-            true => Block::on_host(self.space, bytes),
-            false => Block::on_device(self.space, bytes),
-        }
+    fn block(&self, bytes: u64) -> Result<Stretch> {
+        Stretch::new(self.space, bytes, self.on_host)
     }
 }
 

@@ -55,7 +55,7 @@ impl Space {
         };
         let buffer = Buffer::new(gpu, Kind::Plain, 64 << 10)?;
         let storage = Storage::allocate(gpu, buffer.needs(), false)?;
-        buffer.bind(&storage)?;
+        buffer.bind(&storage, 0)?;
         let first = buffer.on_device();
         drop((buffer, storage));
         log::debug!("the first buffer is at {first:#x}");

@@ -1,5 +1,6 @@
 //! Commands that are submitted together, since a submission costs as much as several launches.
 
+use super::pace::{Pace, QUICK};
 use crate::event::Stamp;
 use crate::gpu::Gpu;
 use crate::memory::Located;
@@ -7,14 +8,13 @@ use crate::timeline::Point;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const MOST_COMMANDS: u32 = 64;
 /// Systems reset a GPU whose submission takes seconds, so large launches are not put together.
 const MOST_THREADS: u64 = 1 << 24;
-/// Nor are those of a kernel, until one has been seen to end this soon.
-const QUICK: Duration = Duration::from_millis(20);
+/// Under a watchdog, nor are quick ones that add up to this.
+const WATCHED_MILLISECONDS: u32 = 100;
 
 const SLIGHT_THREADS: u64 = 1 << 14;
 const SLIGHT_COMMANDS: u32 = 4;
@@ -22,38 +22,6 @@ const SLIGHT_COMMANDS: u32 = 4;
 const MOST_MILLISECONDS: u32 = MOST_COMMANDS * QUICK.as_millis() as u32;
 /// So many threads fill a GPU, so that more of them take longer even if they overlap.
 const RESIDENT_THREADS: u64 = 1 << 17;
-
-/// What is known of the time that a kernel takes.
-#[derive(Default)]
-pub struct Pace {
-    is_loop_free: bool,
-    /// A bound on the time of a launch, or 0 if none has been quick.
-    milliseconds: AtomicU32,
-}
-
-impl Pace {
-    /// Of a kernel with this SPIR-V.
-    pub fn of(code: &[u8]) -> Self {
-        const HEADER_WORDS: usize = 5;
-        const LOOP_MERGE: u32 = 246;
-        let word = |at: usize| {
-            code.as_chunks()
-                .0
-                .get(at)
-                .map(|&it| (at, u32::from_le_bytes(it)))
-        };
-        let next = |&(at, first): &(usize, u32)| word(at + (first >> 16).max(1) as usize);
-        let mut instructions = std::iter::successors(word(HEADER_WORDS), next);
-        Self {
-            is_loop_free: instructions.all(|(_, first)| first & 0xffff != LOOP_MERGE),
-            milliseconds: 0.into(),
-        }
-    }
-
-    fn is_quick(&self) -> bool {
-        self.milliseconds.load(Relaxed) > 0
-    }
-}
 
 /// What runs a command. A barrier that names only what it stands between is cheaper.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -147,12 +115,25 @@ impl Batch {
         }
     }
 
+    /// How many commands it has.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
 
     pub fn is_full(&self) -> bool {
-        self.count >= MOST_COMMANDS || self.threads >= MOST_THREADS || !self.untried.is_empty()
+        self.count >= MOST_COMMANDS || self.is_long() || !self.untried.is_empty()
+    }
+
+    fn is_long(&self) -> bool {
+        let most = match self.gpu.support.has_time_limit() {
+            true => WATCHED_MILLISECONDS,
+            false => MOST_MILLISECONDS,
+        };
+        self.threads >= MOST_THREADS || self.milliseconds >= most
     }
 
     /// Whether the device would be through with it sooner than a submission takes.
@@ -162,13 +143,15 @@ impl Batch {
 
     /// Whether a recording's next command belongs in a new submission.
     pub fn ends_segment(&self, overlaps: bool) -> bool {
-        let may_be_long =
-            !self.untried.is_empty() && (!overlaps || self.threads >= RESIDENT_THREADS);
-        may_be_long || self.threads >= MOST_THREADS || self.milliseconds >= MOST_MILLISECONDS
+        let adds_time =
+            !overlaps || self.threads >= RESIDENT_THREADS || self.gpu.support.has_time_limit();
+        !self.untried.is_empty() && adds_time || self.is_long()
     }
 
     pub fn has_proved_quick(&self) -> bool {
-        self.untried.iter().any(|pace| pace.is_quick())
+        self.untried
+            .iter()
+            .any(|pace| pace.milliseconds().is_some())
     }
 
     /// Makes an empty batch stand for a segment of a recording.
@@ -186,23 +169,19 @@ impl Batch {
         self.threads = self.threads.saturating_add(threads);
     }
 
-    /// Makes a launch the batch's last, unless its kernel is known to be quick.
+    /// Makes a launch the batch's last, unless it is known to be quick.
     pub fn heed(&mut self, pace: &Arc<Pace>) {
-        self.has_loops |= !pace.is_loop_free;
-        match pace.milliseconds.load(Relaxed) {
-            0 => self.untried.push(pace.clone()),
-            bound => self.milliseconds += bound,
+        self.has_loops |= pace.has_loops;
+        match pace.milliseconds() {
+            None => self.untried.push(pace.clone()),
+            Some(bound) => self.milliseconds += bound,
         }
     }
 
     /// For a batch that has ended. Gives its buffer.
     pub fn retire(self) -> vk::CommandBuffer {
         for pace in &self.untried {
-            let time = self.opened.elapsed();
-            if time < QUICK {
-                pace.milliseconds
-                    .store(time.as_millis() as u32 + 1, Relaxed);
-            }
+            pace.note(self.opened.elapsed());
         }
         self.commands
     }

@@ -56,7 +56,7 @@ impl<S: Sink> Encoder<'_, S> {
         };
         constants.set_triple(push::GRID, launch.grid);
         constants.set(push::SPILLED, &(address + ARGUMENT_ROOM).to_le_bytes());
-        let mut in_memory = None;
+        let mut in_memory = Vec::new();
         if is_pushed {
             constants.set(push::ARGUMENTS, launch.arguments);
         } else if let Some(block) = &lasting {
@@ -65,22 +65,35 @@ impl<S: Sink> Encoder<'_, S> {
             constants.set(push::ARGUMENTS, &address.to_le_bytes());
             let mut words = launch.arguments.to_vec();
             words.resize(words.len().next_multiple_of(4), 0);
-            in_memory = Some((space.locate(address).ok_or(Error::InvalidValue)?, words));
+            // The workspace may span two buffers.
+            let first = space.locate(address).ok_or(Error::InvalidValue)?;
+            let rest = words.split_off(words.len().min(first.bytes as usize));
+            in_memory.push((first, words));
+            in_memory.extend(
+                space
+                    .locate(address + first.bytes)
+                    .filter(|_| !rest.is_empty())
+                    .map(|it| (it, rest)),
+            );
         }
 
         let limits = &self.shared.gpu.support.properties.limits;
         let threads = u64::from(launch.block.iter().product::<u32>());
+        let pace = kernel.paces.of(launch);
         for tile in tiles(grid, limits.max_compute_work_group_count[0].into(), at_once) {
             constants.set_triple(push::FIRST_BLOCK, tile.origin.map(|it| it as u32));
             let size = tile.extent.map(|it| it as u32);
+            if self.gpu.support.has_time_limit() && pace.milliseconds().is_none() {
+                self.sink.start_submission()?;
+            }
             self.sink.add(|batch| {
                 // For each tile, since another thread's launch may come between two.
-                if let Some((place, words)) = &in_memory {
+                for (place, words) in &in_memory {
                     batch.write(*place, words);
                 }
                 batch.dispatch(pipeline, &constants.bytes[..constants.used], size);
                 batch.weigh(tile.volume().saturating_mul(threads));
-                batch.heed(&kernel.pace);
+                batch.heed(&pace);
                 for memory in workspace.iter().chain(&lasting) {
                     batch.keep(memory.clone());
                 }

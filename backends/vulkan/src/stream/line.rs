@@ -142,13 +142,21 @@ impl Line {
         recording: Arc<dyn Any + Send + Sync>,
     ) -> Result<()> {
         let mut state = self.lock_with_room()?;
-        if state.open.as_ref().is_some_and(|batch| !batch.is_empty()) {
-            self.flush(&mut state)?;
-        }
+        self.flush_commands(&mut state)?;
         let batch = self.open(&mut state)?;
         batch.replay(segment);
         batch.keep(recording);
         self.flush(&mut state)
+    }
+
+    /// Leaves no command in the open batch.
+    pub fn submit_commands(&self) -> Result<()> {
+        self.flush_commands(&mut self.state.lock())
+    }
+
+    fn flush_commands(&self, state: &mut State) -> Result<()> {
+        let full = state.open.take_if(|batch| !batch.is_empty());
+        full.map_or(Ok(()), |batch| self.submit(state, batch))
     }
 
     /// Takes its channel from the other lines for good, if none has it yet. Says whether it could.
@@ -305,6 +313,8 @@ impl Line {
     }
 
     fn submit(&self, state: &mut State, batch: Batch) -> Result<()> {
+        log::trace!(target: "submission", "{} commands", batch.count());
+        crate::memory::reconcile();
         if batch.has_loops {
             self.timeline.note_loops(batch.ticket);
         }

@@ -5,13 +5,14 @@ mod commands;
 mod launch;
 mod line;
 mod movers;
+mod pace;
 mod recording;
 mod staging;
 pub mod stall;
 mod transfer;
 
-pub use batch::Pace;
 pub use movers::Movers;
+pub use pace::Paces;
 
 use crate::choice;
 use crate::device::Shared;
@@ -43,6 +44,9 @@ pub struct VulkanQueue {
 /// Where commands go: into a stream, or into a recording.
 trait Sink {
     fn add(&self, record: impl FnOnce(&mut Batch)) -> Result<()>;
+
+    /// Makes the next command the first of a submission.
+    fn start_submission(&self) -> Result<()>;
 
     /// Device memory that the next command has to itself.
     fn workspace(&self, bytes: u64) -> Result<Arc<Allocation>>;
@@ -77,6 +81,10 @@ impl Shared {
 impl Sink for VulkanQueue {
     fn add(&self, record: impl FnOnce(&mut Batch)) -> Result<()> {
         self.line.add(record)
+    }
+
+    fn start_submission(&self) -> Result<()> {
+        self.line.submit_commands()
     }
 
     fn workspace(&self, bytes: u64) -> Result<Arc<Allocation>> {

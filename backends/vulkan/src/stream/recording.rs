@@ -27,6 +27,7 @@ struct Recorder<'a> {
     recording: RefCell<VulkanRecording>,
     /// Whether the next command may run beside the one before.
     overlaps: Cell<bool>,
+    starts_segment: Cell<bool>,
     workspace: RefCell<Option<Arc<Allocation>>>,
 }
 
@@ -54,6 +55,7 @@ impl VulkanRecording {
             }
             .into(),
             overlaps: false.into(),
+            starts_segment: false.into(),
             workspace: None.into(),
         };
         let encoder = Encoder {
@@ -102,7 +104,8 @@ impl Sink for Recorder<'_> {
             segments,
         } = &mut *self.recording.borrow_mut();
         let overlaps = self.overlaps.take();
-        if segments.last().is_none_or(|it| it.ends_segment(overlaps)) {
+        if self.starts_segment.take() || segments.last().is_none_or(|it| it.ends_segment(overlaps))
+        {
             let usage = vk::CommandBufferUsageFlags::SIMULTANEOUS_USE;
             segments.push(Batch::new(
                 gpu,
@@ -117,6 +120,11 @@ impl Sink for Recorder<'_> {
             }
             Ok(())
         })
+    }
+
+    fn start_submission(&self) -> Result<()> {
+        self.starts_segment.set(true);
+        Ok(())
     }
 
     /// Launches take turns with it, whatever their level.

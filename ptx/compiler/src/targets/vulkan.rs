@@ -3,7 +3,7 @@ use crate::{Code, Emitted, Target};
 use ptx_abi::CompileError;
 use ptx_abi::vulkan::{Fma, VulkanTarget, Warps};
 use ptx_ir::Kernel;
-use ptx_passes::{Abilities, Clock, FlushMode};
+use ptx_passes::{Abilities, Clock, FlushMode, WideAtomics};
 
 impl Target for VulkanTarget {
     fn abilities(&self) -> Abilities<'_> {
@@ -24,9 +24,18 @@ impl Target for VulkanTarget {
             fast_shared_bytes: device.fast_shared_bytes(),
             has_calls: false,
             max_frame_bytes: SHADER_FRAME_BYTES,
-            clock: match self.is_lavapipe {
-                true => Clock::Short,
-                false => Clock::Nanoseconds,
+            max_threads: self.max_threads,
+            wide_atomics: match (self.global_atomics.int64, self.shared_atomics.int64) {
+                (true, true) => WideAtomics::Everywhere,
+                (true, false) => WideAtomics::InGlobalMemory,
+                (false, _) => WideAtomics::Nowhere,
+            },
+            clock: match self.clock_picoseconds {
+                None => Clock::Missing {
+                    has_cycles: self.subgroup_clock,
+                },
+                Some(_) if self.is_lavapipe => Clock::Short,
+                Some(_) => Clock::Nanoseconds,
             },
             ..Abilities::default()
         }
@@ -56,11 +65,15 @@ impl Target for VulkanTarget {
             ),
             (
                 !self.float64,
-                "this device has no f64, so kernels that use it are refused",
+                "this device has no f64, so kernels that use it are slow",
             ),
             (
-                self.fma == Fma::Missing,
-                "this device has no exact fma, so kernels that use it are refused",
+                self.fma[0] == Fma::Missing,
+                "this graphics driver has no exact fma, so float kernels are slow; Mesa 26 has one",
+            ),
+            (
+                self.clock_picoseconds.is_none(),
+                "this device has no clock, so the time that kernels read is an estimate",
             ),
         ];
         let notes = notes.into_iter();

@@ -33,7 +33,7 @@ fn address(b: &Builder, array: SharedId) -> Expr<'_> {
 }
 
 /// Adds a shared array of 64-bit words that is zeroed before the kernel's own code runs.
-fn add_zeroed(kernel: &mut Kernel, words: u32) -> SharedId {
+pub fn add_zeroed(kernel: &mut Kernel, words: u32) -> SharedId {
     let array = kernel.shared.push(Layout {
         size: 8 * words,
         align: 8,

@@ -7,7 +7,7 @@ mod matrix;
 mod warp;
 
 pub use atomics::{atomic_loop, combined};
-pub use barrier::named_barriers;
+pub use barrier::{add_zeroed, named_barriers};
 pub use matrix::{floats, multiply, narrow_sums, saturated};
 pub use warp::matches;
 

@@ -1,18 +1,35 @@
 //! Arithmetic that Vulkan lacks at some widths, or leaves undefined for some operands.
 
+use super::exact::flush;
 use crate::Device;
-use ptx_abi::vulkan::Estimates;
-use ptx_ir::{Expr, Function, Op, Sign, Type};
-use ptx_numeric::without_doubles;
+use ptx_abi::vulkan::{Estimates, Fma};
+use ptx_ir::{Arithmetic, Expr, Function, Op, Sign, Type};
+use ptx_numeric::{fma_through_doubles, without_doubles};
 use ptx_passes::rewrite;
 
 const SMALLEST_NORMAL_HALF: f64 = 1.0 / 16384.0;
 const SMALLEST_HALF: f64 = SMALLEST_NORMAL_HALF / 1024.0;
 
+/// Replaces each fused multiply-add that the device would round twice.
+pub fn fuse(function: &mut Function, device: Device<'_>, flushes: bool) {
+    if !device.0.fma.contains(&Fma::Missing) {
+        return;
+    }
+    let wanted = |op| matches!(op, Op::Float(Arithmetic::Fma, _));
+    rewrite(function, wanted, |old, args| match (old.ty(), args) {
+        (ty, _) if device.fma(ty) != Fma::Missing => None,
+        (Type::F32, &[a, b, c]) if flushes => {
+            Some(flush(fma_through_doubles(flush(a), flush(b), flush(c))))
+        }
+        (Type::F32, &[a, b, c]) => Some(fma_through_doubles(a, b, c)),
+        (ty, _) => without_doubles(old.op(), ty, args),
+    });
+}
+
 pub fn floats(function: &mut Function, device: Device<'_>) {
     rewrite(function, Op::is_pure, |old, args| match old.op() {
         Op::HalfToFloat if !device.keeps_subnormals(16) => Some(widen_half(args[0])),
-        Op::FloatToHalf if !device.keeps_subnormals(16) => Some(narrow_to_half(args[0])),
+        Op::FloatToHalf if !device.keeps_subnormals(16) => Some(narrow_to_half(args[0], device)),
         Op::FloatToInt(sign) => Some(saturated(args[0], sign, old.ty())),
         // Without AVX-512, lavapipe rounds doubles as if they were floats.
         Op::Round(_) if device.0.is_lavapipe => without_doubles(old.op(), old.ty(), args),
@@ -93,11 +110,26 @@ fn widen_half(half: Expr<'_>) -> Expr<'_> {
     bits.has_bits(0x7c00).select(normal, signed)
 }
 
-fn narrow_to_half(x: Expr<'_>) -> Expr<'_> {
+fn narrow_to_half<'a>(x: Expr<'a>, device: Device<'_>) -> Expr<'a> {
     // One ulp of 0.5 is the smallest subnormal `f16`, so adding 0.5 rounds to its precision.
     let small = (x.abs() + 0.5).bits() & 0x7ff | x.bits() >> 16 & 0x8000;
     let is_small = x.abs().below(SMALLEST_NORMAL_HALF);
-    is_small.select(small.to(Type::I16), x.convert(Op::FloatToHalf, Type::I16))
+    let normal = match device.0.float16 {
+        true => x.convert(Op::FloatToHalf, Type::I16),
+        false => normal_half(x.bits()),
+    };
+    is_small.select(small.to(Type::I16), normal)
+}
+
+/// GLSL's packing of halves may round in any way.
+fn normal_half(bits: Expr<'_>) -> Expr<'_> {
+    const BIASES: u32 = (127 - 15) << 23;
+    let magnitude = bits & i32::MAX;
+    let rounded = (magnitude - BIASES + 0xfff + (magnitude >> 13 & 1)) >> 13;
+    let signed = rounded.min(0x7c00, Sign::Unsigned) | bits >> 16 & 0x8000;
+    signed
+        .unless(magnitude.above(0x7f80_0000), 0x7fff)
+        .to(Type::I16)
 }
 
 /// Mesa would merge a plain conversion with a later one to `F32`, and so round only once.

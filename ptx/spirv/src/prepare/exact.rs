@@ -53,7 +53,7 @@ pub fn run(function: &mut Function, device: Device<'_>, flushes: bool) {
     });
 }
 
-fn flush(x: Expr<'_>) -> Expr<'_> {
+pub fn flush(x: Expr<'_>) -> Expr<'_> {
     Format::F32.flush(x.bits()).cast(Type::F32)
 }
 

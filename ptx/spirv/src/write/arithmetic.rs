@@ -241,8 +241,8 @@ impl Writer<'_> {
         let (ty, x) = (inst.ty, args[0]);
         Some(match inst.op {
             Op::Float(arithmetic, _) => {
-                let ty = self.ty(ty);
-                self.rounded(arithmetic, ty, args, self.plan.device.0.fma)
+                let (fma, ty) = (self.plan.device.fma(ty), self.ty(ty));
+                self.rounded(arithmetic, ty, args, fma)
             }
             Op::Half(arithmetic) => {
                 let half = self.float(16);
@@ -257,6 +257,12 @@ impl Writer<'_> {
             Op::ResizeFloat => {
                 let ty = self.ty(ty);
                 self.precise(Spv::FConvert, ty, args)
+            }
+            Op::HalfToFloat if !self.plan.device.0.float16 => {
+                let (word, single) = (self.op(Spv::UConvert, Type::I32, args), self.float(32));
+                let pair = self.m.vector(single, 2);
+                let both = self.m.glsl(Glsl::UnpackHalf2x16, pair, &[word]);
+                self.op(Spv::CompositeExtract, ty, &[both, 0])
             }
             Op::HalfToFloat => {
                 let (half, single) = (self.float(16), self.float(32));

@@ -26,6 +26,9 @@ impl Writer<'_> {
                 // Only loads use this address, and they read the push constants directly.
                 Arguments::Pushed => self.constant(Type::I64, 0),
             },
+            Op::Clock if self.plan.device.0.clock_picoseconds.is_none() => {
+                self.ticks(spirv::Scope::Subgroup)
+            }
             Op::Clock | Op::Time => self.nanoseconds(),
             op => match Input::of(op)? {
                 Input::Invocation => self.invocation(),
@@ -175,12 +178,16 @@ impl Writer<'_> {
         self.op(Spv::IAdd, Type::I64, &[start, offset])
     }
 
+    fn ticks(&mut self, scope: spirv::Scope) -> Id {
+        self.m.require(Capability::ShaderClockKHR);
+        let scope = self.m.word(scope as u32);
+        self.op(Spv::ReadClockKHR, Type::I64, &[scope])
+    }
+
     fn nanoseconds(&mut self) -> Id {
         /// The length of a tick has this many bits after the point.
         const FRACTION: u64 = 4;
-        self.m.require(Capability::ShaderClockKHR);
-        let scope = self.m.word(spirv::Scope::Device as u32);
-        let ticks = self.op(Spv::ReadClockKHR, Type::I64, &[scope]);
+        let ticks = self.ticks(spirv::Scope::Device);
         let picoseconds = u64::from(self.plan.device.0.clock_picoseconds.unwrap_or(1000));
         let [whole, part] = [
             picoseconds / 1000,
