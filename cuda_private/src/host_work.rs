@@ -3,7 +3,7 @@
 
 use crate::TableId;
 use crate::activity::Name;
-use cuda_types::{CUresult, CUstream};
+use cuda_types::{CUcontext, CUresult, CUstream};
 
 pub const ID: TableId = *b"zluda-hostwork-1";
 
@@ -64,4 +64,6 @@ pub struct Table {
         parts: u32,
         name: Name<'static>,
     ) -> CUresult,
+    /// Breaks a context as a failed kernel does, for work that has no call left to return its error from.
+    pub fail: unsafe extern "system" fn(CUcontext) -> CUresult,
 }

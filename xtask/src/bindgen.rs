@@ -4,7 +4,8 @@ use crate::debian;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 use xtask_tools::{
-    CUBLAS_13, CUDA_13, CUDNN, CUFFT, CUPTI, CommandExt, HIP, LIBCLANG, NVML, cargo, target_dir,
+    CUBLAS_13, CUDA_13, CUDNN, CUFFT, CUPTI, CommandExt, HIP, LIBCLANG, NCCL, NVML, UCX, cargo,
+    target_dir,
 };
 
 #[derive(clap::Args)]
@@ -12,7 +13,7 @@ pub struct Args {
     /// Change nothing, and fail if the committed code differs
     #[arg(long)]
     check: bool,
-    /// Leave out HIP and Level Zero, whose headers cannot be pinned
+    /// Leave out HIP and Level Zero, whose headers cannot be pinned, and NCCL, whose package is very large
     #[arg(long, conflicts_with = "hip")]
     pinned: bool,
     /// A folder that holds hip/hip_runtime_api.h [default: Debian's current headers]
@@ -53,7 +54,10 @@ pub fn run(args: Args) -> Result<()> {
     generator.arg(CUDA_13.prefix()?.join(INCLUDE));
     generator.arg("--nvml").arg(NVML.prefix()?.join(INCLUDE));
     generator.arg("--hsa").arg(HIP.prefix()?.join("include"));
+    generator.arg("--ucx").arg(UCX.prefix()?.join("include"));
     if !args.pinned {
+        generator.arg("--nccl").arg(NCCL.prefix()?.join("include"));
+        generator.arg(CUDA_13.prefix()?.join(INCLUDE));
         for (option, given, package) in [
             ("--hip", args.hip, "libamdhip64-dev"),
             ("--level-zero", args.level_zero, "libze-dev"),

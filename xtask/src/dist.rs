@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use library_catalogue::{LIBRARIES, TOOLS_FOLDER};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use xtask_tools::{CommandExt, LLVM, cargo, lock, ready_dist, root, target_dir};
+use xtask_tools::{CommandExt, LLVM, UCX, cargo, lock, ready_dist, root, target_dir};
 
 /// Each program, with the package that builds it.
 const PROGRAMS: [(&str, &str); 4] = [
@@ -16,6 +16,15 @@ const PROGRAMS: [(&str, &str); 4] = [
 
 /// Not `lib` itself, which is on programs' search path: they must never load LLVM's libstdc++.
 const LLVM_FOLDER: &str = "lib/llvm";
+
+/// What our NCCL loads of UCX, below the `lib` of its prefix and below our `lib/ucx`.
+pub const UCX_FILES: [&str; 5] = [
+    "libucm.so.0",
+    "libucp.so.0",
+    "libucs.so.0",
+    "libuct.so.0",
+    "ucx/libuct_cma.so.0",
+];
 
 pub fn run() -> Result<()> {
     println!("{}", build()?.display());
@@ -57,6 +66,10 @@ pub fn build() -> Result<PathBuf> {
     let llvm = LLVM.prefix()?.canonicalize()?;
     for file in llvm_files(&llvm)? {
         install(&llvm.join(&file), &dist.join(LLVM_FOLDER).join(file))?;
+    }
+    let ucx = UCX.prefix()?.join("lib");
+    for file in UCX_FILES {
+        install(&ucx.join(file), &dist.join("lib/ucx").join(file))?;
     }
     Ok(dist)
 }

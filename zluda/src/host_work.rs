@@ -8,11 +8,20 @@ use cuda_private::host_work::{Body, Platform, Table};
 use zluda_core::activity;
 use zluda_core::operation::{LibraryWork, Operation};
 
-pub static TABLE: Table = Table { platform, submit };
+pub static TABLE: Table = Table {
+    platform,
+    submit,
+    fail,
+};
 
 slots! {
     fn platform(found: *mut Platform => Out<Platform>) {
         found.set(Context::current()?.device.platform())
+    }
+
+    fn fail(context: CUcontext => Arc<Context>) {
+        context.fail(Error::LAUNCH_FAILED);
+        Ok(())
     }
 
     fn submit(

@@ -14,9 +14,11 @@ mod header;
 mod hip;
 mod hsa;
 mod level_zero;
+mod nccl;
 mod nvml;
 mod output;
 mod types;
+mod ucx;
 
 use anyhow::{Result, ensure};
 use lexopt::Arg::Long;
@@ -24,7 +26,7 @@ use output::File;
 
 const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR] \
     [--cudnn DIR CUDA_DIR] [--cufft DIR CUDA_DIR] [--cupti DIR CUDA_DIR] \
-    [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nvml DIR]";
+    [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nccl DIR CUDA_DIR] [--nvml DIR] [--ucx DIR]";
 
 fn main() -> Result<()> {
     let mut parser = lexopt::Parser::from_env();
@@ -50,6 +52,11 @@ fn main() -> Result<()> {
             Long("hip") => files.extend(hip::generate(parser.value()?.as_ref())?),
             Long("hsa") => files.extend(hsa::generate(parser.value()?.as_ref())?),
             Long("level-zero") => files.extend(level_zero::generate(parser.value()?.as_ref())?),
+            Long("nccl") => {
+                let (headers, toolkit) = (parser.value()?, parser.value()?);
+                files.extend(nccl::generate(headers.as_ref(), toolkit.as_ref())?);
+            }
+            Long("ucx") => files.extend(ucx::generate(parser.value()?.as_ref())?),
             Long("nvml") => files.extend(nvml::generate(parser.value()?.as_ref())?),
             other => return Err(other.unexpected().into()),
         }

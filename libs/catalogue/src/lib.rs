@@ -159,6 +159,15 @@ pub const LIBRARIES: &[Library] = &[
         windows: None,
         is_preloaded: true,
     },
+    Library {
+        what: "NCCL. The folder `ucx` beside it has the UCX that carries its data",
+        package: "zluda_nccl",
+        target: "zluda_nccl",
+        linux: "libnccl.so.2",
+        link: Some("libnccl.so"),
+        windows: None,
+        is_preloaded: true,
+    },
 ];
 
 /// Whether `zluda run` puts one of ours in the place of a file such as `libcublas.so.12.9.1`.

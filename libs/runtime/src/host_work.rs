@@ -7,7 +7,7 @@ use cuda_client::{Driver, Result, answer};
 use cuda_private::activity::Name;
 use cuda_private::host_work::{ID, Table};
 pub use cuda_private::host_work::{Outcome, Platform};
-use cuda_types::CUstream;
+use cuda_types::{CUcontext, CUstream};
 
 /// A provider's answer to an operation that it does not serve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,12 @@ impl HostWork {
             let platform = answer(|platform| (table.platform)(platform)).ok()?;
             Some(Self { table, platform })
         }
+    }
+
+    /// Breaks a context as a failed kernel does.
+    pub fn fail(&self, context: CUcontext) -> Result {
+        // SAFETY: the driver checks the handle.
+        unsafe { (self.table.fail)(context) }
     }
 
     pub fn submit<J: Job>(&self, stream: CUstream, job: &J, parts: u32) -> Result {

@@ -9,6 +9,8 @@ use std::io::Write;
 pub fn report_once(function: &'static str, cause: String) {
     static SHOWN: Mutex<BTreeSet<(&str, String)>> = Mutex::new(BTreeSet::new());
     if SHOWN.lock().insert((function, cause.clone())) {
-        let _ = writeln!(std::io::stderr(), "zluda: {function}: {cause}");
+        // In one piece, since the processes of a job share the stream.
+        let line = format!("zluda: {function}: {cause}\n");
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 }

@@ -5,7 +5,9 @@ called for both with the same seed. Its data is made on the host.
 """
 
 import io
+import os
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -413,6 +415,21 @@ def grow_and_shrink(device: str) -> Any:
             assert all(segment["is_expandable"] for segment in torch.cuda.memory_snapshot())
             torch.cuda.empty_cache()
     return sums
+
+
+@job("nccl")
+def data_parallel(device: str) -> Any:
+    os.environ.update(NCCL_SOCKET_IFNAME="lo", GLOO_SOCKET_IFNAME="lo")
+    with tempfile.TemporaryDirectory() as folder:
+        backend = "nccl" if device == "cuda" else "gloo"
+        torch.distributed.init_process_group(
+            backend, f"file://{folder}/store", rank=0, world_size=1
+        )
+        x = rand(device, 8, 32, grad=True)
+        torch.distributed.all_reduce(x.detach())
+        found = through(nn.parallel.DistributedDataParallel(nn.Linear(32, 8, False).to(device)), x)
+        torch.distributed.destroy_process_group()
+    return found
 
 
 def main(name: str) -> None:

@@ -26,7 +26,7 @@ pub enum Mark {
     Suite { percent: usize, least: usize },
     /// The client's own tests: all must pass but the known failures.
     AllButKnown,
-    /// Part of a suite, too small for a percentage: each must pass.
+    /// Part of a suite, too small for a percentage, or cases that need no kernel: each must pass.
     Subset,
     /// Checks that run no kernel: each must pass.
     Files,
@@ -256,6 +256,18 @@ pub const CLIENTS: &[Client] = &[
         scope: "Every kernel of its CUDA library passes `zluda check`, and compiles for gfx1100",
         mark: Mark::Files,
         install: llama,
+    },
+    Client {
+        name: "nccl",
+        version: "",
+        scope: "Collectives in every type on up to 4 ranks, killed ranks, PyTorch 2.10.0's data parallelism, \
+                and llama.cpp 7700 on two devices",
+        mark: Mark::Subset,
+        install: || {
+            let mut environment = pytorch()?.with("MODELS", language_model()?);
+            environment.variables.extend(llama()?.variables);
+            Ok(environment)
+        },
     },
     Client {
         name: "numba-cuda",

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use xtask_tools::{CommandExt, LLVM, cargo};
+use xtask_tools::{CommandExt, LLVM, UCX, cargo};
 
 pub const FOLDER: &str = "third-party";
 const FILE_PREFIXES: [&str; 5] = ["licen", "copying", "copyright", "notice", "unlicense"];
@@ -63,10 +63,15 @@ pub fn of_rust(folder: &Path, target: &str) -> Result<()> {
     dist::install(&notice, &folder.join("rust-std/COPYRIGHT.html"))
 }
 
-/// Each package that a file of the bundled LLVM comes from.
-pub fn of_llvm(folder: &Path) -> Result<()> {
-    let prefix = LLVM.prefix()?.canonicalize()?;
-    let bundled = dist::llvm_files(&prefix)?;
+/// Each package that a file of the bundled LLVM or UCX comes from.
+pub fn of_bundled(folder: &Path) -> Result<()> {
+    let llvm = LLVM.prefix()?.canonicalize()?;
+    of_files(folder, &llvm, &dist::llvm_files(&llvm)?)?;
+    let ucx = dist::UCX_FILES.map(|file| Path::new("lib").join(file));
+    of_files(folder, &UCX.prefix()?, &ucx)
+}
+
+fn of_files(folder: &Path, prefix: &Path, bundled: &[PathBuf]) -> Result<()> {
     for record in prefix.join("conda-meta").read_dir()? {
         let record = record?.path();
         if record
@@ -118,7 +123,7 @@ pub fn of_llvm(folder: &Path) -> Result<()> {
 }
 
 /// Makes the package's own folder, with a note of what it is.
-fn describe(folder: &Path, package: &Value, origin: &str) -> Result<std::path::PathBuf> {
+fn describe(folder: &Path, package: &Value, origin: &str) -> Result<PathBuf> {
     let (name, version) = (text(package, "name")?, text(package, "version")?);
     let licence = text(package, "license").context(name.to_owned())?;
     let folder = folder.join(format!("{name}-{version}"));

@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
 pub fn lay_out(folder: &Path) -> Result<()> {
     copy_folder(&dist::build()?, folder)?;
     add_documents(folder, "host-tuple")?;
-    licences::of_llvm(&folder.join(licences::FOLDER))
+    licences::of_bundled(&folder.join(licences::FOLDER))
 }
 
 fn add_documents(folder: &Path, target: &str) -> Result<()> {

@@ -24,6 +24,8 @@ pub const ALL: &[&Toolset] = &[
     &CUDNN,
     &CUFFT,
     &CUPTI,
+    &NCCL,
+    &UCX,
     &VULKAN,
     &VULKAN_LOADER,
     &GRAPHICS,
@@ -105,6 +107,18 @@ pub const CUFFT: Toolset = Toolset {
 pub const CUPTI: Toolset = Toolset {
     name: "cupti",
     packages: &["--no-deps", "cuda-cupti-dev=13.1.115"],
+};
+
+/// And for NCCL, whose header comes only with its library.
+pub const NCCL: Toolset = Toolset {
+    name: "nccl",
+    packages: &["--no-deps", "nccl=2.32.3.1"],
+};
+
+/// What carries our NCCL's data. The product ships the part of it that needs only the C library.
+pub const UCX: Toolset = Toolset {
+    name: "ucx",
+    packages: &["--no-deps", "ucx=1.22.0"],
 };
 
 /// AMD's HIP runtime, comgr and the HSA runtime with its headers.

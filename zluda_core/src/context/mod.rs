@@ -153,7 +153,7 @@ impl Context {
     }
 
     /// Fails the context from asynchronous work, which has no call to return the error from.
-    pub(crate) fn fail(&self, error: Error) {
+    pub fn fail(&self, error: Error) {
         if self.notice_fault().is_ok() {
             self.poison(error);
             self.lines

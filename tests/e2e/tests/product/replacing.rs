@@ -7,13 +7,14 @@ use std::path::Path;
 use xtask_tools::dist;
 
 /// A function of each library that we replace, by the start of its name.
-const FUNCTIONS: [(&str, &str); 7] = [
+const FUNCTIONS: [(&str, &str); 8] = [
     ("libcuda.so", "cuInit"),
     ("libnvidia-ml.so", "nvmlInit_v2"),
     ("libcublas.so", "cublasCreate_v2"),
     ("libcublasLt.so", "cublasLtCreate"),
     ("libcudnn", "cudnnCreate"),
     ("libcufft.so", "cufftCreate"),
+    ("libnccl.so", "ncclGetVersion"),
     ("libcupti.so", "cuptiGetLastError"),
 ];
 const RPATH: &str = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/nvidia";
@@ -24,7 +25,7 @@ fn user_with(soname: &str, function: &str) -> User {
     user.write("nvidia/README", "");
     let file = format!("{soname}.4.5");
     let options = format!("-DFUNCTION={function} -shared -Wl,-soname,{soname},--default-symver");
-    let versioned = !["libcuda.so.1", "libnvidia-ml.so.1"].contains(&soname);
+    let versioned = !["libcuda.so.1", "libnccl.so.2", "libnvidia-ml.so.1"].contains(&soname);
     let options = options.trim_end_matches(if versioned { " " } else { ",--default-symver" });
     let options = format!("{options} -o nvidia/{file}");
     cc(&user, "mock_library.c", &options);

@@ -1,0 +1,1 @@
+"""Programs that use NCCL. Only `training` needs more than Python itself."""
