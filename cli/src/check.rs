@@ -128,11 +128,16 @@ pub fn check_kernel(program: &Program, kernel: usize, target: &Target) -> Kernel
             &CompileOptions::default(),
         )
     });
+    let error = match emitted {
+        Ok(mut emitted) => (emitted.kernels.remove(0).newer.into_iter().next())
+            .map(|(_, error)| ("it runs unless it reaches ", error)),
+        Err(error) => Some(("", error)),
+    };
     KernelReport {
         name: program.kernels()[kernel].name.clone(),
-        error: emitted.err().map(|mut error| {
+        error: error.map(|(lead, mut error)| {
             error.kernel = None;
-            error.to_string()
+            format!("{lead}{error}")
         }),
     }
 }

@@ -44,7 +44,7 @@ def single_rank() -> None:
 
 
 def speed() -> str:
-    ours, gloo = map(float, torchrun("speed").split())
+    ours, gloo = map(float, torchrun("speed").split()[-2:])
     figure = (
         f"{gloo / ours:.2f} of Gloo's speed ({ours * 1e3:.0f} ms against {gloo * 1e3:.0f}), "
         + harness.machine()
@@ -86,9 +86,9 @@ def split_model(mode: str) -> str:
     )
     suffix = "_Split" if mode == "row" else ""
     assert all(re.search(rf"CUDA{it}{suffix} model buffer size", log) for it in (0, 1)), log
-    theirs = llama_tools.complete("Q8_0", llama_tools.THEIRS, tokens)
-    assert ours.strip() == theirs, (ours, theirs)
-    return f"{tokens} tokens as on its CPU back end"
+    alone = llama_tools.complete("Q8_0", llama_tools.OURS, tokens)
+    assert ours.strip() == alone, (ours, alone)
+    return f"{tokens} tokens as on one device"
 
 
 PROGRAMS: dict[str, harness.Case] = {

@@ -52,6 +52,8 @@ pub struct KernelInfo {
     pub may_poll: bool,
     /// Whether the kernel may trap or fail an assertion.
     pub may_fail: bool,
+    /// The instructions of newer GPUs that are faults here, each with its [`FAULT_MARK`](crate::services::FAULT_MARK).
+    pub newer: Vec<(u32, crate::CompileError)>,
     /// Encoded data that the target's emitter passes to its back end.
     pub for_backend: Vec<u8>,
 }

@@ -4,7 +4,7 @@
 //! below.
 
 /// The size of the block.
-pub const BYTES: usize = 64;
+pub const BYTES: usize = 72;
 
 /// The device address of a `u32` that the host can read while kernels run, such as pinned memory. A
 /// thread that fails stores a [`Fault`] there and ends. It needs no hardware trap, which would make
@@ -26,6 +26,8 @@ pub const HEAP_BYTES: usize = 40;
 pub const OUTPUT_COUNTER: usize = 48;
 /// What that counter held when the output buffer was last empty.
 pub const OUTPUT_ORIGIN: usize = 56;
+/// A `u32` that says which instruction was a [`Fault::IllegalInstruction`].
+pub const FAULT_MARK: usize = 64;
 
 /// Why a thread stopped. The values are CUDA's error numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]

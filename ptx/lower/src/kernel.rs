@@ -4,7 +4,7 @@ use crate::function::lower_function;
 use crate::module_locals::ModuleLocals;
 use crate::positions::{Files, Tracker};
 use crate::special::RESERVED_BYTES;
-use crate::{limits, system};
+use crate::{limits, newer, system};
 use ptx_abi::{CompileError, ErrorKind, KernelSource, StateSpace, Symbol};
 use ptx_ir::{Function, FunctionId, Kernel, Layout, SharedId};
 use ptx_syntax::{ast, parse_function, parse_header};
@@ -12,6 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 
 const MAX_BLOCK_THREADS: u32 = 1024;
+/// Finding a place takes a pass over its function.
+const MOST_PLACES_NAMED: usize = 32;
 const MAX_GRID_BLOCKS: u32 = i32::MAX as u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +41,8 @@ pub struct Context<'a> {
     pub state: RefCell<State>,
     pub module_locals: ModuleLocals,
     pub textures: Textures,
+    /// Whether the instructions of [`newer`] become faults instead of errors.
+    pub defers_newer: bool,
     files: Files,
 }
 
@@ -52,6 +56,8 @@ pub struct State {
     constants: FxHashSet<u32>,
     /// Whether any `.const` address is truncated to 32 bits. If so, all of them must be widened before use.
     pub short_constants: bool,
+    /// The current function's instructions of [`newer`], each with its mark.
+    pub newer: Vec<(u32, ptx_syntax::Error)>,
 }
 
 impl<'a> Context<'a> {
@@ -74,6 +80,7 @@ impl<'a> Context<'a> {
             state: RefCell::default(),
             module_locals: ModuleLocals::of(source),
             textures: Textures::default(),
+            defers_newer: false,
             files: Files::of(source),
         }
     }
@@ -138,14 +145,27 @@ impl<'a> Context<'a> {
         let locate = |error: ptx_syntax::Error| error.locate(&function.text, function.line);
         let syntax = parse_function(&function.text).map_err(locate)?;
         let tracker = || Tracker::new(function, &self.files);
-        lower_function(self, function.unit, &syntax, tracker()).map_err(|error| {
+        let place = |error: ptx_syntax::Error| {
             let position = tracker().position_at(&syntax.body, error.at);
             let mut error = locate(error);
             if let Some(location) = &mut error.location {
                 location.source = position.in_source(&self.files.paths);
             }
             error
-        })
+        };
+        let lowered = lower_function(self, function.unit, &syntax, tracker()).map_err(place)?;
+        let State { kernel, newer, .. } = &mut *self.state.borrow_mut();
+        for (index, (mark, error)) in newer.drain(..).enumerate() {
+            let error = match index {
+                ..MOST_PLACES_NAMED => place(error),
+                _ => CompileError::new(error.kind, error.message),
+            };
+            kernel
+                .info
+                .newer
+                .push((mark, error.in_kernel(self.source.name())));
+        }
+        Ok(lowered)
     }
 
     /// Lowers one function for its errors alone.
@@ -203,6 +223,7 @@ pub fn lower(source: &KernelSource, textures: Textures) -> Result<Kernel, Compil
 fn lower_all(source: &KernelSource, textures: Textures) -> Result<Kernel, CompileError> {
     let context = Context {
         textures,
+        defers_newer: true,
         ..Context::new(source)
     };
     let mut functions = context.lower_reachable()?;
@@ -224,6 +245,14 @@ fn lower_all(source: &KernelSource, textures: Textures) -> Result<Kernel, Compil
         ));
     }
     let mut kernel = context.state.into_inner().kernel;
+    if let Some((_, first)) = kernel
+        .info
+        .newer
+        .first()
+        .filter(|_| newer::is_doomed(&functions))
+    {
+        return Err(first.clone());
+    }
     kernel.functions = functions.into_iter().collect();
     kernel.files = context.files.paths;
     kernel.info.symbol = source.name().to_owned();

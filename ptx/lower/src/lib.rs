@@ -10,6 +10,7 @@ mod function;
 mod instructions;
 mod kernel;
 mod module_locals;
+mod newer;
 mod operand;
 mod positions;
 mod scope;

@@ -67,11 +67,14 @@ impl<'a, 'f> Statement<'a, 'f> {
         Error::new(ErrorKind::Unsupported, self.syntax.at, message)
     }
 
+    pub fn is_for_newer_gpu(&self) -> bool {
+        self.function.context.source.units[self.function.unit as usize].target
+            > LAST_COMPLETE_TARGET
+    }
+
     /// For a form that we don't know, which a newer target may have.
     pub fn unknown(&self, what: impl AsRef<str>) -> Error {
-        if self.function.context.source.units[self.function.unit as usize].target
-            > LAST_COMPLETE_TARGET
-        {
+        if self.is_for_newer_gpu() {
             return self.unsupported(what);
         }
         self.invalid(format!("{} is not valid here", what.as_ref()))

@@ -71,6 +71,30 @@ fn an_unsupported_kernel_fails_alone_and_by_name() {
 }
 
 #[test]
+fn a_newer_instruction_is_refused_only_if_it_cannot_be_avoided() {
+    let newer = "wgmma.fence.sync.aligned;";
+    for (body, is_refused) in [
+        (format!("@p {newer}"), false),
+        (format!("@p bra end; {newer} end:"), false),
+        (format!("@p exit; {newer}"), false),
+        (format!("@p bra end; mov.b32 r0, 1; end: {newer}"), true),
+        (format!("@p bra other; {newer} ret; other: {newer}"), true),
+        ("bra.newer end; end:".into(), true),
+    ] {
+        let unit = unit(90, &body);
+        assert_eq!(lower(unit.clone(), 0).is_err(), is_refused, "{body}");
+        assert_eq!(ptx_lower::check(unit).unwrap().len(), 1, "{body}");
+    }
+    for (guard, is_refused) in [("", true), ("@p", false)] {
+        let text = format!(
+            ".version 8.0 .target sm_90 .func f() {{ {newer} }} .entry k() {{ .reg .pred p; {guard} call f; }}"
+        );
+        let unit = Arc::new(Unit::index(text).unwrap());
+        assert_eq!(lower(unit, 0).is_err(), is_refused);
+    }
+}
+
+#[test]
 fn a_large_module_gives_its_errors_in_order() {
     let module = |bodies: &[(usize, &str)]| {
         let filler = "add.u32 r, r, 1;\n".repeat(100);

@@ -88,6 +88,7 @@ JOBS: dict[str, Callable[[], None]] = {
         for size in (2, 4)
         for place, run in PLACES.items()
     },
+    "2 ranks, briefly": partial(in_one_process, "start,streams", 2),
     "3 ranks over TCP": partial(in_processes, EVERYTHING, 3, NCCL_SHM_DISABLE="1"),
     "a killed rank": partial(in_processes, "death", 4),
     "a killed rank in a namespace": partial(in_namespaces, "death", 4),

@@ -33,6 +33,8 @@ pub static AMD_HABITS: LazyLock<PathBuf> =
     LazyLock::new(|| build("amd_habits", "amd_habits", "-lcuda"));
 pub static HOST_VIRTUAL_MEMORY: LazyLock<PathBuf> =
     LazyLock::new(|| build("host_virtual_memory", "host_virtual_memory", "-lcuda"));
+pub static NEWER_INSTRUCTION: LazyLock<PathBuf> =
+    LazyLock::new(|| build("newer_instruction", "newer_instruction", "-arch=compute_90"));
 pub static REUSE: LazyLock<PathBuf> = LazyLock::new(|| with_ptx("reuse"));
 pub static TWO_GPUS: LazyLock<PathBuf> = LazyLock::new(|| build("two_gpus", "two_gpus", "-lcuda"));
 

@@ -138,9 +138,12 @@ impl Context {
 
     /// Sets the sticky error, unless there is one.
     fn poison(&self, error: Error) {
-        let _ = self
+        let set = self
             .error
             .compare_exchange(0, error.0.get(), Relaxed, Relaxed);
+        if set.is_ok() && error == Error::ILLEGAL_INSTRUCTION {
+            self.name_illegal_instruction();
+        }
     }
 
     /// Makes the failure of any of the context's work stick, and gives the context's error.

@@ -118,6 +118,13 @@ impl Context {
         }
     }
 
+    pub(super) fn name_illegal_instruction(&self) {
+        let block = self.services.block.get();
+        if let Some(Ok(mark)) = block.map(|it| it.poll(services::FAULT_MARK as u64)) {
+            crate::module::newer::report_reached(mark);
+        }
+    }
+
     fn output_used(&self) -> u64 {
         let used = |block: &Arc<dyn Memory>| block.poll(services::OUTPUT_USED as u64).ok();
         self.services.block.get().and_then(used).unwrap_or(0).into()

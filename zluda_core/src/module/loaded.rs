@@ -239,6 +239,7 @@ impl Loaded {
         shape: Option<CompileOptions>,
         device: &Device,
     ) -> Result<Self> {
+        super::newer::admit(&compiled.info)?;
         let kernel = device.backend.load(&compiled).or_cuda()?;
         Ok(Self {
             shape,

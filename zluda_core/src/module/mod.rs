@@ -11,6 +11,7 @@ mod launch;
 mod library;
 mod link;
 mod loaded;
+pub(crate) mod newer;
 mod node_updates;
 mod occupancy;
 mod old_launch;

@@ -22,6 +22,7 @@ mod video;
 mod warp;
 mod wmma;
 
+use crate::newer;
 use crate::operand::Fit;
 use crate::statement::Statement;
 use ptx_syntax::Result;
@@ -133,6 +134,17 @@ pub fn refused_opcodes() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 pub fn lower(s: &Statement<'_, '_>) -> Result<()> {
+    let body = || newer::or_fault(s, || lower_unguarded(s));
+    match &s.syntax.guard {
+        // A branch takes its guard as its condition.
+        Some(guard) if s.opcode() != "bra" => {
+            s.b.when(s.read_name(guard, DataType::PRED, Fit::Exact)?, body)
+        }
+        _ => body(),
+    }
+}
+
+fn lower_unguarded(s: &Statement<'_, '_>) -> Result<()> {
     let Some(handler) = BY_OPCODE.get(s.opcode()) else {
         return Err(
             match refused_opcodes().find(|&(name, _)| name == s.opcode()) {
@@ -141,15 +153,7 @@ pub fn lower(s: &Statement<'_, '_>) -> Result<()> {
             },
         );
     };
-    match &s.syntax.guard {
-        // A branch takes its guard as its condition.
-        Some(guard) if s.opcode() != "bra" => {
-            s.b.when(s.read_name(guard, DataType::PRED, Fit::Exact)?, || {
-                handler(s)
-            })?
-        }
-        _ => handler(s)?,
-    }
+    handler(s)?;
     s.finish()
 }
 

@@ -54,7 +54,7 @@ fn parameter(b: &Builder, ty: Type) -> Expr<'_> {
 }
 
 /// The address of a field of the services block.
-fn service(b: &Builder, field: usize) -> Expr<'_> {
+pub fn service(b: &Builder, field: usize) -> Expr<'_> {
     b.hidden(Hidden::Services) + field as u64
 }
 

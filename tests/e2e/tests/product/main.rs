@@ -6,6 +6,7 @@ mod debugging;
 mod diagnosing;
 mod driver;
 mod first_runs;
+mod nccl;
 mod preloading;
 mod producers;
 mod replacing;

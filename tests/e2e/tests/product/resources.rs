@@ -1,6 +1,9 @@
 //! Programs that check themselves, for what one NVIDIA GPU could not record.
 
-use e2e_tests::{CHILD_KERNELS, DEVICE_RUNTIME, HABITS, REUSE, TWO_GPUS, User, expect};
+use e2e_tests::{
+    CHILD_KERNELS, DEVICE_RUNTIME, HABITS, NEWER_INSTRUCTION, REUSE, TWO_GPUS, User,
+    assert_mentions, expect,
+};
 use sim_launch::Simulator;
 use std::path::Path;
 use std::process::Command;
@@ -44,6 +47,24 @@ fn two_gpus_work_together() {
     let user = User::default();
     expect(0, &mut simulated(&user, 2, &TWO_GPUS));
     expect(0, user.program(&TWO_GPUS).env("ZLUDA_CPU_DEVICES", "2"));
+}
+
+#[test]
+fn a_newer_instruction_faults_by_name_only_when_it_is_reached() {
+    let (user, program) = (User::default(), &*NEWER_INSTRUCTION);
+    for mut command in [user.program(program), simulated(&user, 1, program)] {
+        assert_mentions(
+            &expect(0, &mut command).stderr,
+            &["was reached", "multimem.st"],
+        );
+    }
+    let refused = expect(
+        1,
+        user.program(program).env("ZLUDA_COMPUTE_CAPABILITY", "9.0"),
+    );
+    assert!(refused.stderr.contains("multimem.st") && !refused.stderr.contains("was reached"));
+    let listed = expect(1, user.zluda("check").arg(program)).stdout;
+    assert_mentions(&listed, &["runs unless it reaches `multimem.st"]);
 }
 
 #[test]
