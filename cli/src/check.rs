@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use ptx_abi::{CompileOptions, Target};
 use ptx_syntax::Program;
 use serde::Serialize;
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[command(
@@ -17,7 +18,7 @@ Examples:
   zluda check .venv"
 )]
 pub struct Args {
-    #[arg(required = true, value_name = "PATH", help = format!("{}; or a folder of packages, such as a Python environment", input::HELP))]
+    #[arg(required = true, value_name = "PATH", help = format!("{}; a trace; or a folder of packages, such as a Python environment", input::HELP))]
     files: Vec<PathBuf>,
     #[arg(long, help = format!("{} [default: the device present]", target::HELP))]
     target: Option<String>,
@@ -62,7 +63,8 @@ pub fn run(args: Args) -> Outcome {
         files: Vec::new(),
         packages: Vec::new(),
     };
-    for path in &args.files {
+    for units in inputs(&args.files) {
+        let path = &units[0];
         if path.is_dir() {
             let packages = survey::packages(path, &target)?;
             report.ok &= packages.iter().all(|it| it.verdict != Verdict::WillNotRun);
@@ -76,7 +78,7 @@ pub fn run(args: Args) -> Outcome {
             path: path.display().to_string(),
             ..FileReport::default()
         };
-        if let Err(error) = check_file(path, &target, &mut file) {
+        if let Err(error) = check_module(&units, &target, &mut file) {
             file.errors.push(format!("{error:#}"));
         }
         report.ok &= file.errors.is_empty() && file.kernels.iter().all(|k| k.error.is_none());
@@ -91,9 +93,24 @@ pub fn run(args: Args) -> Outcome {
     Ok(report.ok)
 }
 
-fn check_file(path: &Path, target: &Target, report: &mut FileReport) -> Result<()> {
-    let file = input::read(path)?;
-    let mut programs = Programs::of(&file).context(input::NO_CODE)?;
+/// Each path alone, but the units of a trace's module together, and only once.
+fn inputs(paths: &[PathBuf]) -> Vec<Vec<PathBuf>> {
+    let (mut inputs, mut seen) = (Vec::new(), HashSet::new());
+    for path in paths {
+        let files = trace_folder::modules_in(path).unwrap_or_else(|| vec![path.clone()]);
+        let modules = files.iter().map(|file| trace_folder::units_with(file));
+        inputs.extend(modules.filter(|units| units.len() == 1 || seen.insert(units[0].clone())));
+    }
+    inputs
+}
+
+fn check_module(units: &[PathBuf], target: &Target, report: &mut FileReport) -> Result<()> {
+    let (path, files) = (&units[0], units.iter().map(|path| input::read(path)));
+    let files = files.collect::<Result<Vec<_>>>()?;
+    let mut programs = match &files[..] {
+        [file] => Programs::of(file).context(input::NO_CODE)?,
+        _ => Programs::of_images(vec![files.iter().map(Vec::as_slice).collect()]),
+    };
     for program in &mut programs {
         match program {
             Ok(program) => {

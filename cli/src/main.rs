@@ -2,6 +2,7 @@
 
 mod cache;
 mod check;
+mod compare;
 mod compile;
 mod info;
 mod input;
@@ -14,7 +15,9 @@ mod output;
 mod parallel;
 mod pipeline;
 mod precompile;
+mod replay;
 mod selftest;
+mod supervise;
 mod survey;
 mod target;
 mod test;
@@ -38,6 +41,10 @@ enum Subcommand {
     Run(launch::Args),
     /// Run a command, and write each of its CUDA calls to a folder
     Trace(trace::Args),
+    /// Run each of a command's kernels on the GPU and on the CPU, and save the first that differs
+    Compare(compare::Args),
+    /// Run a launch that `compare` has saved
+    Replay(replay::Args),
     /// Show the devices, the back ends and what is missing
     Info(info::Args),
     /// Say which kernels of some files would compile, and why not
@@ -59,6 +66,8 @@ enum Subcommand {
     Worker,
     #[command(name = nvml_inventory::SUBCOMMAND, hide = true)]
     Inventory(inventory::Args),
+    #[command(name = compare::worker::SUBCOMMAND, hide = true)]
+    ReplayWorker(compare::worker::Args),
 }
 
 /// Whether a subcommand that ran to its end found everything in order.
@@ -73,6 +82,9 @@ fn main() -> ExitCode {
     let outcome = match Subcommand::parse() {
         Subcommand::Run(args) => launch::run(args),
         Subcommand::Trace(args) => trace::run(args),
+        Subcommand::Compare(args) => compare::run(args),
+        Subcommand::Replay(args) => replay::run(args),
+        Subcommand::ReplayWorker(args) => compare::worker::serve(args),
         Subcommand::Inventory(args) => inventory::run(args),
         Subcommand::Info(args) => info::run(args),
         Subcommand::Check(args) => check::run(args),

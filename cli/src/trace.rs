@@ -1,7 +1,7 @@
 //! Running a program under the tracer.
 
 use crate::launch::{CannotStart, library_folder};
-use crate::{Outcome, os, output};
+use crate::{Outcome, os, output, supervise};
 use anyhow::{Context, ensure};
 use std::env;
 use std::ffi::OsString;
@@ -25,12 +25,21 @@ pub struct Args {
     /// Trace another driver, such as NVIDIA's
     #[arg(long, value_name = "FILE")]
     driver: Option<PathBuf>,
+    /// Run nothing, and print the summary of an earlier trace
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["output", "driver", "command"])]
+    summary: Option<PathBuf>,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    #[arg(required_unless_present = "summary", trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Outcome {
+    if let Some(folder) = &args.summary {
+        let summary = trace_folder::finish(folder)
+            .with_context(|| format!("cannot read the trace in {}", folder.display()))?;
+        output::say(summary.to_string().trim_end())?;
+        return Ok(true);
+    }
     let libraries = library_folder()?;
     let tracer = libraries.join("trace");
     let driver = absolute(args.driver.clone().unwrap_or(libraries.join(os::DRIVER)))?;
@@ -45,7 +54,8 @@ pub fn run(args: Args) -> Outcome {
     command.args(&args.command[1..]);
     command
         .env(FOLDER_SETTING, absolute(&args.output)?)
-        .env(DRIVER_SETTING, driver);
+        .env(DRIVER_SETTING, driver)
+        .env("NVTX_INJECTION64_PATH", tracer.join(os::DRIVER));
     // Another driver keeps its own NVML and the like.
     if args.driver.is_none() {
         #[cfg(unix)]
@@ -59,7 +69,7 @@ pub fn run(args: Args) -> Outcome {
         // SAFETY: this command has one thread.
         unsafe { env::set_var(os::SEARCH_PATH, path) };
     }
-    let status = system::run(&mut command, &tracer).map_err(|error| CannotStart {
+    let status = supervise::run(&mut command, &tracer).map_err(|error| CannotStart {
         program: args.command[0].clone(),
         error,
     })?;
@@ -70,64 +80,9 @@ pub fn run(args: Args) -> Outcome {
     match trace_folder::finish(&args.output) {
         Ok(summary) => {
             output::complain(format_args!("the trace is in {folder}"));
-            eprint!("{summary}");
+            eprint!("{}", output::printable(summary));
         }
         Err(error) => output::complain(format_args!("cannot read the trace in {folder}: {error}")),
     }
-    process::exit(system::exit_code(status))
-}
-
-#[cfg(unix)]
-mod system {
-    use std::io;
-    use std::os::unix::process::ExitStatusExt;
-    use std::path::Path;
-    use std::process::{Command, ExitStatus};
-    use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-
-    static CHILD: AtomicI32 = AtomicI32::new(0);
-
-    /// Outlives a signal that ends the command, so that a program that hangs still gets its summary.
-    pub fn run(command: &mut Command, tracer: &Path) -> io::Result<ExitStatus> {
-        extern "C" fn pass_on(signal: i32) {
-            // SAFETY: it is safe in a handler, and the process is our child.
-            unsafe { libc::kill(CHILD.load(Relaxed), signal) };
-        }
-        crate::os::use_libraries(command, tracer)?;
-        let mut child = command.spawn()?;
-        CHILD.store(child.id().cast_signed(), Relaxed);
-        // SAFETY: the handler is a plain function. The terminal sends the first two to the child itself.
-        unsafe {
-            libc::signal(libc::SIGINT, libc::SIG_IGN);
-            libc::signal(libc::SIGQUIT, libc::SIG_IGN);
-            libc::signal(libc::SIGTERM, pass_on as *const () as usize);
-        }
-        let status = child.wait();
-        // SAFETY: it restores the default.
-        unsafe { libc::signal(libc::SIGTERM, libc::SIG_DFL) };
-        status
-    }
-
-    /// The exit status that a shell would give: 128 plus the signal, if one ended the program.
-    pub fn exit_code(status: ExitStatus) -> i32 {
-        status
-            .code()
-            .or(status.signal().map(|signal| 128 + signal))
-            .unwrap_or(1)
-    }
-}
-
-#[cfg(windows)]
-mod system {
-    use std::io;
-    use std::path::Path;
-    use std::process::{Command, ExitStatus};
-
-    pub fn run(command: &mut Command, tracer: &Path) -> io::Result<ExitStatus> {
-        crate::os::spawn_tree(command, tracer)?.wait()
-    }
-
-    pub fn exit_code(status: ExitStatus) -> i32 {
-        status.code().unwrap_or(1)
-    }
+    process::exit(supervise::exit_code(status))
 }

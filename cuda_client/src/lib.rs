@@ -79,6 +79,17 @@ impl Driver {
         }
     }
 
+    /// An export that is no part of CUDA.
+    ///
+    /// # Safety
+    /// `T` is the type of a pointer to it.
+    pub unsafe fn export<T: Copy>(&self, name: &str) -> Option<T> {
+        // SAFETY: the caller's promise, and the library is never unloaded.
+        unsafe { self.library.get(name.as_bytes()) }
+            .ok()
+            .map(|it| *it)
+    }
+
     /// Into the thread's context.
     pub fn load_ptx(&self, ptx: &str) -> Result<CUmodule> {
         let text = CString::new(ptx).map_err(|_| CUerror::INVALID_PTX)?;

@@ -33,6 +33,7 @@ pub struct Wishes {
     pub kernels: bool,
     pub copies: bool,
     pub fills: bool,
+    pub compiles: bool,
 }
 
 /// All but `Ended` come on the thread that makes the call.
@@ -42,6 +43,8 @@ pub enum Notice<'a> {
     Leaving(&'a Call, CUresult),
     ContextCreated(CUcontext),
     ContextEnding(CUcontext),
+    /// The thread has just waited this many nanoseconds for a kernel to be compiled.
+    Compiled(Name<'a>, u64),
     /// A stream's work is reported in its order.
     Ended(&'a Activity<'a>),
 }

@@ -4,6 +4,7 @@
 pub mod activity;
 pub mod host_work;
 pub mod strengths;
+pub mod tracer;
 
 use hmac::{Mac, SimpleHmac};
 use md2::Md2;

@@ -15,6 +15,8 @@ pub struct Call {
     pub outcome: Outcome,
     pub subject: Option<String>,
     pub arguments: Text,
+    /// The saved module that the call's further units belong to.
+    pub module: Option<u32>,
 }
 
 impl Call {
@@ -24,12 +26,23 @@ impl Call {
     }
 }
 
-/// Forwards a call and logs it. Arguments are formatted afterwards, so that output parameters show.
+/// Forwards a call and logs it: before, in case it never returns, and after, when output parameters show.
 pub fn trace(
     function: &str,
+    arguments: &dyn Fn(&mut Text),
     forward: impl FnOnce() -> CUresult,
     describe: impl FnOnce(&mut Call),
 ) -> CUresult {
+    let thread = system_thread().into();
+    let shown_arguments = || {
+        let mut text = Text::default();
+        arguments(&mut text);
+        text
+    };
+    // A panic in the tracer loses one line of the log, and does not end the program.
+    let _ = catch_unwind(AssertUnwindSafe(|| {
+        tracer::write(|writer| writer.begin(thread, function, &shown_arguments().text))
+    }));
     let (start, clock) = (SystemTime::now(), Instant::now());
     let result = forward();
     let duration = clock.elapsed();
@@ -39,13 +52,13 @@ pub fn trace(
         Err(CUerror::NOT_SUPPORTED) => Outcome::Unsupported,
         Err(_) => Outcome::Failed,
     };
-    // A panic in the tracer loses one line of the log, and does not end the program.
     let _ = catch_unwind(AssertUnwindSafe(|| {
         let mut call = Call {
             result,
             outcome,
             subject: None,
-            arguments: Text::default(),
+            arguments: shown_arguments(),
+            module: None,
         };
         describe(&mut call);
         let mut shown = Text::default();
@@ -57,7 +70,7 @@ pub fn trace(
                 subject: call.subject.as_deref(),
                 result: &shown.text,
                 outcome: call.outcome,
-                thread: system_thread().into(),
+                thread,
                 start,
                 duration,
             })

@@ -2,6 +2,7 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use crate::call::{Call, trace};
+use crate::format::Text;
 use crate::{hooks, tracer};
 use cuda_types::CUerror;
 
@@ -46,12 +47,10 @@ macro_rules! define {
             unsafe extern "system" fn $name($($argument: $type),*) -> $result {
                 // SAFETY: the arguments are the program's own.
                 let forward = || unsafe { real::$name($($argument),*) };
-                trace(stringify!($name), forward, |call| {
-                    call.arguments.fields(stringify!($name), &[
-                        $((stringify!($argument), stringify!($type).contains("CUdeviceptr"), &$argument)),*
-                    ]);
-                    hooks::$name(call, ($($argument,)*));
-                })
+                let arguments = |text: &mut Text| text.fields(stringify!($name), &[
+                    $((stringify!($argument), stringify!($type).contains("CUdeviceptr"), &$argument)),*
+                ]);
+                trace(stringify!($name), &arguments, forward, |call| hooks::$name(call, ($($argument,)*)))
             }
         )*
 

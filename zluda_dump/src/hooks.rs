@@ -105,17 +105,23 @@ pub fn cuLibraryLoadFromFile(call: &mut Call, (_, path, ..): arguments::cuLibrar
     modules::save_file(call, path);
 }
 
-pub fn cuLinkAddData(call: &mut Call, (_, _, data, bytes, ..): arguments::cuLinkAddData) {
-    modules::save_sized(call, data.addr(), bytes);
+pub fn cuLinkAddData(call: &mut Call, (linker, _, data, bytes, ..): arguments::cuLinkAddData) {
+    modules::link(call, linker, |call| {
+        modules::save_sized(call, data.addr(), bytes)
+    });
 }
 
 pub use cuLinkAddData as cuLinkAddData_v2;
 
-pub fn cuLinkAddFile(call: &mut Call, (_, _, path, ..): arguments::cuLinkAddFile) {
-    modules::save_file(call, path);
+pub fn cuLinkAddFile(call: &mut Call, (linker, _, path, ..): arguments::cuLinkAddFile) {
+    modules::link(call, linker, |call| modules::save_file(call, path));
 }
 
 pub use cuLinkAddFile as cuLinkAddFile_v2;
+
+pub fn cuLinkDestroy(_: &mut Call, (linker,): arguments::cuLinkDestroy) {
+    modules::forget(linker);
+}
 
 pub fn cuModuleGetFunction(call: &mut Call, (function, _, name): arguments::cuModuleGetFunction) {
     kernels::found(call, function.addr(), name);

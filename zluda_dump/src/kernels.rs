@@ -20,8 +20,12 @@ pub fn name(handle: *mut c_void) -> Option<Arc<str>> {
     NAMES.read().get(&handle.addr()).cloned()
 }
 
+fn shown(symbol: &str) -> String {
+    ptx_names::demangled(symbol).escape_debug().to_string()
+}
+
 fn remember(call: &mut Call, answer: usize, name: Option<Arc<str>>) {
-    call.subject = name.as_ref().map(|name| name.escape_debug().to_string());
+    call.subject = name.as_deref().map(shown);
     if let (Ok(()), Some(handle), Some(name)) = (call.result, peek::word(answer), name) {
         NAMES.write().insert(handle, name);
     }
@@ -43,7 +47,12 @@ pub fn resolved(call: &mut Call, answer: usize, kernel: CUkernel) {
 }
 
 pub fn launched(call: &mut Call, function: CUfunction, parameters: usize) {
-    call.subject = name(function.0).map(|name| name.escape_debug().to_string());
+    // Only a summary's lines of trouble need it, and demangling takes time.
+    let name = name(function.0);
+    call.subject = match call.result {
+        Ok(()) => name.map(|name| name.escape_debug().to_string()),
+        Err(_) => name.as_deref().map(shown),
+    };
     // Only a handle that the driver has just accepted is safe to ask about.
     if call.result.is_ok() && parameters != 0 {
         let values: Vec<_> = (0..)

@@ -7,10 +7,12 @@ mod handshake;
 mod hooks;
 mod kernels;
 mod modules;
+mod nvtx;
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
 mod peek;
+mod spans;
 mod tables;
 mod tracer;
 mod work;

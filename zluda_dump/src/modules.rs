@@ -2,12 +2,32 @@
 
 use crate::call::Call;
 use crate::{peek, tracer};
+use cuda_types::CUlinkState;
+use parking_lot::Mutex;
 use ptx_image::{Extent, ImageError, MAX_IMAGE_BYTES, Wrapper};
+use std::collections::BTreeMap;
 use std::ffi::c_char;
 use std::io::Read;
 
 /// Of a fatbin with several targets, the PTX that our driver picks by default.
 const CAPABILITY: u32 = 86;
+
+/// The saved module of each linker that has been given PTX.
+static LINKERS: Mutex<BTreeMap<usize, u32>> = Mutex::new(BTreeMap::new());
+
+/// What `save` saves joins the linker's earlier inputs.
+pub fn link(call: &mut Call, linker: CUlinkState, save: impl FnOnce(&mut Call)) {
+    let mut linkers = LINKERS.lock();
+    // An input that was refused is no part of the module.
+    let linker = call.result.is_ok().then(|| linker.0.addr());
+    call.module = linker.and_then(|it| linkers.get(&it).copied());
+    save(call);
+    linkers.extend(linker.zip(call.module));
+}
+
+pub fn forget(linker: CUlinkState) {
+    LINKERS.lock().remove(&linker.0.addr());
+}
 
 /// An image that comes with no length.
 pub fn save(call: &mut Call, address: usize) {
@@ -76,7 +96,9 @@ fn save_image(call: &mut Call, image: Option<Vec<u8>>) {
     match ptx_image::ptx_units(&image, CAPABILITY) {
         Ok(units) => {
             for unit in units {
-                if let Some(file) = tracer::write(|writer| writer.save_module(&unit)) {
+                let saved = tracer::write(|writer| writer.save_unit(&unit, call.module));
+                if let Some((module, file)) = saved {
+                    call.module = Some(module);
                     call.note(format_args!("saved as {file}"));
                     call.subject = Some(file);
                 }

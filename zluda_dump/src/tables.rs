@@ -2,6 +2,7 @@
 //! slot of known signature logs its call and forwards it. Other slots and tables are left as they are.
 
 use crate::call::{Call, trace};
+use crate::format::Text;
 use crate::{handshake, modules, peek};
 use cuda_private::*;
 use cuda_types::{CUcontext, CUdevice, CUmodule, CUresult};
@@ -31,9 +32,9 @@ macro_rules! slot {
             type Function = unsafe extern "system" fn($($type),*) -> CUresult;
             // SAFETY: it is what the real table has in this slot, called with the program's arguments.
             let forward = || unsafe { std::mem::transmute::<usize, Function>(REAL.load(Relaxed))($($argument),*) };
-            trace(concat!("private::", $name), forward, |call| {
-                call.arguments.fields("", &[$((stringify!($argument), false, &$argument)),*]);
-                $(($hook)(call);)?
+            let arguments = |text: &mut Text| text.fields("", &[$((stringify!($argument), false, &$argument)),*]);
+            trace(concat!("private::", $name), &arguments, forward, |_call| {
+                $(($hook)(_call);)?
             })
         }
         Slot { table: $table, index: $index, real: &REAL, traced: traced as *const () as usize }

@@ -1,12 +1,13 @@
-//! Records the device's work with its times, if the driver is ours.
+//! Records the device's work with its times, and the kernels' compiles, if the driver is ours.
 
 use crate::exports::real;
-use crate::tracer;
+use crate::{spans, tracer};
 use cuda_private::activity::{Activity, ID, Notice, Storage, Table, Wishes, Work};
 use cuda_types::CUuuid;
+use ptx_names::demangled;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
-use trace_folder::WorkKind;
+use trace_folder::{SpanKind, WorkKind};
 
 static TABLE: OnceLock<Option<&Table>> = OnceLock::new();
 /// The driver's time, and the system's at that moment.
@@ -29,6 +30,7 @@ pub fn start() {
             kernels: true,
             copies: true,
             fills: true,
+            compiles: true,
             ..Wishes::default()
         };
         (table.wish)(seat, wishes);
@@ -55,9 +57,15 @@ pub fn catch_up_after(function: &str) {
 }
 
 extern "C" fn hear(notice: &Notice<'_>) {
-    if let Notice::Ended(activity) = notice {
-        let _ = std::panic::catch_unwind(|| write(activity));
-    }
+    let _ = std::panic::catch_unwind(|| match *notice {
+        Notice::Ended(activity) => _ = write(activity),
+        Notice::Compiled(kernel, nanoseconds) => {
+            let start = SystemTime::now() - Duration::from_nanos(nanoseconds);
+            let name = format!("compile {}", demangled(kernel.get()));
+            spans::end(SpanKind::Compile, &name, start);
+        }
+        _ => {}
+    });
 }
 
 fn place(storage: Storage) -> &'static str {
@@ -75,12 +83,13 @@ fn write(activity: &Activity<'_>) -> Option<()> {
     let time = |time: u64| epoch + Duration::from_nanos(time.saturating_sub(first));
     let (kind, name, details) = match activity.work {
         Work::Kernel(it) => {
+            let symbol = activity.name.get();
             let shared = it.static_shared_bytes + it.dynamic_shared_bytes;
             let details = format!(
-                "grid {:?}, block {:?}, {shared} bytes shared",
+                "grid {:?}, block {:?}, {shared} bytes shared, symbol {symbol}",
                 it.grid, it.block
             );
-            (WorkKind::Kernel, activity.name.get().to_owned(), details)
+            (WorkKind::Kernel, demangled(symbol), details)
         }
         Work::Copy {
             bytes, from, to, ..

@@ -25,7 +25,7 @@ impl Failure {
 
 /// Keeps a panic from reaching the program.
 pub fn guard(function: &'static str, body: impl FnOnce() -> Outcome) -> cublasStatus_t {
-    let outcome = c_edge::guard(body, || Err(Error::Panic.into()));
+    let outcome = library_runtime::guard(function, body, || Err(Error::Panic.into()));
     outcome.map_err(|Failure(error, status)| {
         error.report(function);
         status

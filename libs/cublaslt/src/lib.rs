@@ -58,7 +58,7 @@ use library_operations::{Error, Result, require};
 
 /// Keeps a panic from reaching the program.
 fn guard(function: &'static str, body: impl FnOnce() -> Result) -> types::cublasStatus_t {
-    c_edge::guard(body, || Err(Error::Panic)).map_err(|error| {
+    library_runtime::guard(function, body, || Err(Error::Panic)).map_err(|error| {
         error.report(function);
         log::write(log::Level::Error, function, || error.cause());
         status::of(error)

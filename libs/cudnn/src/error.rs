@@ -95,7 +95,7 @@ thread_local! {
 
 /// Keeps a panic from reaching the program.
 pub fn guard(function: &'static str, body: impl FnOnce() -> Result) -> cudnnStatus_t {
-    c_edge::guard(body, || Err(Cause::Panic.into())).map_err(|error| {
+    library_runtime::guard(function, body, || Err(Cause::Panic.into())).map_err(|error| {
         if !error.is_quiet {
             error.cause.report(function);
         }

@@ -43,8 +43,10 @@ impl From<CUerror> for Failure {
 
 /// Keeps a panic from reaching the program.
 pub fn guard(function: &'static str, body: impl FnOnce() -> Result) -> cufftResult {
-    c_edge::guard(body, || Err(Error::Panic.into())).map_err(|Failure(error, status)| {
-        error.report(function);
-        status
-    })
+    library_runtime::guard(function, body, || Err(Error::Panic.into())).map_err(
+        |Failure(error, status)| {
+            error.report(function);
+            status
+        },
+    )
 }

@@ -60,6 +60,7 @@ pub fn hidden<T>(work: impl FnOnce() -> T) -> T {
 extern "C" fn hear(notice: &Notice<'_>) {
     let pass_on = || match *notice {
         Notice::Ended(activity) => hidden(|| records::write_work(activity)),
+        Notice::Compiled(..) => {}
         _ if IS_HIDDEN.get() => {}
         Notice::Entering(call) => hidden(|| calls::enter(call)),
         Notice::Leaving(call, result) => hidden(|| calls::leave(call, result)),
@@ -88,6 +89,7 @@ pub fn revise() -> Result {
         kernels: KERNELS.into_iter().any(is_enabled),
         copies: is_enabled(Kind::CUPTI_ACTIVITY_KIND_MEMCPY),
         fills: is_enabled(Kind::CUPTI_ACTIVITY_KIND_MEMSET),
+        compiles: false,
     };
     (connection.table.wish)(connection.seat, wishes);
     Ok(())

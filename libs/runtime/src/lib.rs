@@ -8,6 +8,7 @@ mod messages;
 mod registry;
 mod scratch;
 mod tables;
+mod tracing;
 
 pub use contexts::{PerContext, bind_context, unobserved, wait_for};
 pub use cuda_client::{Driver, Result, answer};
@@ -16,6 +17,7 @@ pub use messages::report_once;
 pub use registry::Registry;
 pub use scratch::Scratch;
 pub use tables::{Strengths, strengths, table};
+pub use tracing::guard;
 
 use std::sync::LazyLock;
 

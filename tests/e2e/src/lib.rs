@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-use xtask_tools::{CUDA_13, CommandExt, dist, target_dir};
+use xtask_tools::{CUDA_13, CommandExt, NVTX, dist, target_dir};
 
 pub const PTX_HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 
@@ -37,6 +37,11 @@ pub static NEWER_INSTRUCTION: LazyLock<PathBuf> =
     LazyLock::new(|| build("newer_instruction", "newer_instruction", "-arch=compute_90"));
 pub static REUSE: LazyLock<PathBuf> = LazyLock::new(|| with_ptx("reuse"));
 pub static TWO_GPUS: LazyLock<PathBuf> = LazyLock::new(|| build("two_gpus", "two_gpus", "-lcuda"));
+
+pub static TRACED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let headers = NVTX.prefix().unwrap().join("targets/x86_64-linux/include");
+    build("traced", "traced", &format!("-I{}", headers.display()))
+});
 
 /// Builds `programs/NAME.cu`, with PTX alone for its kernels.
 pub fn with_ptx(name: &str) -> PathBuf {

@@ -26,6 +26,7 @@ pub const ALL: &[&Toolset] = &[
     &CUPTI,
     &NCCL,
     &UCX,
+    &NVTX,
     &VULKAN,
     &VULKAN_LOADER,
     &GRAPHICS,
@@ -119,6 +120,12 @@ pub const NCCL: Toolset = Toolset {
 pub const UCX: Toolset = Toolset {
     name: "ucx",
     packages: &["--no-deps", "ucx=1.22.0"],
+};
+
+/// NVTX is only headers.
+pub const NVTX: Toolset = Toolset {
+    name: "nvtx",
+    packages: &["--no-deps", "cuda-nvtx-dev=13.0.85"],
 };
 
 /// AMD's HIP runtime, comgr and the HSA runtime with its headers.

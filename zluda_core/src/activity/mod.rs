@@ -11,10 +11,11 @@ pub use pending::collect;
 pub(crate) use origin::Errand;
 
 use crate::{Error, Result};
-use cuda_private::activity::{Notice, Observer, Wishes, Work};
+use cuda_private::activity::{Name, Notice, Observer, Wishes, Work};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 const SEATS: usize = u8::BITS as usize;
 
@@ -29,6 +30,7 @@ pub(crate) enum Topic {
     Kernels,
     Copies,
     Fills,
+    Compiles,
 }
 
 /// The seats of some observers.
@@ -54,6 +56,7 @@ pub fn wish(seat: u32, wishes: Wishes) {
         (Topic::Kernels, wishes.kernels),
         (Topic::Copies, wishes.copies),
         (Topic::Fills, wishes.fills),
+        (Topic::Compiles, wishes.compiles),
     ];
     let mut all = WISHES.load(Relaxed).to_le_bytes();
     let bit = 1_u8.checked_shl(seat).unwrap_or(0);
@@ -86,6 +89,11 @@ impl Topic {
 pub(crate) fn times_work() -> bool {
     let topics = [Topic::Kernels, Topic::Copies, Topic::Fills];
     topics.iter().any(|it| !it.audience().is_empty())
+}
+
+pub(crate) fn note_compile(kernel: &str, time: Duration) {
+    let notice = Notice::Compiled(Name::new(kernel), time.as_nanos() as u64);
+    Topic::Compiles.audience().tell(&notice);
 }
 
 impl Audience {

@@ -77,6 +77,12 @@ impl Context {
         Ok(block.address())
     }
 
+    /// The addresses of the heap for `malloc`, once a kernel has needed it.
+    pub(crate) fn heap(&self) -> Option<std::ops::Range<u64>> {
+        let heap = self.services.heap.get()?;
+        Some(heap.address()..heap.address() + self.limits.heap.load(Relaxed))
+    }
+
     pub(crate) fn warp_slots(&self) -> Result<u64> {
         let bytes = 8 * u64::from(self.device.info().multiprocessors);
         let slots = &self.services.warp_slots;

@@ -246,7 +246,7 @@ impl Found {
     }
 }
 
-pub(super) fn all() -> Vec<Arc<Allocation>> {
+pub(crate) fn all() -> Vec<Arc<Allocation>> {
     MAP.read().values().cloned().collect()
 }
 

@@ -24,7 +24,7 @@ const UNSET: i32 = i32::MIN;
 pub struct Function {
     handle: Handle,
     pub module: Arc<Module>,
-    pub(super) index: usize,
+    pub(crate) index: usize,
     variants: Arc<Variants>,
     preferences: Preferences,
     /// CUDA counts a function as loaded once it has been asked for by name.

@@ -45,6 +45,8 @@ pub struct Launch {
     pub(crate) updates: Option<Arc<NodeUpdates>>,
     /// Whether a kernel has asked for it.
     pub(crate) is_child: bool,
+    /// Whether a cooperative grid may have more blocks than the device says that it holds.
+    pub(crate) may_crowd: bool,
 }
 
 impl Launch {
@@ -58,6 +60,7 @@ impl Launch {
             hints: Attributes::default(),
             updates: None,
             is_child: false,
+            may_crowd: false,
         }
     }
 
@@ -152,7 +155,7 @@ impl Launch {
                 .resident_blocks(threads, dynamic_shared.into())?
                 * info.multiprocessors;
             ensure(
-                grid.map(u64::from).iter().product::<u64>() <= room.into(),
+                grid.map(u64::from).iter().product::<u64>() <= room.into() || self.may_crowd,
                 Error::COOPERATIVE_LAUNCH_TOO_LARGE,
             )?;
         }

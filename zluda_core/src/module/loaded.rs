@@ -210,7 +210,7 @@ impl Variants {
             let (target, options) = (&device.info().target, shape.unwrap_or_default());
             let mut waiting = None;
             compiler.compile_with_others(&source, target, &options, || {
-                waiting = Some(Waiting::start());
+                waiting = Some(Waiting::start(source.name()));
                 code.guesses(index, device, shape)
             })
         });

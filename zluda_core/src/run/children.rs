@@ -39,6 +39,20 @@ pub(super) fn run(parent: Launch, stream: &Stream, graph: Option<&Arc<Environmen
     Ok(())
 }
 
+/// Runs a kernel, and nothing that it asks for.
+pub(super) fn run_childless(launch: &Launch, stream: &Stream) -> Result {
+    let (graph, named) = Default::default();
+    let mut family = Family {
+        stream,
+        graph,
+        named,
+    };
+    match launch.uses_runtime()? {
+        true => (family.launch_parent(launch, Surroundings::of(None))).map(drop),
+        false => launch.run_plainly(stream, Surroundings::of(None)),
+    }
+}
+
 impl Family<'_> {
     /// Gives what the kernel has asked for, in the order in which to do it.
     fn launch(&mut self, launch: &Launch) -> Result<Vec<Work>> {

@@ -162,13 +162,14 @@ impl Executable {
 
     fn run(&self, state: &State, stream: &Stream, launches_graphs: bool) -> Result {
         let plan = &state.plan;
+        let is_watched = || activity::times_work() || super::compared::is_wanted();
         if let Some(run) = self.upload_if_for_kernels(plan) {
             stream.steer(|stream| environment::run_all(vec![run], 0, stream))
         } else if launches_graphs {
             let environment = Arc::<Environment>::default();
             plan.run(stream, Some(&environment))?;
             stream.steer(move |stream| environment.run_tails(stream))
-        } else if let Some(script) = state.script.as_ref().filter(|_| !activity::times_work()) {
+        } else if let Some(script) = state.script.as_ref().filter(|_| !is_watched()) {
             script.run(plan, stream)
         } else {
             plan.run(stream, None)

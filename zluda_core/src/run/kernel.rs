@@ -150,7 +150,15 @@ impl Launch {
         stream.steer(move |stream| super::children::run(parent, stream, graph.as_ref()))
     }
 
+    #[inline]
     pub(super) fn run_alone(&self, stream: &Stream, around: Surroundings) -> Result {
+        match super::compared::is_wanted() {
+            true => self.run_compared(stream, around),
+            false => self.run_plainly(stream, around),
+        }
+    }
+
+    pub(super) fn run_plainly(&self, stream: &Stream, around: Surroundings) -> Result {
         let loaded = self.prepare()?;
         let watch = self.watch(loaded, stream)?;
         if loaded.info.in_slices {

@@ -5,18 +5,22 @@
 //! no other module imports it.
 
 mod children;
+mod compared;
 mod environment;
 mod executable;
 mod graph;
 mod kernel;
 mod memory;
 mod records;
+mod replay;
 mod script;
 mod slices;
+mod snapshot;
 mod watches;
 
 pub use executable::Executable;
 pub use memory::free_in_order;
+pub use replay::Replayer;
 
 use crate::event::Event;
 use crate::line::timed;

@@ -144,7 +144,7 @@ impl Texture {
         }
     }
 
-    pub(super) fn descriptor(&self) -> Result<Descriptor> {
+    pub(crate) fn descriptor(&self) -> Result<Descriptor> {
         let (mut format, mut levels) = self.resource.levels()?;
         if let Some(view) = &self.view {
             let first = self.resource.arrays().first().ok_or(Error::INVALID_VALUE)?;

@@ -5,7 +5,7 @@ use crate::context::Context;
 use crate::{Error, Result};
 use backend_api::{Memory, MemoryKind};
 use parking_lot::Mutex;
-use ptx_abi::texture::{MAX_LEVELS, offset};
+use ptx_abi::texture::{Descriptor, MAX_LEVELS, offset};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -36,6 +36,10 @@ impl Textures {
         drop(state);
     }
 
+    pub fn objects(&self) -> FxHashMap<u64, Texture> {
+        self.state.lock().objects.clone()
+    }
+
     /// Whether a device that samples textures itself has had one that it can't.
     #[inline]
     pub fn any_in_software(&self) -> bool {
@@ -45,8 +49,18 @@ impl Textures {
 
 impl Context {
     pub fn create_texture(&self, texture: Texture) -> Result<u64> {
-        let mut descriptor = texture.descriptor()?;
-        if let (Some(unit), Some(_)) = (self.device.backend.texture_unit(), &texture.sampling) {
+        let slot = self.fill_texture_slot(texture.descriptor()?, texture.sampling.is_none())?;
+        self.textures.state.lock().objects.insert(slot, texture);
+        Ok(slot)
+    }
+
+    /// An object that kernels can use, but that the program knows nothing of.
+    pub(crate) fn fill_texture_slot(
+        &self,
+        mut descriptor: Descriptor,
+        is_surface: bool,
+    ) -> Result<u64> {
+        if let Some(unit) = self.device.backend.texture_unit().filter(|_| !is_surface) {
             descriptor.native = unit.describe(&descriptor);
             let in_software = &self.textures.any_in_software;
             in_software.fetch_or(descriptor.native.is_none(), Relaxed);
@@ -64,8 +78,11 @@ impl Context {
         }
         let slot = state.free.pop().ok_or(Error::OUT_OF_MEMORY)?;
         self.device.upload(slot, &descriptor.encode())?;
-        state.objects.insert(slot, texture);
         Ok(slot)
+    }
+
+    pub(crate) fn release_texture_slot(&self, slot: u64) {
+        self.textures.state.lock().resting.push(slot);
     }
 
     /// `is_surface` says which kind of object the program takes it for.

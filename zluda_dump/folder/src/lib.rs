@@ -1,13 +1,18 @@
 //! The files of a trace. `docs/tracing.md` describes them.
 //!
 //! All processes of a program append to the same files, a whole line with each write and with no buffer.
-//! So a crash loses no finished call, and a forked child needs no care.
+//! So a crash loses no call, and a forked child needs no care.
 #![forbid(unsafe_code)]
 
+mod log;
+mod modules;
+mod span;
 mod summary;
 mod work;
 mod writer;
 
+pub use modules::{modules_in, units_with};
+pub use span::{Extent, Span, SpanKind};
 pub use summary::{Summary, finish};
 pub use work::{Work, WorkKind};
 pub use writer::{Call, Writer};
@@ -27,7 +32,7 @@ const TIMELINE: &str = "timeline.json";
 const MODULES: &str = "modules";
 
 const FORMAT: &str = "zluda-trace";
-/// Version 1 is the same without the device's work.
+/// Version 1 had only calls that returned, and a number of its own for each unit of a module.
 const VERSION: u32 = 2;
 
 fn microseconds(time: std::time::Duration) -> f64 {
@@ -61,6 +66,8 @@ impl Manifest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    /// It hung or crashed, or the program ended meanwhile.
+    Unfinished,
     Failed,
     Unsupported,
     /// A function or table that the program asked for and did not get, which it may never need.
@@ -170,14 +177,12 @@ mod tests {
     }
 
     #[test]
-    fn the_devices_work_is_summed_up_by_time_also_in_an_old_trace() {
+    fn the_devices_work_is_summed_up_by_time() {
         let folder = tempfile::tempdir().unwrap();
         record(
             folder.path(),
             &[("cuInit", "CUDA_SUCCESS", Outcome::Normal)],
         );
-        let old = r#"{"format": "zluda-trace", "version": 1, "start_microseconds": 0}"#;
-        fs::write(folder.path().join(MANIFEST), old).unwrap();
         let writer = Writer::open(folder.path()).unwrap();
         for (name, milliseconds) in [("quick", 1), ("_Z4slowPi", 5), ("quick", 2)] {
             let work = Work {
@@ -196,6 +201,43 @@ mod tests {
         let rows = "        1  _Z4slowPi (5.0ms)\n        2  quick (3.0ms)\n";
         assert!(summary.to_string().ends_with(rows), "{summary}");
         assert_eq!(summary.calls(), 1);
+    }
+
+    #[test]
+    fn only_calls_that_never_returned_stay_unfinished() {
+        let folder = tempfile::tempdir().unwrap();
+        start(folder.path()).unwrap();
+        let writer = Writer::open(folder.path()).unwrap();
+        for (thread, function) in [(1, "cuCtxDestroy"), (2, "cuInit"), (1, "cuInit")] {
+            writer.begin(thread, function, "flags: 0").unwrap();
+        }
+        let call = Call {
+            function: "cuInit",
+            arguments: "flags: 0",
+            subject: None,
+            result: "CUDA_SUCCESS",
+            outcome: Outcome::Normal,
+            thread: 1,
+            start: SystemTime::now(),
+            duration: Duration::ZERO,
+        };
+        writer.record(&call).unwrap();
+        for _ in 0..2 {
+            let summary = finish(folder.path()).unwrap().to_string();
+            let expected = "Calls that never returned:\n        1  cuCtxDestroy (first at";
+            assert!(summary.starts_with(expected), "{summary}");
+            let log = fs::read_to_string(folder.path().join(LOG)).unwrap();
+            let calls = log.lines().map(|line| line.split_once('/').unwrap().1);
+            let expected = [
+                "1 cuCtxDestroy(flags: 0) <unfinished>",
+                "2 cuInit(flags: 0) <unfinished>",
+                "1 cuInit(flags: 0) = CUDA_SUCCESS <0.0ns>",
+            ];
+            assert_eq!(Vec::from_iter(calls), expected);
+            let timeline = fs::read(folder.path().join(TIMELINE)).unwrap();
+            let events: Vec<serde_json::Value> = serde_json::from_slice(&timeline).unwrap();
+            assert_eq!(events.len(), 3);
+        }
     }
 
     #[test]

@@ -1,5 +1,7 @@
+use crate::span::SpanEvent;
 use crate::work::WorkEvent;
-use crate::{Event, Manifest, Outcome, TIMELINE};
+use crate::{Event, LOG, Manifest, Outcome, SpanKind, TIMELINE, log};
+use serde_json::json;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::{self, File};
@@ -19,6 +21,7 @@ pub struct Summary {
     functions: BTreeMap<String, Total>,
     /// The device's, by a kernel's name or the kind of copy.
     work: BTreeMap<String, Total>,
+    spans: BTreeMap<SpanKind, BTreeMap<String, Total>>,
 }
 
 struct Trouble {
@@ -39,39 +42,79 @@ impl Total {
     }
 }
 
-/// Sums up a trace whose program has ended, and closes its timeline's list, which makes it strict JSON.
+/// Sums up a trace whose program has ended. It drops the log's first line of each call that has a second,
+/// and closes the timeline's list, which makes it strict JSON. Doing it again changes nothing.
 pub fn finish(folder: &Path) -> io::Result<Summary> {
     Manifest::read(folder)?;
-    let (path, closed) = (
-        folder.join(TIMELINE),
-        folder.join(TIMELINE).with_extension("partial"),
-    );
-    let mut output = BufWriter::new(File::create(&closed)?);
-    let (mut summary, mut separator) = (Summary::default(), &b"\n"[..]);
-    output.write_all(b"[")?;
-    for line in BufReader::new(File::open(&path)?).split(b'\n') {
-        let line = line?;
-        let line = line.strip_suffix(b",").unwrap_or(&line);
-        // A line that does not parse is a bracket, or was cut short by a full disk.
-        if let Ok(event) = serde_json::from_slice(line) {
-            summary.add(event);
-        } else if let Ok(WorkEvent { name, dur, .. }) = serde_json::from_slice(line) {
-            summary.work.entry(name).or_default().add(dur);
-        } else if serde_json::from_slice::<serde_json::Map<_, _>>(line).is_err() {
-            continue;
+    let unfinished = log::unfinished(BufReader::new(File::open(folder.join(LOG))?))?;
+    rewrite(&folder.join(LOG), |lines, output| {
+        log::copy_without_beginnings(lines, &unfinished, output)
+    })?;
+    let mut summary = Summary::default();
+    rewrite(&folder.join(TIMELINE), |lines, output| {
+        let mut separator = &b"\n"[..];
+        let mut write = |output: &mut dyn Write, event: &[u8]| {
+            output.write_all(std::mem::replace(&mut separator, b",\n"))?;
+            output.write_all(event)
+        };
+        output.write_all(b"[")?;
+        for line in lines.split(b'\n') {
+            let line = line?;
+            let line = line.trim_ascii_end();
+            let line = line.strip_suffix(b",").unwrap_or(line);
+            if summary.add_event(line) {
+                write(output, line)?;
+            }
         }
-        output.write_all(std::mem::replace(&mut separator, b",\n"))?;
-        output.write_all(line)?;
-    }
-    output.write_all(b"\n]\n")?;
-    output.flush()?;
-    fs::rename(closed, path)?;
+        for call in unfinished.values() {
+            summary.add_trouble(Outcome::Unfinished, call.function.clone(), call.seconds);
+            write(output, call.event().to_string().as_bytes())?;
+        }
+        output.write_all(b"\n]\n")
+    })?;
     Ok(summary)
+}
+
+fn rewrite(
+    path: &Path,
+    copy: impl FnOnce(BufReader<File>, &mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let (input, new) = (File::open(path)?, path.with_extension("partial"));
+    // What lies there may be a link.
+    let _ = fs::remove_file(&new);
+    let mut output = BufWriter::new(File::create_new(&new)?);
+    copy(BufReader::new(input), &mut output)?;
+    output.flush()?;
+    fs::rename(new, path)
 }
 
 impl Summary {
     pub fn calls(&self) -> u64 {
         self.functions.values().map(|total| total.calls).sum()
+    }
+
+    /// Says whether the line belongs in the finished timeline.
+    fn add_event(&mut self, line: &[u8]) -> bool {
+        if let Ok(event) = serde_json::from_slice(line) {
+            self.add(event);
+        } else if let Ok(WorkEvent { name, dur, .. }) = serde_json::from_slice(line) {
+            self.work.entry(name).or_default().add(dur);
+        } else if let Ok(SpanEvent { name, cat, dur }) = serde_json::from_slice(line) {
+            (self.spans.entry(cat).or_default().entry(name).or_default()).add(dur);
+        } else {
+            // A line that does not parse is a bracket, or was cut short by a full disk.
+            let other = serde_json::from_slice::<serde_json::Map<_, _>>(line);
+            return other.is_ok_and(|it| it.get("cat") != Some(&json!(Outcome::Unfinished)));
+        }
+        true
+    }
+
+    fn add_trouble(&mut self, outcome: Outcome, what: String, first_seconds: f64) {
+        let first = Trouble {
+            calls: 0,
+            first_seconds,
+        };
+        self.trouble.entry((outcome, what)).or_insert(first).calls += 1;
     }
 
     fn add(&mut self, event: Event<String>) {
@@ -84,11 +127,7 @@ impl Summary {
             if event.cat == Outcome::Failed {
                 what = format!("{what}: {}", event.args.result);
             }
-            let first = Trouble {
-                calls: 0,
-                first_seconds: event.ts / 1e6,
-            };
-            self.trouble.entry((event.cat, what)).or_insert(first).calls += 1;
+            self.add_trouble(event.cat, what, event.ts / 1e6);
         }
         self.functions.entry(event.name).or_default().add(event.dur);
     }
@@ -123,7 +162,7 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.functions.is_empty() {
+        if self.functions.is_empty() && self.trouble.is_empty() {
             return writeln!(f, "The command made no CUDA call.");
         }
         if self
@@ -133,6 +172,7 @@ impl fmt::Display for Summary {
         {
             writeln!(f, "No call failed.")?;
         }
+        self.section(f, Outcome::Unfinished, "Calls that never returned")?;
         self.section(f, Outcome::Failed, "Failed calls")?;
         self.section(f, Outcome::Unsupported, "Unsupported calls")?;
         self.section(
@@ -143,11 +183,19 @@ impl fmt::Display for Summary {
 
         writeln!(f, "Most time, of {} calls in all:", self.calls())?;
         busiest(f, &self.functions)?;
-        if !self.work.is_empty() {
-            let all = duration(self.work.values().map(|it| it.microseconds).sum());
-            writeln!(f, "Most time on the device, of {all:.1?} in all:")?;
+        let spans = self.spans.iter().map(|(kind, totals)| match kind {
+            SpanKind::Library => ("in libraries", totals),
+            SpanKind::Compile => ("waiting for the compiler", totals),
+            SpanKind::Nvtx => ("in NVTX ranges", totals),
+        });
+        for (place, totals) in spans.chain([("on the device", &self.work)]) {
+            if !totals.is_empty() {
+                let all = duration(totals.values().map(|it| it.microseconds).sum());
+                writeln!(f, "Most time {place}, of {all:.1?} in all:")?;
+            }
+            busiest(f, totals)?;
         }
-        busiest(f, &self.work)
+        Ok(())
     }
 }
 

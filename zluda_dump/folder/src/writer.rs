@@ -1,6 +1,6 @@
 use crate::{
-    Details, Event, FORMAT, LOG, MANIFEST, MODULES, Manifest, Outcome, TIMELINE, VERSION, Work,
-    microseconds,
+    Details, Event, FORMAT, LOG, MANIFEST, MODULES, Manifest, Outcome, Span, TIMELINE, VERSION,
+    Work, log, microseconds, modules,
 };
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -76,6 +76,13 @@ impl Writer {
         })
     }
 
+    /// Notes a call that has not returned yet.
+    pub fn begin(&self, thread: u64, function: &str, arguments: &str) -> io::Result<()> {
+        let time = self.start.elapsed().unwrap_or_default();
+        let line = log::line(time, thread, function, arguments, log::UNFINISHED);
+        (&self.log).write_all(line.as_bytes())
+    }
+
     pub fn record(&self, call: &Call<'_>) -> io::Result<()> {
         let Call {
             function,
@@ -90,10 +97,8 @@ impl Writer {
             call.start.duration_since(self.start).unwrap_or_default(),
             process::id(),
         );
-        let seconds = time.as_secs_f64();
-        let line = format!(
-            "{seconds:11.6} {process}/{thread} {function}({arguments}) = {result} <{duration:.1?}>\n"
-        );
+        let ending = format_args!("= {result} <{duration:.1?}>");
+        let line = log::line(time, thread, function, arguments, ending);
         (&self.log).write_all(line.as_bytes())?;
 
         let mut line = serde_json::to_vec(&Event {
@@ -117,24 +122,32 @@ impl Writer {
     pub fn record_work(&self, work: &Work<'_>) -> io::Result<()> {
         let mut tracks = self.tracks.lock().unwrap_or_else(PoisonError::into_inner);
         let name = tracks.insert(work.stream).then(|| work.track_name());
-        let time =
-            |time: SystemTime| microseconds(time.duration_since(self.start).unwrap_or_default());
+        let time = |time| self.microseconds_to(time);
         let events = work.events(self.next_arrow.fetch_add(1, Relaxed), time);
         let lines = String::from_iter(name.iter().chain(&events).map(|it| format!("{it},\n")));
         (&self.timeline).write_all(lines.as_bytes())
     }
 
-    /// Gives the new file's path within the folder.
-    pub fn save_module(&self, ptx: &str) -> io::Result<String> {
+    pub fn record_span(&self, span: &Span<'_>) -> io::Result<()> {
+        let event = span.event(|time| self.microseconds_to(time));
+        (&self.timeline).write_all(format!("{event},\n").as_bytes())
+    }
+
+    fn microseconds_to(&self, time: SystemTime) -> f64 {
+        microseconds(time.duration_since(self.start).unwrap_or_default())
+    }
+
+    /// Adds a unit to a module, or else starts one. Gives its number, and the file's path within the folder.
+    pub fn save_unit(&self, ptx: &str, module: Option<u32>) -> io::Result<(u32, String)> {
+        let mut unit = 1;
         loop {
-            let name = format!(
-                "{MODULES}/{:04}.ptx",
-                self.next_module.fetch_add(1, Relaxed)
-            );
+            let number = module.unwrap_or_else(|| self.next_module.fetch_add(1, Relaxed));
+            unit += u32::from(module.is_some());
+            let name = format!("{MODULES}/{}", modules::file_name(number, unit));
             match File::create_new(self.folder.join(&name)) {
-                // Another process took that number.
+                // Another process took that number, or an earlier unit did.
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                file => return file?.write_all(ptx.as_bytes()).map(|()| name),
+                file => return file?.write_all(ptx.as_bytes()).map(|()| (number, name)),
             }
         }
     }

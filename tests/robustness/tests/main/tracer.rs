@@ -77,8 +77,9 @@ fn the_kit_gives_the_same_output_under_the_tracer() {
     }
     let timeline = fs::read_to_string(folder.join("timeline.json")).unwrap();
     let events: Vec<serde_json::Value> = serde_json::from_str(&timeline).unwrap();
-    let is_reversal =
-        |it: &&serde_json::Value| it["cat"] == "kernel" && it["name"] == "_Z7reversePji";
+    let is_reversal = |it: &&serde_json::Value| {
+        it["cat"] == "kernel" && it["name"] == "reverse(unsigned int*, int)"
+    };
     let reversals = Vec::from_iter(events.iter().filter(is_reversal));
     assert_eq!(reversals.len(), 4);
     for kernel in reversals {
