@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let mut command = command(&args.command[0]);
-    command.args(&args.command[1..]);
+    os::pass_arguments(&mut command, &args.command[1..]);
     let error = os::exec(&mut command, &library_folder()?);
     Err(CannotStart {
         program: args.command[0].clone(),
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Outcome {
 
 /// A command whose environment makes JIT frameworks keep PTX in the kernels that they compile.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
+    let mut command = Command::new(os::find_program(program.as_ref()));
     let defaults = [
         ("CUPY_COMPILE_WITH_PTX", "1"),
         ("TRITON_DISABLE_LINE_INFO", "0"),

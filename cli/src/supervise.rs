@@ -54,7 +54,7 @@ mod system {
     use std::process::{Command, ExitStatus};
 
     pub fn run(command: &mut Command, libraries: &Path) -> io::Result<ExitStatus> {
-        crate::os::spawn_tree(command, libraries)?.wait()
+        crate::os::run(command, libraries)
     }
 
     pub fn exit_code(status: ExitStatus) -> i32 {

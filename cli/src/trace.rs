@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Outcome {
         .with_context(|| format!("cannot start a trace in {folder}"))?;
 
     let mut command = crate::launch::command(&args.command[0]);
-    command.args(&args.command[1..]);
+    os::pass_arguments(&mut command, &args.command[1..]);
     command
         .env(FOLDER_SETTING, absolute(&args.output)?)
         .env(DRIVER_SETTING, driver)

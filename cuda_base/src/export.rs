@@ -10,6 +10,7 @@ use syn::{Error, FnArg, Ident, Path, Result, Signature, Token, bracketed};
 mod keyword {
     syn::custom_keyword!(implemented);
     syn::custom_keyword!(unsupported);
+    syn::custom_keyword!(windows);
 }
 
 pub struct Exports {
@@ -18,20 +19,23 @@ pub struct Exports {
     entries: Vec<Entry>,
 }
 
-/// `name`, or `name = implementation`.
+/// `name`, or `name = implementation`. After `windows`, it is unsupported on other systems.
 struct Entry {
+    only_on_windows: bool,
     name: Ident,
     implementation: Ident,
 }
 
 impl Parse for Entry {
     fn parse(input: ParseStream) -> Result<Self> {
+        let only_on_windows = input.parse::<Option<keyword::windows>>()?.is_some();
         let name: Ident = input.parse()?;
         let implementation = match input.parse::<Option<Token![=]>>()? {
             Some(_) => input.parse()?,
             None => name.clone(),
         };
         Ok(Self {
+            only_on_windows,
             name,
             implementation,
         })
@@ -71,15 +75,17 @@ impl Exports {
         let implementations = self.implementations(&names)?;
         let (mut exports, mut implemented) = (TokenStream::new(), Vec::new());
         for (function, name) in functions.iter().zip(&names) {
+            let unsupported = &self.unsupported;
             let body = match implementations.get(plain_form(name).unwrap_or(name)) {
-                Some(implementation) => {
+                Some(entry) if entry.only_on_windows => {
+                    let call = self.dispatch(function, name, &entry.implementation);
+                    quote!(if cfg!(windows) { #call } else { #unsupported(#name) })
+                }
+                Some(entry) => {
                     implemented.push(name);
-                    self.dispatch(function, name, implementation)
+                    self.dispatch(function, name, &entry.implementation)
                 }
-                None => {
-                    let unsupported = &self.unsupported;
-                    quote!(#unsupported(#name))
-                }
+                None => quote!(#unsupported(#name)),
             };
             exports.extend(quote! {
                 #[unsafe(no_mangle)]
@@ -105,14 +111,10 @@ impl Exports {
         })
     }
 
-    fn implementations(&self, exports: &[String]) -> Result<HashMap<String, &Ident>> {
+    fn implementations(&self, exports: &[String]) -> Result<HashMap<String, &Entry>> {
         let mut implementations = HashMap::new();
-        for Entry {
-            name,
-            implementation,
-        } in &self.entries
-        {
-            for ident in [name, implementation] {
+        for entry @ Entry { name, .. } in &self.entries {
+            for ident in [name, &entry.implementation] {
                 let text = ident.to_string();
                 if exports.binary_search(&text).is_err() {
                     return Err(Error::new(ident.span(), "CUDA has no such function"));
@@ -124,10 +126,7 @@ impl Exports {
                     ));
                 }
             }
-            if implementations
-                .insert(name.to_string(), implementation)
-                .is_some()
-            {
+            if implementations.insert(name.to_string(), entry).is_some() {
                 return Err(Error::new(name.span(), "this function is listed twice"));
             }
         }

@@ -41,6 +41,10 @@ pub fn run(args: Args) -> Result<()> {
     generator.env("LIBCLANG_PATH", LIBCLANG.prefix()?.join("lib"));
     generator.args(args.check.then_some("--check"));
     generator.arg("--cuda").arg(CUDA_13.prefix()?.join(INCLUDE));
+    generator
+        .arg("--cudart")
+        .arg(CUDA_13.prefix()?.join(INCLUDE));
+    generator.arg(CUPTI.prefix()?.join(INCLUDE));
     let cublas = CUBLAS_13.prefix()?.join(INCLUDE);
     generator.arg("--cublas").arg(&cublas);
     generator.arg("--cublaslt").arg(cublas);

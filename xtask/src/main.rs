@@ -24,6 +24,7 @@ mod shaders;
 mod sim;
 mod steps;
 mod test;
+mod wine;
 
 use clap::Parser;
 use std::process::ExitCode;

@@ -34,6 +34,7 @@ fn log_failure(name: &str, error: Error) {
 #[inline]
 pub fn begin(per_thread: bool) -> Result {
     PER_THREAD.set(per_thread);
+    ensure(!crate::process::is_ending(), Error::DEINITIALIZED)?;
     zluda_core::driver::check_caller()
 }
 

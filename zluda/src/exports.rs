@@ -29,7 +29,7 @@ cuda_base::export_functions! {
         cuDeviceGetProperties, cuDeviceGetTexture1DLinearMaxWidth,
         cuDeviceGetUuid = cuDeviceGetUuid_v2, cuDeviceGetUuid_v2, cuDeviceGraphMemTrim,
         cuDeviceRegisterAsyncNotification, cuDeviceSetGraphMemAttribute, cuDeviceSetMemPool,
-        cuDeviceTotalMem_v2, cuDeviceUnregisterAsyncNotification,
+        cuDeviceTotalMem_v2, cuDeviceUnregisterAsyncNotification, windows cuDeviceGetLuid,
 
         cuDriverGetVersion, cuGetErrorName, cuGetErrorString, cuGetExportTable, cuGetProcAddress,
         cuGetProcAddress_v2, cuInit,

@@ -7,6 +7,8 @@ mod arguments;
 mod entry;
 mod exports;
 mod host_work;
+#[cfg(windows)]
+mod hybrid;
 mod image;
 mod jit_options;
 mod printf;

@@ -53,6 +53,11 @@ pub fn print(records: &[u8]) {
             let _ = std::io::stderr().write_all(message.as_bytes());
         }
     }
+    // A program there may have a C library of its own, whose exit does not flush ours.
+    if cfg!(windows) {
+        // SAFETY: null stands for every stream.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+    }
 }
 
 fn assertion(items: &mut Items<'_>) -> Option<String> {
@@ -130,6 +135,12 @@ fn conversion<'a>(format: &mut &[u8], items: &mut Items<'a>) -> Option<Piece<'a>
         }
         ('d' | 'i' | 'o' | 'u' | 'x' | 'X', _) => Piece::Long(with("ll")?, items.number()? as i64),
         ('p', _) => Piece::Long(with("")?, items.number()? as i64),
+        ('a' | 'A', _) if cfg!(windows) && !start.contains('.') => {
+            // Its C library would pad the fraction with zeros.
+            let bits = items.number()?;
+            let digits = 13 - (bits.trailing_zeros() / 4).min(13);
+            Piece::Double(with(&format!(".{digits}"))?, f64::from_bits(bits))
+        }
         ('a' | 'A' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G', _) => {
             Piece::Double(with("")?, f64::from_bits(items.number()?))
         }

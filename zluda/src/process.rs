@@ -25,6 +25,12 @@ mod os {
         }
     }
 
+    /// The exit handler tells the driver of that in time.
+    #[inline]
+    pub fn is_ending() -> bool {
+        false
+    }
+
     pub fn is_mapped(address: u64, bytes: u64) -> bool {
         // SAFETY: asking for the size of a page has no preconditions.
         let before = address % unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
@@ -59,23 +65,19 @@ mod os {
     use std::ffi::{CStr, c_void};
     use std::fs::File;
     use std::path::PathBuf;
-    use zluda_core::{Error, Result, driver};
+    use zluda_core::{Error, Result};
 
+    pub use backend_api::pages::is_mapped;
+    /// A library's exit handler runs too late, after those of the libraries that call it.
+    pub use win32::module::are_detaching as is_ending;
+
+    /// Our threads survive the runtime's `FreeLibrary`.
     pub fn watch() {
-        extern "C" fn exiting() {
-            driver::exiting();
-        }
-        // SAFETY: the handler only stores to an atomic.
-        unsafe { libc::atexit(exiting) };
-    }
-
-    /// The program is trusted, as NVIDIA's driver trusts it.
-    pub fn is_mapped(_: u64, _: u64) -> bool {
-        true
+        win32::module::pin(watch as _);
     }
 
     pub fn path(text: &CStr) -> PathBuf {
-        text.to_string_lossy().into_owned().into()
+        win32::narrow_path(text)
     }
 
     pub fn give_file(_: File) -> Result<i32> {

@@ -8,9 +8,9 @@ use crate::prelude::*;
 use crate::{api, image};
 use cuda_private::{Handshake, HandshakeDevice, TableId};
 use std::sync::atomic::AtomicU32;
+use zluda_core::driver;
 use zluda_core::module::Module;
 use zluda_core::settings::SETTINGS;
-use zluda_core::{diagnostics, driver};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -40,7 +40,6 @@ static CONTEXT_QUERIES: [Slot; 64] = table![64; 4 => crate::exports::cuCtxGetId]
 static CONTEXT_CREATION: [Slot; 2] = table![2; 1 => crate::exports::cuCtxCreate_v2];
 
 const CONTEXT_CREATION_ID: TableId = 0x0ca50b8c_1004929a_89a7d0df_10e77286_u128.to_be_bytes();
-const WINDOWS_LOADER_ID: TableId = 0xdd9e98a4_f4104844_99b0e2ae_b7b432b5_u128.to_be_bytes();
 
 pub fn table(id: TableId) -> Option<*const c_void> {
     let table: &[Slot] = match id {
@@ -52,12 +51,8 @@ pub fn table(id: TableId) -> Option<*const c_void> {
         cuda_private::HANDSHAKE => &HANDSHAKE,
         cuda_private::CONTEXT_QUERIES => &CONTEXT_QUERIES,
         CONTEXT_CREATION_ID => &CONTEXT_CREATION,
-        WINDOWS_LOADER_ID => {
-            diagnostics::report(
-                "CUDA 13 runtimes on Windows need nvcudart_hybrid64.dll from NVIDIA's driver: use a CUDA 12 build of the program",
-            );
-            return None;
-        }
+        #[cfg(windows)]
+        crate::hybrid::ID => return Some((&raw const crate::hybrid::TABLE).cast()),
         _ => return None,
     };
     Some(table.as_ptr().cast())

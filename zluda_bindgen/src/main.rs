@@ -5,6 +5,7 @@
 mod cublas;
 mod cublaslt;
 mod cuda;
+mod cudart;
 mod cudnn;
 mod cufft;
 mod cupti;
@@ -13,6 +14,7 @@ mod formatters;
 mod header;
 mod hip;
 mod hsa;
+mod layout;
 mod level_zero;
 mod nccl;
 mod nvml;
@@ -25,7 +27,7 @@ use lexopt::Arg::Long;
 use output::File;
 
 const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR] \
-    [--cudnn DIR CUDA_DIR] [--cufft DIR CUDA_DIR] [--cupti DIR CUDA_DIR] \
+    [--cudart DIR CUPTI_DIR] [--cudnn DIR CUDA_DIR] [--cufft DIR CUDA_DIR] [--cupti DIR CUDA_DIR] \
     [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nccl DIR CUDA_DIR] [--nvml DIR] [--ucx DIR]";
 
 fn main() -> Result<()> {
@@ -37,6 +39,10 @@ fn main() -> Result<()> {
             Long("cublas") => files.extend(cublas::generate(parser.value()?.as_ref())?),
             Long("cublaslt") => files.extend(cublaslt::generate(parser.value()?.as_ref())?),
             Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
+            Long("cudart") => {
+                let (toolkit, cupti) = (parser.value()?, parser.value()?);
+                files.extend(cudart::generate(toolkit.as_ref(), cupti.as_ref())?);
+            }
             Long("cudnn") => {
                 let (headers, toolkit) = (parser.value()?, parser.value()?);
                 files.extend(cudnn::generate(headers.as_ref(), toolkit.as_ref())?);

@@ -28,6 +28,8 @@ mod ledger;
 #[cfg(unix)]
 mod lent_file;
 mod memory;
+#[cfg(windows)]
+pub mod pages;
 mod queue;
 mod recording;
 mod seams;

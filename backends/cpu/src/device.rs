@@ -1,15 +1,14 @@
 use crate::event::CpuEvent;
-use crate::external::SoftwareMemory;
-use crate::host;
 use crate::kernel::CpuKernel;
-use crate::memory::{Allocation, Imported, Registered};
+use crate::memory::{Allocation, Registered};
 use crate::pool::Pool;
 use crate::queue::CpuQueue;
 use crate::twins;
 use crate::virtual_memory::AddressSpace;
+use crate::{host, system};
 use backend_api::{
-    Abilities, Alarm, Budget, Device, DeviceInfo, Event, IpcHandle, Kernel, Limits, Memory,
-    MemoryKind, MemoryUsage, PciAddress, Queue, Result, Unavailable, VirtualMemory,
+    Abilities, Alarm, Budget, Device, DeviceInfo, Event, Kernel, Limits, Memory, MemoryKind,
+    MemoryUsage, PciAddress, Queue, Result, Unavailable, VirtualMemory,
 };
 use ptx_abi::{CompiledKernel, Target};
 use std::sync::Arc;
@@ -24,9 +23,9 @@ struct Cpu {
 }
 
 pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
-    let (cores, (total_memory, free)) = (host::cores(), host::memory());
+    let (cores, (total_memory, free)) = (host::cores(), system::memory());
     let info = DeviceInfo {
-        name: host::entry("/proc/cpuinfo", "model name").unwrap_or_else(|| "CPU".into()),
+        name: system::processor_name().unwrap_or_else(|| "CPU".into()),
         uuid: *b"zluda-cpu-device",
         pci: PciAddress::default(),
         target: Target::Cpu(host::target()?),
@@ -36,8 +35,7 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
         clock_khz: 1_000_000,
         memory_clock_khz: 1_600_000,
         memory_bus_bits: 128,
-        l2_cache_bytes: (host::number("/proc/cpuinfo", "cache size").unwrap_or(1024.0) * 1024.0)
-            as u32,
+        l2_cache_bytes: system::cache_bytes().unwrap_or(1 << 20),
         limits: Limits {
             threads_per_block: 1024,
             shared_bytes_per_block: u32::MAX,
@@ -56,8 +54,8 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
             pageable_memory_access: true,
             registered_memory_keeps_address: true,
             cooperative_launch: true,
-            ipc_memory: true,
             has_time_limit: false,
+            ipc_memory: cfg!(unix),
             stops_at_fault: true,
         },
     };
@@ -123,17 +121,19 @@ impl Device for Cpu {
         Ok(())
     }
 
+    #[cfg(unix)]
     fn import_external(
         &self,
         file: std::fs::File,
         bytes: u64,
         _dedicated: bool,
     ) -> Result<Box<dyn backend_api::ExternalMemory>> {
-        Ok(Box::new(SoftwareMemory::new(file, bytes)?))
+        Ok(Box::new(crate::external::SoftwareMemory::new(file, bytes)?))
     }
 
-    fn import(&self, handle: &IpcHandle) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(Imported::new(handle)?))
+    #[cfg(unix)]
+    fn import(&self, handle: &backend_api::IpcHandle) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(crate::ipc::Imported::new(handle)?))
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {

@@ -1,6 +1,6 @@
 //! Memory of Mesa's software drivers, which export it as a plain file.
 
-use crate::memory::Imported;
+use crate::ipc::Imported;
 use backend_api::{Error, ExternalMemory, ImageLayout, Memory, Result};
 use std::fs::File;
 use std::os::unix::fs::{FileExt, FileTypeExt};

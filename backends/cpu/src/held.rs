@@ -75,30 +75,32 @@ impl HeldStores {
     }
 }
 
-/// It runs as a kernel does, so that a bad address is the kernel's fault.
-unsafe extern "C" fn make_stores(
-    _: *const Run,
-    start: *const u8,
-    end: *mut u8,
-    _: *mut u8,
-    _: *mut u8,
-) {
-    let mut next = start.cast::<HeldStore>();
-    while next < end.cast() {
-        // SAFETY: the range holds entries, and their addresses are the ones that the kernel stored to.
-        unsafe {
-            let HeldStore {
-                address,
-                bits,
-                bytes,
-            } = *next;
-            match bytes {
-                1 => (address as *mut u8).write(bits as u8),
-                2 => (address as *mut u16).write_unaligned(bits as u16),
-                4 => (address as *mut u32).write_unaligned(bits as u32),
-                _ => (address as *mut u64).write_unaligned(bits),
+kernel_fn! {
+    /// It runs as a kernel does, so that a bad address is the kernel's fault.
+    unsafe fn make_stores(
+        _: *const Run,
+        start: *const u8,
+        end: *mut u8,
+        _: *mut u8,
+        _: *mut u8,
+    ) {
+        let mut next = start.cast::<HeldStore>();
+        while next < end.cast() {
+            // SAFETY: the range holds entries, and their addresses are the ones that the kernel stored to.
+            unsafe {
+                let HeldStore {
+                    address,
+                    bits,
+                    bytes,
+                } = *next;
+                match bytes {
+                    1 => (address as *mut u8).write(bits as u8),
+                    2 => (address as *mut u16).write_unaligned(bits as u16),
+                    4 => (address as *mut u32).write_unaligned(bits as u32),
+                    _ => (address as *mut u64).write_unaligned(bits),
+                }
+                next = next.add(1);
             }
-            next = next.add(1);
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use backend_api::Unavailable;
 use ptx_abi::CpuTarget;
-use std::fs;
 
 /// The best vector instructions that the processor has, or those that `ZLUDA_CPU_ISA` names.
 pub fn target() -> Result<CpuTarget, Unavailable> {
@@ -63,37 +62,4 @@ fn targets() -> Vec<(&'static str, CpuTarget)> {
 /// The cores that the process may use, within its affinity and its control group's quota.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// The first word or words after `key:` in one of the kernel's tables.
-pub fn entry(file: &str, key: &str) -> Option<String> {
-    let text = fs::read_to_string(file).ok()?;
-    let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
-    Some(
-        pairs
-            .find(|(name, _)| name.trim() == key)?
-            .1
-            .trim()
-            .to_owned(),
-    )
-}
-
-pub fn number(file: &str, key: &str) -> Option<f64> {
-    entry(file, key)?.split_whitespace().next()?.parse().ok()
-}
-
-/// The bytes that the machine has, and those that are free, within the control group's limit.
-pub fn memory() -> (u64, u64) {
-    let limits = [
-        "/sys/fs/cgroup/memory.max",
-        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
-    ];
-    let limit = limits
-        .iter()
-        .find_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok());
-    let bytes = |key| {
-        let kibibytes = number("/proc/meminfo", key).map_or(4 << 20, |number| number as u64);
-        (kibibytes << 10).min(limit.unwrap_or(u64::MAX))
-    };
-    (bytes("MemTotal"), bytes("MemAvailable"))
 }

@@ -15,16 +15,18 @@ impl Parts {
     }
 }
 
-/// Has a kernel's signature, so that the guard can call it.
-unsafe extern "C" fn run_part(
-    work: *const Run,
-    part: *const u8,
-    result: *mut u8,
-    _: *mut u8,
-    _: *mut u8,
-) {
-    // SAFETY: `run` passes these three.
-    unsafe { *result.cast::<Result<()>>() = (*work.cast::<HostWork>()).run(part.addr()) };
+kernel_fn! {
+    /// Has a kernel's signature, so that the guard can call it.
+    unsafe fn run_part(
+        work: *const Run,
+        part: *const u8,
+        result: *mut u8,
+        _: *mut u8,
+        _: *mut u8,
+    ) {
+        // SAFETY: `run` passes these three.
+        unsafe { *result.cast::<Result<()>>() = (*work.cast::<HostWork>()).run(part.addr()) };
+    }
 }
 
 impl Work for Parts {

@@ -1,7 +1,7 @@
 //! Maps a kernel's shared object without the system's dynamic linker, whose cost for each library grows
 //! with their number. A kernel imports nothing and has no variables, so all of it can be read-only.
 
-use crate::mapping::{self, LARGEST_PAGE, Mapping, READ_WRITE};
+use crate::mapping::{self, LARGEST_PAGE, Mapping, READ_EXECUTE, READ_WRITE};
 use object::elf::{PF_W, PT_GNU_RELRO, PT_LOAD, R_AARCH64_RELATIVE, R_X86_64_RELATIVE};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags};
@@ -31,8 +31,7 @@ pub fn map<const N: usize>(code: &[u8], symbols: [&str; N]) -> Option<(Mapping, 
     }
     // With one protection, neighbouring kernels count as one of the process's 65,530 mappings.
     // SAFETY: the pages are ours.
-    unsafe { mapping::protect(pages.start, pages.bytes, libc::PROT_READ | libc::PROT_EXEC) }
-        .ok()?;
+    unsafe { mapping::protect(pages.start, pages.bytes, READ_EXECUTE) }.ok()?;
     let find = |name| file.dynamic_symbols().find(|it| it.name() == Ok(name));
     let addresses = symbols.map(|name| Some(pages.start + find(name)?.address()));
     (!addresses.contains(&None)).then(|| (pages, addresses.map(Option::unwrap_or_default)))

@@ -1,16 +1,11 @@
 //! Loads a kernel: by itself, or under a debugger or a profiler as a library.
 
-use crate::mapping::memory_file;
-use crate::{host, image};
+use crate::image;
 use backend_api::{Error, Kernel, KernelResources, Result, TimeReport};
-use libloading::Library;
 use ptx_abi::cpu::{Entry, NEEDS_SUFFIX, Needs, VERSION};
 use ptx_abi::{CompiledKernel, KernelInfo};
 use std::any::Any;
-use std::fs::File;
-use std::io::Write;
-use std::os::fd::AsRawFd;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 pub struct CpuKernel(pub Arc<Code>);
 
@@ -19,10 +14,13 @@ pub struct Code {
     pub needs: Needs,
     pub info: KernelInfo,
     pub time_report: OnceLock<TimeReport>,
-    _memory: Box<dyn Any + Send + Sync>,
+    _memory: Home,
 }
 
-fn failed(error: impl std::fmt::Display) -> Error {
+/// What keeps the code in memory.
+pub type Home = Box<dyn Any + Send + Sync>;
+
+pub fn failed(error: impl std::fmt::Display) -> Error {
     Error::Failed(format!("cannot load a kernel: {error}"))
 }
 
@@ -31,11 +29,7 @@ impl CpuKernel {
         let symbol = &kernel.info.symbol;
         let of_needs = format!("{symbol}{NEEDS_SUFFIX}");
         let names = [symbol.as_str(), &of_needs];
-        let mapped = (!*KEEP_FILES).then(|| image::map(&kernel.code, names));
-        let (memory, [entry, needs]) = match mapped.flatten() {
-            Some((pages, addresses)) => (Box::new(pages) as _, addresses),
-            None => link(&kernel.code, names)?,
-        };
+        let (memory, [entry, needs]) = place(&kernel.code, names)?;
         let needs = needs as *const Needs;
         // SAFETY: the emitter gives these symbols these types, and the version comes first in any.
         let (entry, needs) = unsafe {
@@ -54,57 +48,16 @@ impl CpuKernel {
     }
 }
 
-/// Loads it with the system's dynamic linker, through which debuggers and profilers know its name.
-fn link(code: &[u8], names: [&str; 2]) -> Result<(Box<dyn Any + Send + Sync>, [u64; 2])> {
-    // The temporary folder may be missing, full or closed to programs. The linker knows a library by
-    // its path, so a descriptor in that path must not be reused.
-    let (library, file) = open_from_disk(code)
-        .map(|library| (library, None))
-        .or_else(|_| open_from_memory(code))?;
-    // SAFETY: only the address is taken.
-    let find = |name: &str| unsafe {
-        library
-            .get::<*const u8>(name.as_bytes())
-            .map(|it| *it as u64)
+/// Puts the code in memory, and gives the addresses of these symbols.
+fn place(code: &[u8], names: [&str; 2]) -> Result<(Home, [u64; 2])> {
+    let map = || image::map(code, names).map(|(pages, found)| (Box::new(pages) as Home, found));
+    #[cfg(unix)]
+    return match (!*crate::linked::KEEP_FILES).then(map).flatten() {
+        Some(mapped) => Ok(mapped),
+        None => crate::linked::link(code, names),
     };
-    let addresses = [
-        find(names[0]).map_err(failed)?,
-        find(names[1]).map_err(failed)?,
-    ];
-    Ok((Box::new((library, file)), addresses))
-}
-
-/// Debuggers and profilers read a library's file, `perf` even after the program has ended.
-static KEEP_FILES: LazyLock<bool> = LazyLock::new(|| {
-    let is_set =
-        |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
-    let traced = host::number("/proc/self/status", "TracerPid").is_some_and(|tracer| tracer > 0.0);
-    traced || is_set("PERF_BUILDID_DIR") || is_set("ZLUDA_KEEP_KERNELS")
-});
-
-fn open_from_disk(code: &[u8]) -> Result<Library> {
-    let mut file = tempfile::Builder::new()
-        .prefix("zluda-kernel-")
-        .suffix(".so")
-        .rand_bytes(12)
-        .tempfile()
-        .map_err(failed)?;
-    file.write_all(code).map_err(failed)?;
-    // SAFETY: a compiled kernel has no code that runs when it is loaded or unloaded.
-    let library = unsafe { Library::new(file.path()) }.map_err(failed)?;
-    file.disable_cleanup(*KEEP_FILES);
-    Ok(library)
-}
-
-fn open_from_memory(code: &[u8]) -> Result<(Library, Option<File>)> {
-    let mut file = memory_file(c"zluda-kernel", 0)?;
-    file.write_all(code).map_err(failed)?;
-    // Not `self`, which to a debugger is the debugger.
-    let process = std::fs::canonicalize("/proc/self").map_err(failed)?;
-    // SAFETY: as above.
-    let library = unsafe { Library::new(process.join(format!("fd/{}", file.as_raw_fd()))) }
-        .map_err(failed)?;
-    Ok((library, Some(file)))
+    #[cfg(windows)]
+    map().ok_or_else(|| failed("it cannot be mapped"))
 }
 
 impl Kernel for CpuKernel {

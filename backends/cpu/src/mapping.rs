@@ -7,13 +7,21 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 
 pub const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+pub const READ_EXECUTE: c_int = libc::PROT_READ | libc::PROT_EXEC;
 /// A multiple of every page size that Linux uses on these processors.
 pub const LARGEST_PAGE: u64 = 64 << 10;
 const ANONYMOUS: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
-pub fn page_bytes() -> u64 {
+fn page_bytes() -> u64 {
     // SAFETY: it only reads a setting.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
+pub fn is_mapped(address: u64, bytes: u64) -> bool {
+    let before = address % page_bytes();
+    let bytes = bytes.saturating_add(before) as usize;
+    // SAFETY: with this flag it only checks that the pages are mapped.
+    unsafe { libc::msync((address - before) as _, bytes, libc::MS_ASYNC) == 0 }
 }
 
 pub fn system_error(error: io::Error) -> Error {
@@ -66,6 +74,11 @@ impl Mapping {
         // SAFETY: the pages are the new mapping's.
         unsafe { protect(mapping.start + guard, bytes, READ_WRITE) }?;
         Ok(mapping)
+    }
+
+    pub fn prefer_huge_pages(&self) {
+        // SAFETY: it is only advice, about our own pages.
+        unsafe { libc::madvise(self.start as _, self.bytes as usize, libc::MADV_HUGEPAGE) };
     }
 
     /// Keeps the pages mapped, and gives their start and size.

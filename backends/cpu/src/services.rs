@@ -55,21 +55,27 @@ impl Caller<'_> {
     }
 }
 
-pub extern "C" fn relax(_shared: *mut u8) {
-    ROUNDS.set((ROUNDS.get() + 1) % ROUNDS_PER_YIELD);
-    if ROUNDS.get() == 0 {
-        Caller::current().note_waiting(Instant::now());
-        std::thread::yield_now();
+kernel_fn! {
+    pub fn relax(_shared: *mut u8) {
+        ROUNDS.set((ROUNDS.get() + 1) % ROUNDS_PER_YIELD);
+        if ROUNDS.get() == 0 {
+            Caller::current().note_waiting(Instant::now());
+            std::thread::yield_now();
+        }
     }
 }
 
-pub extern "C" fn abort(fault: u32) -> ! {
-    // SAFETY: a kernel called this, and no frame since holds anything to drop.
-    unsafe { guard::leave(fault) }
+kernel_fn! {
+    pub fn abort(fault: u32) -> ! {
+        // SAFETY: a kernel called this, and no frame since holds anything to drop.
+        unsafe { guard::leave(fault) }
+    }
 }
 
-/// A kernel that reads the clock again and again is waiting, too.
-pub extern "C" fn time() -> u64 {
-    Caller::current().note_waiting(Instant::now());
-    backend_api::steady_time()
+kernel_fn! {
+    /// A kernel that reads the clock again and again is waiting, too.
+    pub fn time() -> u64 {
+        Caller::current().note_waiting(Instant::now());
+        backend_api::steady_time()
+    }
 }

@@ -3,6 +3,7 @@
 //! It is skipped when both were last seen on one core, where it would only delay the answer. Unless the
 //! program asks, a thread never yields: on a busy machine that loses a whole time slice.
 
+use crate::system::current_core;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -15,11 +16,6 @@ pub struct LastCore(AtomicI32);
 /// Of the program's threads that add work.
 pub static CALLER: LastCore = LastCore(AtomicI32::new(-1));
 pub static WORKER: LastCore = LastCore(AtomicI32::new(-1));
-
-fn current_core() -> i32 {
-    // SAFETY: it only reads a number.
-    unsafe { libc::sched_getcpu() }
-}
 
 impl LastCore {
     pub fn note_current(&self) {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 mod system {
     pub const NAMES: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
     /// It may be of any version.
-    pub const LAST_NAME: Option<&str> = Some("libamdhip64.so");
+    pub const LAST_NAME: &str = "libamdhip64.so";
     pub const FOLDER: &str = "lib";
     /// Where the user has put the libraries of their choice.
     pub const CHOSEN_FOLDERS: Option<&str> = Some("LD_LIBRARY_PATH");
@@ -26,7 +26,8 @@ mod system {
 #[cfg(windows)]
 mod system {
     pub const NAMES: [&str; 2] = ["amdhip64_7.dll", "amdhip64_6.dll"];
-    pub const LAST_NAME: Option<&str> = None;
+    /// That of HIP 5, and of builds from source.
+    pub const LAST_NAME: &str = "amdhip64.dll";
     pub const FOLDER: &str = "bin";
     pub const CHOSEN_FOLDERS: Option<&str> = None;
     pub const USUAL_FOLDERS: &[&str] = &[];
@@ -59,7 +60,7 @@ pub fn candidates() -> Vec<PathBuf> {
         }
         found
     };
-    let mut all = [in_order(&NAMES), in_order(system::LAST_NAME.as_slice())].concat();
+    let mut all = [in_order(&NAMES), in_order(&[system::LAST_NAME])].concat();
     let mut seen = std::collections::HashSet::new();
     all.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
     all

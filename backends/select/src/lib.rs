@@ -19,8 +19,11 @@ pub const BACKENDS: &[Backend] = &[
     Backend {
         name: "hip",
         last_resort: false,
-        open: backend_hip::open,
-        passed_over: backend_hip::passed_over,
+        open: open_hip,
+        passed_over: || {
+            let is_found = |_: &String| backend_hip::open().is_ok();
+            backend_hip::passed_over().or_else(|| lacking_comgr().filter(is_found))
+        },
     },
     // Its kernels need LLVM, which only the Linux package has.
     #[cfg(target_os = "linux")]
@@ -36,7 +39,6 @@ pub const BACKENDS: &[Backend] = &[
         open: open_vulkan,
         passed_over: || None,
     },
-    #[cfg(target_os = "linux")]
     Backend {
         name: "cpu",
         last_resort: true,
@@ -44,6 +46,24 @@ pub const BACKENDS: &[Backend] = &[
         passed_over: || None,
     },
 ];
+
+fn open_hip() -> Result<Vec<Arc<dyn Device>>, backend_api::Unavailable> {
+    let devices = backend_hip::open()?;
+    lacking_comgr().map_or(Ok(devices), |why| Err(backend_api::Unavailable(why)))
+}
+
+/// Only comgr compiles for HIP on Windows.
+fn lacking_comgr() -> Option<String> {
+    #[cfg(windows)]
+    return Some(
+        ptx_codegen::Search::from_env("".as_ref())
+            .comgr()
+            .err()?
+            .to_string(),
+    );
+    #[cfg(not(windows))]
+    None
+}
 
 /// A software device is only for those who name the back end.
 fn open_vulkan() -> Result<Vec<Arc<dyn Device>>, backend_api::Unavailable> {

@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Outcome {
         server.with_context(|| format!("cannot listen at {}", session.socket.display()))?;
 
     let mut command = launch::command(&args.command[0]);
-    command.args(&args.command[1..]);
+    crate::os::pass_arguments(&mut command, &args.command[1..]);
     command.env(launch_compare::SETTING, session.encode()?);
     let status = supervise::run(&mut command, &libraries).map_err(|error| CannotStart {
         program: args.command[0].clone(),

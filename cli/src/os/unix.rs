@@ -109,6 +109,16 @@ fn preload(command: &mut Command, folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// The system searches for a program by itself.
+pub fn find_program(name: &std::ffi::OsStr) -> OsString {
+    name.into()
+}
+
+/// Hands on our own last arguments.
+pub fn pass_arguments(command: &mut Command, arguments: &[OsString]) {
+    command.args(arguments);
+}
+
 /// Replaces this process with the command, using the libraries in `folder`. Returns only on failure.
 pub fn exec(command: &mut Command, folder: &Path) -> io::Error {
     use_libraries(command, folder)

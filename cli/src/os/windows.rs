@@ -1,19 +1,18 @@
-use std::ffi::c_void;
-use std::io;
-use std::os::windows::ffi::OsStrExt;
-use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle, RawHandle};
+use crate::output;
+use library_injection::Libraries;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::{AsRawHandle, RawHandle};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
-use std::ptr::{null, null_mut};
-use std::{env, iter};
-use windows_sys::Win32::System::Diagnostics::Debug::WriteProcessMemory;
-use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
-use windows_sys::Win32::System::Memory::{MEM_COMMIT, MEM_RESERVE, PAGE_READWRITE, VirtualAllocEx};
-use windows_sys::Win32::System::Threading::{
-    CREATE_SUSPENDED, CreateRemoteThread, GetExitCodeThread, INFINITE, IsWow64Process,
-    WaitForSingleObject,
-};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{env, io, iter};
+use win32::{Job, check, command_line};
+use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Environment::GetCommandLineW;
+use windows_sys::Win32::System::Threading::CREATE_SUSPENDED;
 
 pub const DRIVER: &str = cuda_client::NAME;
 pub const SEARCH_PATH: &str = "PATH";
@@ -23,82 +22,94 @@ unsafe extern "system" {
     fn NtResumeProcess(process: RawHandle) -> i32;
 }
 
+/// The tree of each child that [`spawn_tree`] started, by the child's number.
+fn trees() -> MutexGuard<'static, BTreeMap<u32, Job>> {
+    static TREES: Mutex<BTreeMap<u32, Job>> = Mutex::new(BTreeMap::new());
+    TREES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The file that `cmd` would run for this name: in the working folder or on `PATH`, and a batch file too.
+pub fn find_program(name: &OsStr) -> OsString {
+    let search = env::var_os(SEARCH_PATH).filter(|_| Path::new(name).components().count() == 1);
+    let mut folders = iter::once(PathBuf::new()).chain(search.iter().flat_map(env::split_paths));
+    let has_extension = Path::new(name).extension().is_some();
+    let endings = &["", ".com", ".exe", ".bat", ".cmd"][usize::from(!has_extension)..];
+    let found = folders.find_map(|folder| {
+        let with = |ending| folder.join(OsString::from_iter([name, OsStr::new(ending)]));
+        endings.iter().map(with).find(|file| file.is_file())
+    });
+    let found = found.and_then(|file| std::path::absolute(file).ok());
+    found.map_or(name.into(), PathBuf::into_os_string)
+}
+
+/// Hands on our own last arguments. They go as they were written, since each program has its own rules for quotes.
+pub fn pass_arguments(command: &mut Command, arguments: &[OsString]) {
+    // SAFETY: the line ends in a NUL, and lasts as long as the process.
+    let line = unsafe { win32::until_nul(GetCommandLineW()) };
+    if !arguments.is_empty() {
+        let ours = env::args_os().len() - arguments.len();
+        command.raw_arg(OsString::from_wide(command_line::after(line, ours)));
+    }
+}
+
 /// Runs the command on the libraries in `folder`, and exits as it does. It only returns on failure.
 pub fn exec(command: &mut Command, folder: &Path) -> io::Error {
-    match spawn_tree(command, folder).and_then(|mut child| child.wait()) {
+    match run(command, folder) {
         Ok(status) => std::process::exit(status.code().unwrap_or(1)),
         Err(error) => error,
     }
 }
 
-/// Starts the command on the libraries in `folder`.
-///
-/// NVIDIA's runtime only takes a driver from System32 or one that is loaded already, so ours is
-/// loaded before the program's first instruction.
+/// Runs the command to its end. Ctrl-C is left to it, and what it leaves running goes on.
+pub fn run(command: &mut Command, folder: &Path) -> io::Result<ExitStatus> {
+    extern "system" fn outlive(event: u32) -> i32 {
+        matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT).into()
+    }
+    // SAFETY: the handler is a plain function. The console tells the child itself.
+    unsafe { SetConsoleCtrlHandler(Some(outlive), 1) };
+    let mut child = spawn_tree(command, folder)?;
+    let status = child.wait()?;
+    trees().remove(&child.id()).map(Job::release).transpose()?;
+    Ok(status)
+}
+
+/// Starts the command on the libraries in `folder`. It ends if this process does.
 pub fn spawn_tree(command: &mut Command, folder: &Path) -> io::Result<Child> {
-    let rest = env::var_os(SEARCH_PATH).unwrap_or_default();
-    let path = env::join_paths(iter::once(folder.into()).chain(env::split_paths(&rest)));
+    let (libraries, rest) = (
+        Libraries::in_folder(folder),
+        env::var_os(SEARCH_PATH).unwrap_or_default(),
+    );
+    let mut ours = Vec::from_iter(
+        iter::once(folder)
+            .chain(libraries.unspellable())
+            .map(PathBuf::from),
+    );
+    ours.dedup();
+    let path = env::join_paths(ours.into_iter().chain(env::split_paths(&rest)));
     command.env(SEARCH_PATH, path.map_err(io::Error::other)?);
     let mut child = command.creation_flags(CREATE_SUSPENDED).spawn()?;
-    let started = load_into(child.as_raw_handle(), &folder.join(DRIVER)).and_then(|()| {
+    let start = || {
+        trees().insert(child.id(), Job::around(&child)?);
+        // SAFETY: the child is new and suspended.
+        match unsafe { libraries.inject(child.as_raw_handle()) } {
+            Err(why) if why.kind() == io::ErrorKind::Unsupported => output::complain(format_args!(
+                "{} and its children get our libraries only through PATH, since {why}",
+                command.get_program().display()
+            )),
+            other => other?,
+        }
         // SAFETY: the handle is the child's.
         check(unsafe { NtResumeProcess(child.as_raw_handle()) } >= 0)
-    });
-    started.inspect_err(|_| kill_tree(&mut child))?;
+    };
+    start().inspect_err(|_| kill_tree(&mut child))?;
     Ok(child)
 }
 
-/// Ends the program. Its children are not followed.
+/// Ends what [`spawn_tree`] started, with its children.
 pub fn kill_tree(child: &mut Child) {
     // It fails if the program has ended already.
     let _ = child.kill();
-}
-
-fn load_into(process: RawHandle, library: &Path) -> io::Result<()> {
-    type Load = unsafe extern "system" fn(*mut c_void) -> u32;
-    let name: Vec<u16> = library.as_os_str().encode_wide().chain([0]).collect();
-    let (bytes, mut is_32_bit, mut module) = (size_of_val(&name[..]), 0, 0);
-    // SAFETY: the process is our suspended child, and is written only where we allocated. kernel32
-    // has one address in all 64-bit processes, and `LoadLibraryW` takes one pointer as `Load` does.
-    unsafe {
-        check(IsWow64Process(process, &mut is_32_bit) != 0)?;
-        if is_32_bit != 0 {
-            return Err(io::Error::other("it is a 32-bit program"));
-        }
-        let remote = VirtualAllocEx(
-            process,
-            null(),
-            bytes,
-            MEM_COMMIT | MEM_RESERVE,
-            PAGE_READWRITE,
-        );
-        check(!remote.is_null())?;
-        check(WriteProcessMemory(process, remote, name.as_ptr().cast(), bytes, null_mut()) != 0)?;
-        let kernel32 = GetModuleHandleA(c"kernel32.dll".as_ptr().cast());
-        let load = GetProcAddress(kernel32, c"LoadLibraryW".as_ptr().cast());
-        let load = load.ok_or_else(io::Error::last_os_error)? as *const ();
-        let load = std::mem::transmute::<*const (), Load>(load);
-        let thread = CreateRemoteThread(process, null(), 0, Some(load), remote, 0, null_mut());
-        check(!thread.is_null())?;
-        let thread = OwnedHandle::from_raw_handle(thread);
-        WaitForSingleObject(thread.as_raw_handle(), INFINITE);
-        check(GetExitCodeThread(thread.as_raw_handle(), &mut module) != 0)?;
-    }
-    if module == 0 {
-        return Err(io::Error::other(format!(
-            "it did not load {}",
-            library.display()
-        )));
-    }
-    Ok(())
-}
-
-fn check(succeeded: bool) -> io::Result<()> {
-    if succeeded {
-        Ok(())
-    } else {
-        Err(io::Error::last_os_error())
-    }
+    trees().remove(&child.id());
 }
 
 pub fn is_program(path: &Path) -> bool {

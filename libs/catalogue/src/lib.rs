@@ -1,6 +1,8 @@
 //! The one list of the libraries that we ship. The launcher, the packages and the manual all read it.
 #![forbid(unsafe_code)]
 
+pub mod windows;
+
 pub struct Library {
     /// For the manual.
     pub what: &'static str,
@@ -75,7 +77,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cupti_13",
         linux: "libcupti.so.13",
         link: Some("libcupti.so"),
-        windows: None,
+        windows: Some("cupti64_2025.3.1.dll"),
         is_preloaded: true,
     },
     Library {
@@ -84,7 +86,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cupti_12",
         linux: "libcupti.so.12",
         link: None,
-        windows: None,
+        windows: Some("cupti64_2025.2.1.dll"),
         is_preloaded: true,
     },
     Library {
@@ -93,7 +95,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_preload",
         linux: "libzluda_preload.so",
         link: None,
-        windows: None,
+        windows: Some("zluda_preload.dll"),
         is_preloaded: true,
     },
     Library {
@@ -102,7 +104,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cublas_13",
         linux: "libcublas.so.13",
         link: Some("libcublas.so"),
-        windows: None,
+        windows: Some("cublas64_13.dll"),
         is_preloaded: true,
     },
     Library {
@@ -111,7 +113,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cublas_12",
         linux: "libcublas.so.12",
         link: None,
-        windows: None,
+        windows: Some("cublas64_12.dll"),
         is_preloaded: true,
     },
     Library {
@@ -120,7 +122,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cublaslt_13",
         linux: "libcublasLt.so.13",
         link: Some("libcublasLt.so"),
-        windows: None,
+        windows: Some("cublasLt64_13.dll"),
         is_preloaded: true,
     },
     Library {
@@ -129,7 +131,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cublaslt_12",
         linux: "libcublasLt.so.12",
         link: None,
-        windows: None,
+        windows: Some("cublasLt64_12.dll"),
         is_preloaded: true,
     },
     Library {
@@ -138,7 +140,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cudnn",
         linux: CUDNN,
         link: Some("libcudnn.so"),
-        windows: None,
+        windows: Some("cudnn64_9.dll"),
         is_preloaded: true,
     },
     Library {
@@ -147,7 +149,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cufft_12",
         linux: "libcufft.so.12",
         link: Some("libcufft.so"),
-        windows: None,
+        windows: Some("cufft64_12.dll"),
         is_preloaded: true,
     },
     Library {
@@ -156,7 +158,7 @@ pub const LIBRARIES: &[Library] = &[
         target: "zluda_cufft_11",
         linux: "libcufft.so.11",
         link: None,
-        windows: None,
+        windows: Some("cufft64_11.dll"),
         is_preloaded: true,
     },
     Library {

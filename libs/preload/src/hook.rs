@@ -34,7 +34,8 @@ static REAL: [OnceLock<Function>; HOOKS.len()] = [const { OnceLock::new() }; HOO
 macro_rules! hooks {
     ($($slot:literal)*) => { [$(hook::<$slot>),*] };
 }
-const HOOKS: [Function; 16] = hooks!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+const HOOKS: [Function; 32] =
+    hooks!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
 
 unsafe extern "C" fn hook<const SLOT: usize>(
     object: *mut c_void,
@@ -45,7 +46,16 @@ unsafe extern "C" fn hook<const SLOT: usize>(
     unsafe { call(*REAL[SLOT].wait(), object, count, options) }
 }
 
+/// Gives a free hook to `attach`, which says what it is to forward to.
+#[cfg(windows)]
+pub fn take_slot(attach: impl FnOnce(Function) -> Function) {
+    if let Some(slot) = REAL.iter().position(|slot| slot.get().is_none()) {
+        REAL[slot].get_or_init(|| attach(HOOKS[slot]));
+    }
+}
+
 /// The hook that forwards to `real`, or `real` itself if all hooks are taken.
+#[cfg(unix)]
 pub fn wrap(real: Function) -> Function {
     let is_for_real = |slot: &OnceLock<_>| std::ptr::fn_addr_eq(*slot.get_or_init(|| real), real);
     let slot = REAL.iter().position(is_for_real);

@@ -24,6 +24,9 @@ use std::sync::LazyLock;
 /// The program's driver, started. `None` if it is missing or has no device.
 pub fn driver() -> Option<&'static Driver> {
     static DRIVER: LazyLock<Option<Driver>> = LazyLock::new(|| {
+        // Queued work runs our code.
+        #[cfg(windows)]
+        win32::module::pin(driver as _);
         let driver = Driver::open(cuda_client::NAME).ok()?;
         // SAFETY: it takes only flags.
         unsafe { driver.cuInit(0) }.ok().map(|()| driver)

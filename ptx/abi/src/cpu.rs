@@ -1,5 +1,29 @@
 //! How the CPU runtime calls a compiled kernel, which is an ordinary shared object.
 
+/// A function, or the type of one, in the kernels' calling convention. That is Linux's on Windows too, so that one
+/// emitter and one loader serve both.
+#[cfg(windows)]
+#[macro_export]
+macro_rules! kernel_fn {
+    ($($function:tt)*) => { $crate::with_convention! { "sysv64" $($function)* } };
+}
+
+/// A function, or the type of one, in the kernels' calling convention. On Windows that is not C's.
+#[cfg(not(windows))]
+#[macro_export]
+macro_rules! kernel_fn {
+    ($($function:tt)*) => { $crate::with_convention! { "C" $($function)* } };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_convention {
+    ($abi:tt fn($($parameters:tt)*) $($result:tt)*) => { extern $abi fn($($parameters)*) $($result)* };
+    ($abi:tt unsafe fn($($parameters:tt)*)) => { unsafe extern $abi fn($($parameters)*) };
+    ($abi:tt $(#[$meta:meta])* $vis:vis fn $($rest:tt)*) => { $(#[$meta])* $vis extern $abi fn $($rest)* };
+    ($abi:tt $(#[$meta:meta])* $vis:vis unsafe fn $($rest:tt)*) => { $(#[$meta])* $vis unsafe extern $abi fn $($rest)* };
+}
+
 /// Changes whenever anything in this module does.
 pub const VERSION: u32 = 3;
 
@@ -103,18 +127,18 @@ pub struct Run {
     /// The address of a [`Log`], or 0.
     pub log: u64,
     /// Called when a block is spinning, to let other threads run.
-    pub relax: extern "C" fn(*mut u8),
+    pub relax: kernel_fn!(fn(*mut u8)),
     /// Called with a [`crate::services::Fault`].
-    pub abort: extern "C" fn(u32) -> !,
+    pub abort: kernel_fn!(fn(u32) -> !),
     /// Nanoseconds of a steady clock.
-    pub time: extern "C" fn() -> u64,
+    pub time: kernel_fn!(fn() -> u64),
 }
 
 /// The function that `KernelInfo::symbol` names.
-pub type Entry = unsafe extern "C" fn(
+pub type Entry = kernel_fn! { unsafe fn(
     run: *const Run,
     arguments: *const u8,
     shared: *mut u8,
     local: *mut u8,
     saved: *mut u8,
-);
+) };

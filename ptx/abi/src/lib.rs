@@ -18,5 +18,7 @@ pub mod vulkan;
 
 pub use error::{CompileError, ErrorKind, Location};
 pub use kernel::{CompiledKernel, Hidden, KernelInfo, Parameter, Pointer};
-pub use source::{FunctionSource, KernelSource, StateSpace, Symbol, UnitSource, VariableSource};
+pub use source::{
+    BUILT_FOR_LINUX, FunctionSource, KernelSource, StateSpace, Symbol, UnitSource, VariableSource,
+};
 pub use target::{CompileOptions, CpuTarget, Target, Toolchain};

@@ -15,6 +15,9 @@ impl KernelSource {
     }
 }
 
+/// On Windows, it ends the PTX of an image that was built for Linux, where a `long` has 64 bits.
+pub const BUILT_FOR_LINUX: &str = "\n// Built for Linux\n";
+
 /// A separately compiled PTX text, reduced to its header and the names that the kernel uses.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct UnitSource {
@@ -22,6 +25,8 @@ pub struct UnitSource {
     pub version: (u32, u32),
     /// The number in `.target`, such as 80.
     pub target: u32,
+    /// Whether its `long` has 32 bits, as on Windows. `printf` must know.
+    pub has_short_long: bool,
     pub symbols: Vec<(String, Symbol)>,
     /// The number and path of each `.file`, free of control characters.
     pub files: Vec<(u32, String)>,

@@ -9,6 +9,7 @@ mod library;
 mod linker;
 mod llvm;
 mod search;
+mod zig;
 
 pub use search::Search;
 
@@ -41,8 +42,17 @@ impl Module<'_> {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Generator {
-    Llvm { library: PathBuf, linker: PathBuf },
-    Comgr { library: PathBuf },
+    Llvm {
+        library: PathBuf,
+        linker: PathBuf,
+    },
+    Comgr {
+        library: PathBuf,
+    },
+    /// LLVM inside Zig's program, for the CPU device on Windows.
+    Zig {
+        program: PathBuf,
+    },
 }
 
 impl Generator {
@@ -54,13 +64,14 @@ impl Generator {
                 linker::link(linker, &llvm::compile(library, module)?)
             }
             Self::Comgr { library } => comgr::compile(library, module),
+            Self::Zig { program } => zig::compile(program, module),
         }
     }
 
     /// Whether it may be older than LLVM 19, as the comgr of ROCm 6.0 to 6.3 is. This loads it.
     pub fn may_be_old(&self) -> Result<bool> {
         match self {
-            Self::Llvm { .. } => Ok(false),
+            Self::Llvm { .. } | Self::Zig { .. } => Ok(false),
             Self::Comgr { library } => comgr::may_be_old(library),
         }
     }
@@ -68,13 +79,14 @@ impl Generator {
     /// As `ZLUDA_CODEGEN` spells it.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Llvm { .. } => "llvm",
+            Self::Llvm { .. } | Self::Zig { .. } => "llvm",
             Self::Comgr { .. } => "comgr",
         }
     }
 
     pub fn library(&self) -> &Path {
-        let (Self::Llvm { library, .. } | Self::Comgr { library }) = self;
+        let (Self::Llvm { library, .. } | Self::Comgr { library } | Self::Zig { program: library }) =
+            self;
         library
     }
 }

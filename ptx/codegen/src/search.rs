@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 const LLVM_LIBRARY: &str = "lib/libLLVM.so.22.1";
 const LINKER: &str = "bin/ld.lld";
+const ZIG: &str = "zig.exe";
 const SYSTEM_LLVM_PREFIXES: &[&str] = &["/usr/lib/llvm-22"];
 
 #[cfg(unix)]
@@ -45,8 +46,14 @@ impl Search {
     /// the `zluda` command, whose package carries LLVM.
     pub fn from_env(command: &Path) -> Self {
         let setting = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let bundled = command.ancestors().nth(2).map(|root| root.join("lib/llvm"));
-        let system = SYSTEM_LLVM_PREFIXES.iter().map(PathBuf::from);
+        let bundled = match cfg!(windows) {
+            true => command.parent().map(|folder| folder.join("llvm")),
+            false => command.ancestors().nth(2).map(|root| root.join("lib/llvm")),
+        };
+        let system = SYSTEM_LLVM_PREFIXES
+            .iter()
+            .filter(|_| cfg!(unix))
+            .map(PathBuf::from);
         let wanted = setting("ZLUDA_CODEGEN").unwrap_or_default();
         Self {
             wanted: wanted.to_string_lossy().trim().to_ascii_lowercase(),
@@ -68,6 +75,8 @@ impl Search {
 
     fn find(&self, comgr_serves: bool) -> Result<Generator> {
         match self.wanted.as_str() {
+            // Zig gives no way to mend LLVM's fault with joins on AMD GPUs.
+            "" if comgr_serves && cfg!(windows) => self.comgr(),
             "" if comgr_serves => self.llvm().or_else(|no_llvm| {
                 self.comgr()
                     .map_err(|no_comgr| missing(format!("{no_llvm}; and {no_comgr}")))
@@ -84,10 +93,10 @@ impl Search {
     }
 
     pub fn llvm(&self) -> Result<Generator> {
-        if cfg!(windows) {
-            return Err(missing("LLVM is not used on Windows".into()));
-        }
         let found = self.llvm_prefixes.iter().find_map(|prefix| {
+            if cfg!(windows) {
+                return existing(&prefix.join(ZIG)).map(|program| Generator::Zig { program });
+            }
             Some(Generator::Llvm {
                 library: existing(&prefix.join(LLVM_LIBRARY))?,
                 linker: existing(&prefix.join(LINKER))?,
@@ -96,8 +105,13 @@ impl Search {
         found.ok_or_else(|| {
             missing(format!(
                 "LLVM 22 was not found in {:?}: install the whole package again, or set \
-                 ZLUDA_LLVM_DIR to a folder with {LLVM_LIBRARY} and {LINKER}",
-                self.llvm_prefixes
+                 ZLUDA_LLVM_DIR to a folder with {}",
+                self.llvm_prefixes,
+                if cfg!(windows) {
+                    ZIG.into()
+                } else {
+                    format!("{LLVM_LIBRARY} and {LINKER}")
+                }
             ))
         })
     }

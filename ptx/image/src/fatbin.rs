@@ -11,6 +11,7 @@ const PTX: usize = 1;
 const CUBIN: usize = 2;
 const LEAST_ENTRY_HEADER_BYTES: usize = 48;
 
+const FOR_LINUX: usize = 0x10;
 const LZ4: usize = 0x2000;
 const ZSTD: usize = 0x8000;
 /// A target such as `sm_90a` or `sm_100f`, whose code tends to use what other devices lack.
@@ -50,6 +51,11 @@ pub fn ptx_units(fatbin: &[u8], capability: u32) -> Result<Vec<String>> {
     let mut budget = Budget::default();
     for entry in entries {
         match entry.kind {
+            PTX if cfg!(windows) && entry.flags & FOR_LINUX != 0 => {
+                return Ok(vec![
+                    text(entry.unpack(&mut budget)?) + ptx_abi::BUILT_FOR_LINUX,
+                ]);
+            }
             PTX => return Ok(vec![text(entry.unpack(&mut budget)?)]),
             // All targets' cubins were built with the same options, so if any keeps its PTX, this one does.
             CUBIN => return cubin::ptx_units(&entry.unpack(&mut budget)?),

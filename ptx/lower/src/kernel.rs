@@ -181,7 +181,10 @@ impl<'a> Context<'a> {
         while let Some(callee) = { self.state.borrow().callees.get(functions.len()).copied() } {
             functions.push(match callee {
                 Callee::Source(index) => self.lower_source(index)?,
-                Callee::System(routine) => routine.build(&mut self.state.borrow_mut().kernel.info),
+                Callee::System(routine) => {
+                    let has_short_long = self.source.units.iter().any(|it| it.has_short_long);
+                    routine.build(&mut self.state.borrow_mut().kernel.info, has_short_long)
+                }
             });
         }
         Ok(functions)

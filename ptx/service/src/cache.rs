@@ -15,14 +15,16 @@ use std::time::{Duration, Instant, SystemTime};
 /// The number is the version of the format.
 const SUBFOLDER: &str = "kernels-1";
 const LEDGER: &str = "ledger";
-/// The entry being written. A killed writer leaves it to the next one.
-const PARTIAL: &str = "partial";
+/// The entry being written. A killed writer leaves it to the next one. The others are for when a virus
+/// scanner holds that.
+const PARTIALS: [&str; 4] = ["partial", "partial-2", "partial-3", "partial-4"];
 const CHECKSUM_BYTES: usize = 16;
 
 /// As on NVIDIA's driver.
 const DEFAULT_LIMIT: u64 = 1 << 30;
 /// A writer that is stopped, as in a debugger, must not stop the others.
 const LOCK_TIME: Duration = Duration::from_secs(2);
+const SCAN_TIME: Duration = Duration::from_millis(500);
 
 pub type Key = u128;
 
@@ -126,7 +128,7 @@ impl Cache {
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
-        let mut file = File::open(self.path(key)).ok()?;
+        let mut file = patiently(|| os::open_entry(&self.path(key))).ok()?;
         // CPU kernels run inside the program, so refuse a file that another user could have written.
         let metadata = file.metadata().ok()?;
         if !os::is_private(&metadata) || metadata.len() > self.limit {
@@ -158,18 +160,31 @@ impl Cache {
             };
             // Counted first: after a kill the ledger may then be too high, but never too low.
             write_ledger(ledger, others + bytes)?;
-            let partial = self.folder.join(PARTIAL);
-            let mut options = os::private_file();
-            let mut file = options
+            let (partial, mut file) = patiently(|| self.open_partial())?;
+            let written = file.write_all(&[&checksum(key, &kernel), &kernel[..]].concat());
+            drop(file);
+            let stored = written.and_then(|()| patiently(|| fs::rename(&partial, self.path(key))));
+            stored.inspect_err(|_| drop(fs::remove_file(&partial)))
+        })
+    }
+
+    fn open_partial(&self) -> io::Result<(PathBuf, File)> {
+        let open = |name| {
+            let (path, mut options) = (self.folder.join(name), os::private_file());
+            let file = options
                 .write(true)
                 .create(true)
                 .truncate(true)
-                .open(&partial)?;
-            let written = file.write_all(&[&checksum(key, &kernel), &kernel[..]].concat());
-            drop(file);
-            let stored = written.and_then(|()| fs::rename(&partial, self.path(key)));
-            stored.inspect_err(|_| drop(fs::remove_file(&partial)))
-        })
+                .open(&path)?;
+            Ok((path, file))
+        };
+        let [first, others @ ..] = PARTIALS;
+        others
+            .into_iter()
+            .fold(open(first), |opened, name| match opened {
+                Err(error) if os::is_held(&error) => open(name),
+                other => other,
+            })
     }
 
     fn path(&self, key: Key) -> PathBuf {
@@ -182,11 +197,8 @@ impl Cache {
             return Err(io::Error::other("other users can write to it"));
         }
         let mut options = os::private_file();
-        let ledger = options
-            .read(true)
-            .write(true)
-            .create(true)
-            .open(self.folder.join(LEDGER))?;
+        options.read(true).write(true).create(true);
+        let ledger = patiently(|| options.open(self.folder.join(LEDGER)))?;
         let due = Instant::now() + LOCK_TIME;
         while let Err(error) = ledger.try_lock() {
             if !matches!(error, TryLockError::WouldBlock) || due < Instant::now() {
@@ -226,10 +238,26 @@ impl Cache {
             if bytes <= goal && goal > 0 {
                 break;
             }
-            fs::remove_file(entry.path)?;
-            bytes -= entry.bytes;
+            match fs::remove_file(entry.path) {
+                Ok(()) => bytes -= entry.bytes,
+                Err(error) if os::is_held(&error) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(bytes)
+    }
+}
+
+/// Tries again for as long as a virus scanner may hold a file.
+fn patiently<T>(attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let due = Instant::now() + SCAN_TIME;
+    loop {
+        match attempt() {
+            Err(error) if os::is_held(&error) && Instant::now() < due => {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            result => return result,
+        }
     }
 }
 

@@ -227,6 +227,8 @@ impl Program {
         let unit_source = |(&unit, names): (&usize, &BTreeMap<&str, Definition>)| UnitSource {
             version: self.units[unit].version,
             target: self.units[unit].target,
+            has_short_long: cfg!(windows)
+                && !self.units[unit].text.ends_with(ptx_abi::BUILT_FOR_LINUX),
             files: self.units[unit].files.clone(),
             symbols: names
                 .iter()

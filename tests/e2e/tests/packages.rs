@@ -1,9 +1,9 @@
 //! The packages, as users install them: `cargo test -p e2e_tests --test packages -- --ignored`.
 
-use e2e_tests::{ADD, PTX_HEADER, User, assert_mentions, expect};
+use e2e_tests::{ADD, User, assert_mentions, expect};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use xtask_tools::{CommandExt, PYTHON, WINDOWS, root, xtask};
+use xtask_tools::{CommandExt, root, xtask};
 
 fn package(format: &str) -> PathBuf {
     xtask()
@@ -105,62 +105,4 @@ fn an_install_from_a_git_url_outlives_its_clone() {
         .unwrap();
     std::fs::remove_dir_all(clone).unwrap();
     assert_runs_and_traces(&user, &user.home().join("bin/zluda"));
-}
-
-#[test]
-#[ignore = "takes minutes, and needs Wine and Xvfb"]
-fn the_windows_package_runs_a_kernel_under_wine() {
-    let user = User::default();
-    let mut unzip = PYTHON.command("python").unwrap();
-    unzip
-        .args(["-m", "zipfile", "--extract"])
-        .arg(package("windows"));
-    unzip.arg(user.home()).run().unwrap();
-    let folder = user
-        .home()
-        .read_dir()
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    let gcc = |source: &str, arguments: &str| {
-        let mut gcc = WINDOWS.command("x86_64-w64-mingw32-gcc").unwrap();
-        gcc.arg(root().join("tests/e2e/programs").join(source));
-        gcc.args(arguments.split(' '))
-            .current_dir(user.home())
-            .run()
-            .unwrap();
-    };
-    gcc("preloaded.c", "-o preloaded.exe");
-    gcc("process_prng.c", "-shared -o bcryptprimitives.dll");
-    gcc("kernel.c", "-o kernel.exe");
-    let wine = |arguments: &str| {
-        // Wine has Vulkan only with a display.
-        let mut wine = user.command("/usr/bin/xvfb-run");
-        wine.args(["--auto-servernum", "/usr/bin/wine"]);
-        wine.env("PATH", "/usr/bin:/bin");
-        wine.env("WINEDEBUG", "-all")
-            .env("WINEDLLOVERRIDES", "mscoree=;mshtml=");
-        wine.arg(folder.join("zluda.exe"))
-            .args(arguments.split(' '));
-        wine
-    };
-
-    let output = expect(100, &mut wine("run -- ./preloaded.exe"));
-    assert_mentions(&output.stderr, &["amdhip64_7.dll"]);
-    assert_mentions(&expect(1, &mut wine("info")).stdout, &["amd_comgr_3.dll"]);
-
-    let mut kernel = wine("run -- ./kernel.exe");
-    kernel.envs(sim_launch::vulkan::environment().unwrap());
-    assert_eq!(expect(0, &mut kernel).stdout, "last 9801, total 328350");
-
-    user.write("k.ptx", format!("{PTX_HEADER}.entry k() {{ ret; }}"));
-    expect(0, &mut wine("check --target gfx1100 k.ptx"));
-    // Only a worker opens the code generator, so this message has come back from one.
-    let output = expect(
-        1,
-        wine("precompile --target gfx1100 k.ptx").env("ZLUDA_COMGR", "k.ptx"),
-    );
-    assert_mentions(&output.stderr, &["kernel `k`: cannot load"]);
 }

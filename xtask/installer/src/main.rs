@@ -1,4 +1,4 @@
-//! `conda_installer PREFIX [--no-deps] PACKAGE...` installs conda-forge packages and what they depend on.
+//! `conda_installer PREFIX [--platform=NAME] [--no-deps] PACKAGE...` installs conda-forge packages and what they depend on.
 
 use anyhow::{Context, Result};
 use rattler::install::Installer;
@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 async fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1).peekable();
     let prefix = PathBuf::from(arguments.next().context("give a prefix and packages")?);
+    let other_platform = arguments.next_if(|it| it.starts_with("--platform="));
     let is_alone = arguments.next_if_eq("--no-deps").is_some();
     let packages = Vec::from_iter(arguments);
     let specs = (packages.iter())
@@ -22,7 +23,10 @@ async fn main() -> Result<()> {
     eprintln!("reading the index of conda-forge");
     let config = ChannelConfig::default_with_root_dir(prefix.clone());
     let channels = [Channel::from_str("conda-forge", &config)?];
-    let platform = Subdir::current().context("conda-forge has nothing for this platform")?;
+    let platform = match &other_platform {
+        Some(option) => option.trim_start_matches("--platform=").parse::<Subdir>()?,
+        None => Subdir::current().context("conda-forge has nothing for this platform")?,
+    };
     let index = Gateway::new()
         .query(channels, [platform, Subdir::NoArch], specs.clone())
         .recursive(true)
@@ -41,7 +45,7 @@ async fn main() -> Result<()> {
     let bytes: u64 = records.iter().filter_map(|r| r.package_record.size).sum();
     eprintln!("installing {} packages, {} MB", records.len(), bytes >> 20);
     tokio::spawn(show_time_passing());
-    Installer::new().install(&prefix, records).await?;
+    Installer::new().with_target_platform(platform).install(&prefix, records).await?;
     Ok(())
 }
 

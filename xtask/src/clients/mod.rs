@@ -5,10 +5,11 @@ mod journal;
 mod page;
 pub mod samples;
 mod summary;
+mod windows;
 
 use crate::known_failures::known_failures;
 use crate::steps::Steps;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use catalogue::{CLIENTS, Client, Mark};
 use clap::builder::PossibleValuesParser;
 use journal::Cases;
@@ -24,8 +25,8 @@ const REAL_DEVICES: [&str; 2] = ["cpu", "hip"];
 
 #[derive(clap::Parser)]
 pub struct Args {
-    /// [default: all]
-    #[arg(value_parser = PossibleValuesParser::new(CLIENTS.iter().map(|client| client.name)))]
+    /// [default: all but `windows`]
+    #[arg(value_parser = PossibleValuesParser::new(CLIENTS.iter().map(|client| client.name).chain([windows::NAME])))]
     names: Vec<String>,
     /// `cpu`, `hip` for a real AMD GPU, or a simulated device, which runs only each client's small cases
     #[arg(long, default_value = "cpu")]
@@ -36,7 +37,7 @@ pub struct Args {
     /// Keep what passed in the last run, and run the rest
     #[arg(long)]
     resume: bool,
-    /// Check the package in this folder instead of building one
+    /// Check the package in this folder instead of building one. For `windows`, name the zip
     #[arg(long, value_name = "DIR")]
     dist: Option<PathBuf>,
     /// Record the results, and write the compatibility page
@@ -56,6 +57,13 @@ impl Args {
 pub fn run(args: Args) -> Result<()> {
     if args.page {
         return page::write();
+    }
+    if args.names.iter().any(|name| name == windows::NAME) {
+        ensure!(
+            args.names.len() == 1,
+            "`windows` checks another package, so name it alone"
+        );
+        return windows::check(args.dist.as_deref(), &args.only);
     }
     let dist = package(args.dist.as_deref())?;
     let is_wanted = |name| args.names.is_empty() || args.names.iter().any(|it| it == name);

@@ -19,7 +19,11 @@ const GPL_3: [&str; 2] = [
 ];
 
 /// The standard library, and each crate that is linked in for `target`.
-pub fn of_rust(folder: &Path, target: &str) -> Result<()> {
+pub fn of_rust(
+    folder: &Path,
+    target: &str,
+    packages: impl Iterator<Item = &'static str>,
+) -> Result<()> {
     let mut tree = cargo();
     tree.args([
         "tree",
@@ -30,7 +34,7 @@ pub fn of_rust(folder: &Path, target: &str) -> Result<()> {
         "--target",
         target,
     ]);
-    let tree = tree.args(dist::package_options()).read()?;
+    let tree = tree.args(packages).read()?;
     let linked: BTreeSet<_> = tree
         .lines()
         .map(|line| line.trim_end_matches(" (*)"))
@@ -43,10 +47,13 @@ pub fn of_rust(folder: &Path, target: &str) -> Result<()> {
             continue;
         }
         let folder = describe(folder, package, "crates.io")?;
-        for file in Path::new(text(package, "manifest_path")?)
-            .with_file_name("")
-            .read_dir()?
-        {
+        let manifest = Path::new(text(package, "manifest_path")?);
+        // Detours's crate keeps Microsoft's licence with the source that it wraps.
+        let wrapped = manifest.with_file_name("deps/detours-src/LICENSE.md");
+        if wrapped.exists() {
+            dist::install(&wrapped, &folder.join("LICENSE-Detours.md"))?;
+        }
+        for file in manifest.with_file_name("").read_dir()? {
             let (file, path) = file.map(|file| (file.file_name(), file.path()))?;
             let lower_case = file.to_string_lossy().to_lowercase();
             if path.is_file()
@@ -61,6 +68,16 @@ pub fn of_rust(folder: &Path, target: &str) -> Result<()> {
     let sysroot = Command::new("rustc").args(["--print", "sysroot"]).read()?;
     let notice = Path::new(sysroot.trim_end()).join("share/doc/rust/COPYRIGHT-library.html");
     dist::install(&notice, &folder.join("rust-std/COPYRIGHT.html"))
+}
+
+/// Zig's program, from its package in `zig`. LLVM has the same licence as the C++ library there.
+pub fn of_windows(folder: &Path, zig: &Path) -> Result<()> {
+    let files = [
+        ("LICENSE", "zig/LICENSE"),
+        ("lib/libcxx/LICENSE.TXT", "zig/LICENSE-LLVM"),
+        ("lib/libc/mingw/COPYING", "mingw-w64/COPYING"),
+    ];
+    (files.iter()).try_for_each(|(from, to)| dist::install(&zig.join(from), &folder.join(to)))
 }
 
 /// Each package that a file of the bundled LLVM or UCX comes from.

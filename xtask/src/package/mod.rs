@@ -2,7 +2,7 @@
 
 mod deb;
 mod licences;
-mod windows;
+pub mod windows;
 
 use crate::dist;
 use anyhow::{Context, Result};
@@ -50,16 +50,20 @@ pub fn run(args: Args) -> Result<()> {
 /// Fills a new folder with all that users get on Linux.
 pub fn lay_out(folder: &Path) -> Result<()> {
     copy_folder(&dist::build()?, folder)?;
-    add_documents(folder, "host-tuple")?;
+    add_documents(folder, "host-tuple", dist::package_options())?;
     licences::of_bundled(&folder.join(licences::FOLDER))
 }
 
-fn add_documents(folder: &Path, target: &str) -> Result<()> {
+fn add_documents(
+    folder: &Path,
+    target: &str,
+    packages: impl Iterator<Item = &'static str>,
+) -> Result<()> {
     for file in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         dist::install(&root().join(file), &folder.join(file))?;
     }
     copy_folder(&root().join("docs"), &folder.join("docs"))?;
-    licences::of_rust(&folder.join(licences::FOLDER), target)
+    licences::of_rust(&folder.join(licences::FOLDER), target, packages)
 }
 
 fn tarball(staging: &Path, output: &Path) -> Result<PathBuf> {

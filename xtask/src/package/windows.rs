@@ -1,26 +1,36 @@
-//! The Windows package, cross-built. It has no LLVM: AMD's driver brings comgr.
+//! The Windows package, cross-built.
 
-use super::{VERSION, add_documents};
+use super::{VERSION, add_documents, licences};
 use crate::dist;
 use anyhow::Result;
-use library_catalogue::{LIBRARIES, Library};
+use library_catalogue::windows::dlls;
 use std::env;
-use std::fs::File;
+use std::ffi::OsString;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::SystemTime;
-use xtask_tools::{CommandExt, PYTHON, WINDOWS, cargo, target_dir};
+use xtask_tools::{CommandExt, PYTHON, WINDOWS, Wheels, cargo, target_dir};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
 
+/// Its one program holds LLVM 22, of which no library for Windows is to be had.
+const ZIG: Wheels = Wheels {
+    name: "windows-zig",
+    packages: "ziglang==0.17.1",
+};
+
 /// A crate, the file that cargo builds of it, and that file's place in the package.
 fn files() -> impl Iterator<Item = (&'static str, String, &'static str)> {
-    let library = |it: &Library| Some((it.package, format!("{}.dll", it.target), it.windows?));
+    let libraries = dlls().map(|it| (it.package, format!("{}.dll", it.target), it.file));
     let command = ("zluda_cli", "zluda.exe".into(), "zluda.exe");
     let monitor = ("zluda_smi", "nvidia-smi.exe".into(), "nvidia-smi.exe");
-    LIBRARIES
-        .iter()
-        .filter_map(library)
-        .chain([command, monitor])
+    libraries.chain([command, monitor])
+}
+
+/// The arguments that make cargo build what we ship.
+fn package_options() -> impl Iterator<Item = &'static str> {
+    files().flat_map(|(name, ..)| ["--package", name])
 }
 
 pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
@@ -29,7 +39,13 @@ pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
     for (_, from, to) in files() {
         dist::install(&built.join(from), &folder.join(to))?;
     }
-    add_documents(&folder, TARGET)?;
+    for dll in dlls() {
+        link_aliases(&folder.join(dll.file), dll.aliases())?;
+    }
+    let zig = ZIG.for_windows()?.join("ziglang");
+    dist::install(&zig.join("zig.exe"), &folder.join("llvm/zig.exe"))?;
+    add_documents(&folder, TARGET, package_options())?;
+    licences::of_windows(&folder.join(licences::FOLDER), &zig)?;
     refresh_dates(&folder)?;
     let file = output.join(format!("{name}.zip"));
     let mut zip = PYTHON.command("python")?;
@@ -38,6 +54,48 @@ pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
         .arg(folder)
         .run()?;
     Ok(file)
+}
+
+/// Makes libraries with no code, whose exports lead to those of this one.
+fn link_aliases(library: &Path, aliases: &[&str]) -> Result<()> {
+    let listing = tool("objdump")?.arg("-p").arg(library).read()?;
+    let table = listing
+        .split("[Ordinal/Name Pointer] Table")
+        .nth(1)
+        .unwrap_or_default();
+    let rows = table.lines().skip(1).take_while(|row| !row.is_empty());
+    let names = rows.filter_map(|row| row.split_whitespace().last());
+    let stem = library.file_stem().unwrap_or_default().display();
+    // Windows adds `.dll` only to a name that has no dot.
+    let ending = if stem.to_string().contains('.') {
+        ".dll"
+    } else {
+        ""
+    };
+    let lead = |name| format!("{name} = \"{stem}{ending}.{name}\"\n");
+    let exports = String::from_iter(names.filter(|name| name.starts_with("cu")).map(lead));
+    let list = tempfile::Builder::new().suffix(".def").tempfile()?;
+    fs::write(&list, format!("EXPORTS\n{exports}"))?;
+    aliases.iter().try_for_each(|alias| {
+        let mut gcc = tool("gcc")?;
+        gcc.args(["-shared", "-nostdlib", "-Wl,--entry=0", "-o"]);
+        gcc.arg(library.with_file_name(alias))
+            .arg(list.path())
+            .run()
+    })
+}
+
+/// One of MinGW's programs.
+pub fn tool(name: &str) -> Result<Command> {
+    WINDOWS.command(&format!("x86_64-w64-mingw32-{name}"))
+}
+
+/// `PATH`, with MinGW's programs at its end.
+pub fn search_path() -> Result<OsString> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths(
+        env::split_paths(&path).chain([WINDOWS.prefix()?.join("bin")]),
+    )?)
 }
 
 /// Some crates date their licences before 1980, which the zip format can't store.
@@ -52,13 +110,11 @@ fn refresh_dates(path: &Path) -> Result<()> {
 
 fn build() -> Result<PathBuf> {
     let prefix = WINDOWS.prefix()?;
-    let path = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(env::split_paths(&path).chain([prefix.join("bin")]))?;
     // A folder of its own, since these settings would make cargo rebuild the Linux product.
     let work = target_dir().join("windows");
     let mut command = cargo();
     command
-        .env("PATH", path)
+        .env("PATH", search_path()?)
         .env("CARGO_TARGET_DIR", &work)
         .env("RUSTC_BOOTSTRAP", "1");
     command.env(
@@ -72,7 +128,6 @@ fn build() -> Result<PathBuf> {
         "--target",
         TARGET,
     ]);
-    let packages = files().flat_map(|(name, ..)| ["--package", name]);
-    command.args(packages).run()?;
+    command.args(package_options()).run()?;
     Ok(work.join(TARGET).join("release"))
 }

@@ -9,6 +9,7 @@ use std::process::Command;
 pub struct Toolset {
     pub name: &'static str,
     /// Such as `lld=22.1.0`. With `--no-deps` first, what they depend on is left out.
+    /// With `--platform=win-64` first, they are those for Windows.
     pub packages: &'static [&'static str],
 }
 

@@ -165,7 +165,7 @@ pub const UV: Toolset = Toolset {
 /// Cross-builds for Windows. The standard library is built from source, so it needs this Rust.
 pub const WINDOWS: Toolset = Toolset {
     name: "windows",
-    packages: &["gcc_impl_win-64=15.2.0", "rust-src=1.95.0"],
+    packages: &["gxx_impl_win-64=15.2.0", "rust-src=1.95.0"],
 };
 
 /// The two OpenCL runtimes that the CPU device is measured against.

@@ -1,7 +1,9 @@
 use crate::setup::folder_name;
 use crate::{CommandExt, PYTHON, UV, set_up};
 use anyhow::Result;
+use std::fs::File;
 use std::path::PathBuf;
+use std::process::Command;
 
 /// A Python environment of packages from PyPI.
 pub struct Wheels {
@@ -21,22 +23,34 @@ impl Wheels {
         Ok(self.prefix()?.join("lib/python3.11/site-packages"))
     }
 
+    /// A folder of the packages as they are for Python 3.11 on Windows.
+    pub fn for_windows(&self) -> Result<PathBuf> {
+        let packages = Vec::from_iter(self.packages.split_whitespace());
+        set_up(&folder_name(self.name, &packages), |folder, lock| {
+            let mut uv = uv(&["pip", "install", "--no-deps"], PYTHON.prefix()?, lock)?;
+            uv.args(["--python-platform", "windows", "--target"]);
+            uv.arg(folder).args(&packages).run()
+        })
+    }
+
     /// Installs the environment if it is missing.
     fn prefix(&self) -> Result<PathBuf> {
         let packages = Vec::from_iter(self.packages.split_whitespace());
         set_up(&folder_name(self.name, &packages), |prefix, lock| {
-            let uv = |verb: &[&str], python: PathBuf| {
-                let mut uv = UV.command("uv")?;
-                uv.args(verb).arg("--python").arg(python);
-                uv.env("UV_SYSTEM_CERTS", "1").stdin(lock.try_clone()?);
-                anyhow::Ok(uv)
-            };
-            uv(&["venv", "--quiet"], PYTHON.prefix()?.join("bin/python"))?
+            uv(&["venv", "--quiet"], PYTHON.prefix()?, lock)?
                 .arg(prefix)
                 .run()?;
-            uv(&["pip", "install", "--no-deps"], prefix.join("bin/python"))?
+            uv(&["pip", "install", "--no-deps"], prefix.into(), lock)?
                 .args(&packages)
                 .run()
         })
     }
+}
+
+/// uv, working with the Python in `prefix`.
+fn uv(verb: &[&str], prefix: PathBuf, lock: &File) -> Result<Command> {
+    let mut uv = UV.command("uv")?;
+    uv.args(verb).arg("--python").arg(prefix.join("bin/python"));
+    uv.env("UV_SYSTEM_CERTS", "1").stdin(lock.try_clone()?);
+    Ok(uv)
 }

@@ -28,6 +28,13 @@ pub fn get_uuid_v2(uuid: Out<CUuuid>, device: &Device) -> Result {
     })
 }
 
+/// The runtime on Windows does not start without an answer. Zeros match no adapter of Direct3D, with which
+/// we share nothing.
+pub fn get_luid(luid: List<c_char>, nodes: Out<u32>, _device: &Device) -> Result {
+    luid.fill([0; 8])?;
+    nodes.set(0)
+}
+
 pub fn total_mem_v2(bytes: Out<usize>, device: &Device) -> Result {
     bytes.set(device.info().total_memory as usize)
 }

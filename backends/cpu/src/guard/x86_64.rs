@@ -1,10 +1,11 @@
+#[cfg(unix)]
 use libc::{REG_RDI, REG_RIP, REG_RSI, REG_RSP, ucontext_t};
 use ptx_abi::cpu::Entry;
 use std::arch::{asm, naked_asm};
 
 /// Calls the entry and gives 0, or the code that [`escape`] is given with what this left in `stack`.
 #[unsafe(naked)]
-pub unsafe extern "C" fn enter(entry: Entry, args: &[*const u8; 5], stack: *mut usize) -> u32 {
+pub unsafe extern "sysv64" fn enter(entry: Entry, args: &[*const u8; 5], stack: *mut usize) -> u32 {
     naked_asm!(
         ".cfi_startproc",
         ".irp register, rbp, rbx, r12, r13, r14, r15, rax",
@@ -29,7 +30,7 @@ pub unsafe extern "C" fn enter(entry: Entry, args: &[*const u8; 5], stack: *mut 
 }
 
 #[unsafe(naked)]
-pub unsafe extern "C" fn escape(stack: usize, code: u32) -> ! {
+pub unsafe extern "sysv64" fn escape(stack: usize, code: u32) -> ! {
     naked_asm!(
         "lea rsp, [rdi + 8]",
         "mov eax, esi",
@@ -41,11 +42,13 @@ pub unsafe extern "C" fn escape(stack: usize, code: u32) -> ! {
     )
 }
 
+#[cfg(unix)]
 pub fn stack_pointer(context: &ucontext_t) -> u64 {
     context.uc_mcontext.gregs[REG_RSP as usize] as u64
 }
 
 /// Makes a signal handler return into [`escape`].
+#[cfg(unix)]
 pub fn resume_in_escape(context: &mut ucontext_t, stack: usize, code: u32) {
     let registers = &mut context.uc_mcontext.gregs;
     registers[REG_RIP as usize] = escape as *const () as i64;

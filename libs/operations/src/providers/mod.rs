@@ -37,6 +37,7 @@ struct Provider {
 struct Job {
     provider: &'static Provider,
     product: Product,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     device: CUdevice,
     parts: Parts,
 }

@@ -32,12 +32,12 @@ impl Routine {
         })
     }
 
-    pub fn build(self, info: &mut KernelInfo) -> Function {
+    pub fn build(self, info: &mut KernelInfo, has_short_long: bool) -> Function {
         info.uses_output |= matches!(self, Self::Print | Self::FailAssertion);
         info.uses_heap |= matches!(self, Self::Allocate | Self::Free);
         let b = Builder::new(Function::new(format!("{self:?}")));
         let results = match self {
-            Self::Print => vec![output::print(&b)],
+            Self::Print => vec![output::print(&b, has_short_long)],
             Self::FailAssertion => output::fail_assertion(&b),
             Self::Allocate => vec![heap::allocate(&b)],
             Self::Free => heap::free(&b),

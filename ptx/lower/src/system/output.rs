@@ -104,7 +104,7 @@ fn is_any<'a>(byte: Expr<'a>, characters: &str) -> Expr<'a> {
 }
 
 /// `vprintf(format, arguments)`, which gives the number of arguments, or -1 for a null format.
-pub fn print(b: &Builder) -> Expr<'_> {
+pub fn print(b: &Builder, has_short_long: bool) -> Expr<'_> {
     let (format, arguments) = (parameter(b, Type::I64), parameter(b, Type::I64));
     let count = b.variable(b.i32(u32::MAX));
     b.when(format.differs(0), || {
@@ -123,16 +123,27 @@ pub fn print(b: &Builder) -> Expr<'_> {
                     let size = wide.select(b.i64(8), 4);
                     let at = (b.get(consumed) + size - 1) & -size;
                     let load = |ty| b.load(Space::Generic, ty, arguments + at).to(Type::I64);
-                    let value = b.choose(wide, || load(Type::I64), || load(Type::I32));
+                    let narrow = || match has_short_long {
+                        // The host prints every `long` with 64 bits.
+                        true => {
+                            let bits = load(Type::I32);
+                            is_any(byte, "di").select(bits.field(0, 32, ptx_ir::Sign::Signed), bits)
+                        }
+                        false => load(Type::I32),
+                    };
+                    let value = b.choose(wide, || load(Type::I64), narrow);
                     b.when(is_any(byte, "s"), || record.put_string(value));
                     b.when(!is_any(byte, "s"), || record.put(value));
                     b.set(consumed, at + size);
                     b.set(count, b.get(count) + 1);
                 });
-                b.set(
-                    long,
-                    inside & (b.get(long) | is_length & !is_any(byte, "h")),
-                );
+                let mut widens = is_length & !is_any(byte, "h");
+                if has_short_long {
+                    let before = || b.load(Space::Generic, Type::I8, b.get(cursor) - 1);
+                    let is_second = || is_any(before(), "l");
+                    widens = b.choose(inside & is_any(byte, "l"), is_second, || widens);
+                }
+                b.set(long, inside & (b.get(long) | widens));
                 b.set(in_conversion, (inside ^ is_any(byte, "%")) & !converts);
                 b.set(cursor, b.get(cursor) + 1);
                 byte.differs(0)

@@ -187,6 +187,15 @@ pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
+/// An open file is in nobody's way here.
+pub fn is_held(_: &io::Error) -> bool {
+    false
+}
+
+pub fn open_entry(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
 pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600);

@@ -1,19 +1,15 @@
-use std::ffi::{OsString, c_void};
+use std::ffi::c_void;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::windows::ffi::OsStringExt;
+use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-const FROM_ADDRESS_WITHOUT_REFERENCE: u32 = 0x4 | 0x2;
-const LONGEST_PATH: u32 = 32768;
 
 #[link(name = "kernel32")]
 unsafe extern "system" {
-    fn GetModuleHandleExW(flags: u32, address: *const c_void, module: *mut *mut c_void) -> i32;
-    fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
     safe fn GetCurrentProcess() -> *mut c_void;
     fn TerminateProcess(process: *mut c_void, status: u32) -> i32;
 }
@@ -64,6 +60,8 @@ pub fn spawn(mut command: Command) -> io::Result<(Worker, Channel)> {
 
 /// Gives the worker's two directions of the channel.
 pub fn become_worker() -> io::Result<(io::Stdin, io::Stdout)> {
+    // The code generator is a child. Without a job it only outlives a worker that is ended.
+    let _ = win32::Job::around_this_process();
     Ok((io::stdin(), io::stdout()))
 }
 
@@ -80,17 +78,7 @@ pub fn anonymous_file() -> io::Result<File> {
 
 /// The program or library that is mapped at this address.
 pub fn file_at(address: usize) -> Option<PathBuf> {
-    let mut module = std::ptr::null_mut();
-    let mut name = vec![0; LONGEST_PATH as usize];
-    // SAFETY: the address is only looked up, and the buffer has the stated capacity.
-    let length = unsafe {
-        let address = address as *const c_void;
-        if GetModuleHandleExW(FROM_ADDRESS_WITHOUT_REFERENCE, address, &mut module) == 0 {
-            return None;
-        }
-        GetModuleFileNameW(module, name.as_mut_ptr(), LONGEST_PATH)
-    };
-    Some(OsString::from_wide(&name[..length as usize]).into())
+    win32::module::file_at(address as _)
 }
 
 pub fn user_cache_folder() -> Option<PathBuf> {
@@ -108,4 +96,25 @@ pub fn private_file() -> OpenOptions {
 
 pub fn is_private(_: &std::fs::Metadata) -> bool {
     true
+}
+
+/// Whether another process may have the file open. One that is being replaced or deleted denies all access.
+pub fn is_held(error: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    const MAPPED_FILE: i32 = 1224;
+    matches!(
+        error.raw_os_error(),
+        Some(ACCESS_DENIED | SHARING_VIOLATION | MAPPED_FILE)
+    )
+}
+
+/// Opens a file to read it and, where that is allowed, to set its time.
+pub fn open_entry(path: &Path) -> io::Result<File> {
+    const READ_AND_WRITE_ATTRIBUTES: u32 = 0x8000_0000 | 0x100;
+    let mut options = OpenOptions::new();
+    options
+        .access_mode(READ_AND_WRITE_ATTRIBUTES)
+        .open(path)
+        .or_else(|_| File::open(path))
 }

@@ -1,32 +1,15 @@
 //! Pages of the process, on Windows.
 
+use backend_api::pages::{is_all, section};
 use backend_api::{Error, Result};
-use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
-use std::ptr::null;
-use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use windows_sys::Win32::System::Memory::*;
+
+pub use backend_api::pages::is_mapped;
 
 /// Views start only at multiples of this.
 pub fn page_bytes() -> u64 {
     64 << 10
-}
-
-/// Whether all of a range is in this state.
-fn is_all(mut start: u64, end: u64, state: VIRTUAL_ALLOCATION_TYPE) -> bool {
-    let mut found = MEMORY_BASIC_INFORMATION::default();
-    while start < end {
-        // SAFETY: it writes one structure of this size.
-        let written = unsafe { VirtualQuery(start as _, &raw mut found, size_of_val(&found)) };
-        if written == 0 || found.State != state {
-            return false;
-        }
-        start = found.BaseAddress as u64 + found.RegionSize as u64;
-    }
-    true
-}
-
-pub fn is_mapped(address: u64, bytes: u64) -> bool {
-    is_all(address, address.saturating_add(bytes), MEM_COMMIT)
 }
 
 /// Windows gives out low addresses first.
@@ -83,15 +66,7 @@ pub struct Pages {
 impl Pages {
     /// At `wish`, if that is free.
     pub fn new(bytes: u64, wish: u64) -> Result<Self> {
-        let (high, low) = ((bytes >> 32) as u32, bytes as u32);
-        // SAFETY: it makes a new section in the paging file, whose handle has no other owner.
-        let section = unsafe {
-            let file = INVALID_HANDLE_VALUE;
-            match CreateFileMappingW(file, null(), PAGE_READWRITE, high, low, null()) {
-                handle if handle.is_null() => return Err(Error::OutOfMemory),
-                handle => OwnedHandle::from_raw_handle(handle),
-            }
-        };
+        let section = section(bytes)?;
         let view = View::new(&section, wish).or_else(|_| View::new(&section, 0))?;
         Ok(Self { view, section })
     }

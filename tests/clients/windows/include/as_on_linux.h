@@ -1,0 +1,14 @@
+// Comes first in each program of the kit. `support.cpp` has the functions.
+
+// It is a keyword of clang's, and CUDA 12's macro breaks the C++ library.
+#undef __noinline__
+
+#include <cstdio>
+#include <cstdlib>
+#include <fcntl.h>
+#include <unistd.h>
+
+// Windows has no line buffering, and ends a program that asks for it with no size.
+#define setvbuf(file, buffer, mode, size) setvbuf(file, nullptr, _IONBF, 0)
+int run_as_shell(const char* line);
+void bind_managed_variables();

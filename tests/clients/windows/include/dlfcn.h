@@ -1,0 +1,2 @@
+#define RTLD_DEFAULT nullptr
+void* dlsym(void* everywhere, const char* name);

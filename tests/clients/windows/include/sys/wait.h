@@ -1,0 +1,2 @@
+int fork();
+int waitpid(int child, int* status, int options);

@@ -1,0 +1,28 @@
+"""The conformance kit, as `build_kit.py` has built it."""
+
+import difflib
+import os
+from functools import partial
+from pathlib import Path
+
+from bench import Bench, Case
+
+
+def check(program: Path, backend: str, bench: Bench) -> None:
+    settings = {"ZLUDA_BACKEND": backend, "ZLUDA_DRAFTS": "never", "TMPDIR": "."}
+    found = bench.run(program, env=settings).splitlines()
+    expected = program.with_suffix(".expected").read_text().splitlines()
+    assert found == expected, "\n".join(list(difflib.unified_diff(expected, found, n=0))[2:14])
+
+
+def cases(bench: Bench) -> dict[str, Case]:
+    programs = {
+        it.relative_to(bench.folder).with_suffix("").as_posix(): it
+        for it in sorted(bench.folder.glob("cuda*/*/*.exe"))
+    }
+    found: dict[str, Case] = {name: partial(check, it, "cpu") for name, it in programs.items()}
+    # A machine without a GPU has Vulkan only if it is given lavapipe.
+    if "VK_DRIVER_FILES" in os.environ:
+        core = {name: it for name, it in programs.items() if "/core/" in name}
+        found |= {f"{name} on vulkan": partial(check, it, "vulkan") for name, it in core.items()}
+    return found
