@@ -16,6 +16,7 @@ mod parallel;
 mod pipeline;
 mod precompile;
 mod replay;
+mod sanitize;
 mod selftest;
 mod supervise;
 mod survey;
@@ -39,6 +40,8 @@ const EXAMPLES: &str = "Examples:
 enum Subcommand {
     /// Run a command on this driver and its libraries
     Run(launch::Args),
+    /// Run a command on the CPU, and find its kernels' bad accesses, races and misused barriers
+    Sanitize(sanitize::Args),
     /// Run a command, and write each of its CUDA calls to a folder
     Trace(trace::Args),
     /// Run each of a command's kernels on the GPU and on the CPU, and save the first that differs
@@ -81,6 +84,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let outcome = match Subcommand::parse() {
         Subcommand::Run(args) => launch::run(args),
+        Subcommand::Sanitize(args) => sanitize::run(args),
         Subcommand::Trace(args) => trace::run(args),
         Subcommand::Compare(args) => compare::run(args),
         Subcommand::Replay(args) => replay::run(args),

@@ -1,7 +1,10 @@
 //! Terminal output that escapes control characters from users' files, and does not panic on a closed pipe.
 
+use anyhow::{Context, Result};
 use std::fmt::Display;
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::path::Path;
 
 /// Writes a line to the standard output.
 pub fn say(line: impl Display) -> io::Result<()> {
@@ -13,12 +16,20 @@ pub fn complain(line: impl Display) {
     let _ = writeln!(io::stderr(), "zluda: {}", printable(line));
 }
 
-pub fn say_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+pub fn say_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(
         io::stdout(),
         "{}",
         serde_json::to_string_pretty(value)?
     )?)
+}
+
+/// A file for results, with its folder.
+pub fn create(path: &Path) -> Result<File> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder
+        .and_then(|()| File::create(path))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Escapes the characters that a terminal would interpret, or that XML cannot hold.

@@ -15,6 +15,7 @@ fn compile(text: &[u8]) -> Result<(), CompileError> {
         triple: "x86_64-unknown-linux-gnu".into(),
         cpu: "x86-64-v3".into(),
         features: "+avx2,+fma,+f16c".into(),
+        checks: Default::default(),
     };
     let intel = Target::LevelZero(ptx_abi::level_zero::LevelZeroTarget::default());
     let vulkan = |warps| {

@@ -96,6 +96,7 @@ pub fn exiting() {
     activity::stop();
     // A forked child may find locks that nobody will release.
     if CLOSED.swap(Error::DEINITIALIZED.0.get(), Relaxed) == 0 {
+        sanitizer::memory::report_leaks(0..u64::MAX);
         for context in Context::table().all() {
             context.lines.alarm.raise(backend_api::Error::Exiting);
         }

@@ -18,6 +18,13 @@ fn parts(bytes: Range<u64>, row_bytes: u64, mut each: impl FnMut(u64, u64, usize
     }
 }
 
+#[inline]
+fn note_written(address: u64, bytes: usize) {
+    if sanitizer::tools().initcheck {
+        sanitizer::memory::note_written(address..address + bytes as u64);
+    }
+}
+
 /// Work on memory that can be cut anywhere between elements.
 pub trait Bytes: Send + Sync + 'static {
     fn bytes(&self) -> u64;
@@ -75,6 +82,7 @@ impl Bytes for Copy {
             let at = |side: Side| {
                 side.address + row / rows * side.slice_pitch + row % rows * side.row_pitch + offset
             };
+            note_written(at(to), size);
             // SAFETY: the driver checked both boxes, and keeps them until the copy has ended.
             unsafe { std::ptr::copy(at(from) as *const u8, at(to) as *mut u8, size) };
         });
@@ -92,6 +100,7 @@ impl Bytes for Fill {
             self.width * u64::from(self.element_bytes),
             |row, offset, size| {
                 let start = self.address + row * self.row_pitch + offset;
+                note_written(start, size);
                 // SAFETY: the driver checked the rows and their alignment, and keeps them until the end.
                 unsafe {
                     match self.element_bytes {

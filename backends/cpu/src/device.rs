@@ -51,7 +51,8 @@ pub fn open() -> Result<Vec<Arc<dyn Device>>, Unavailable> {
             integrated: true,
             managed_memory: true,
             concurrent_managed_access: true,
-            pageable_memory_access: true,
+            // Most GPUs can't, and `memcheck` holds programs to that.
+            pageable_memory_access: !sanitizer::tools().memcheck,
             registered_memory_keeps_address: true,
             cooperative_launch: true,
             has_time_limit: false,
@@ -87,8 +88,8 @@ impl Device for Cpu {
         Ok(MemoryUsage { free, total })
     }
 
-    fn allocate(&self, _kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(Allocation::new(bytes, &self.budget)?))
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Allocation::new(kind, bytes, &self.budget)?))
     }
 
     fn register(&self, host_address: u64, bytes: u64) -> Result<Box<dyn Memory>> {

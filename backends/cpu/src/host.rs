@@ -31,7 +31,7 @@ fn targets() -> Vec<(&'static str, CpuTarget)> {
         ($name:literal, $cpu:literal, $($feature:tt)*) => {
             ($(is_x86_feature_detected!($feature))&&*).then(|| {
                 let features = [$(concat!("+", $feature)),*].join(",");
-                ($name, CpuTarget { triple: "x86_64-unknown-linux-gnu".into(), cpu: $cpu.into(), features })
+                ($name, CpuTarget { triple: "x86_64-unknown-linux-gnu".into(), cpu: $cpu.into(), features, checks: sanitizer::tools() })
             })
         };
     }
@@ -55,6 +55,7 @@ fn targets() -> Vec<(&'static str, CpuTarget)> {
             triple: "aarch64-unknown-linux-gnu".into(),
             cpu: "generic".into(),
             features,
+            checks: sanitizer::tools(),
         },
     )]
 }

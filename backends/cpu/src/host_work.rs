@@ -11,6 +11,7 @@ pub struct Parts(HostWork);
 impl Parts {
     pub fn new(work: HostWork) -> Self {
         guard::watch_signals();
+        sanitizer::memory::expect_host_writes();
         Self(work)
     }
 }

@@ -13,6 +13,8 @@ pub struct Code {
     pub entry: Entry,
     pub needs: Needs,
     pub info: KernelInfo,
+    /// If it was compiled for `zluda sanitize`.
+    pub checks: Option<Arc<sanitizer::Kernel>>,
     pub time_report: OnceLock<TimeReport>,
     _memory: Home,
 }
@@ -42,6 +44,7 @@ impl CpuKernel {
             entry,
             needs,
             info: kernel.info.clone(),
+            checks: sanitizer::Kernel::new(&kernel.info),
             time_report: OnceLock::new(),
             _memory: memory,
         })))

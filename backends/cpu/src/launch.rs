@@ -1,5 +1,6 @@
 //! Runs a kernel's blocks.
 
+use crate::checked::{CheckedGrid, check};
 use crate::guard::{self, Guard};
 use crate::held::HeldStores;
 use crate::kernel::{Code, CpuKernel};
@@ -9,6 +10,7 @@ use crate::pool::{Work, Worker};
 use crate::services::{Caller, abort, relax, time};
 use backend_api::{Error, Launch, Result};
 use ptx_abi::cpu::{Needs, PADDING, Run};
+use sanitizer::{Block, Geometry};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,6 +29,7 @@ pub struct Grid {
     cooperative: bool,
     arguments: Vec<u128>,
     held: Option<HeldStores>,
+    checked: Option<Box<CheckedGrid>>,
 }
 
 impl Grid {
@@ -42,7 +45,20 @@ impl Grid {
             .needs
             .local_bytes
             .saturating_add(stack_bytes)
-            .checked_next_multiple_of(16);
+            .checked_next_multiple_of(16)
+            // A gang's local memory is indexed with 31 bits.
+            .filter(|&bytes| bytes < 1 << 25)
+            .ok_or(Error::OutOfResources)?;
+        let checked = code.checks.clone().map(|kernel| {
+            let geometry = Geometry {
+                grid: launch.grid,
+                block: launch.block,
+                shared_bytes: launch.shared_bytes,
+                local_bytes,
+            };
+            CheckedGrid::new(kernel, geometry)
+        });
+        let spare_bytes = Geometry::SPARE_BYTES * u32::from(checked.is_some());
         let words = launch.arguments.chunks(16).map(|bytes| {
             u128::from_ne_bytes(std::array::from_fn(|at| {
                 bytes.get(at).copied().unwrap_or(0)
@@ -55,20 +71,20 @@ impl Grid {
                 block: launch.block,
                 first: [0; 3],
                 end: 0,
-                // A gang's local memory is indexed with 31 bits.
-                local_bytes: local_bytes
-                    .filter(|&bytes| bytes < 1 << 25)
-                    .ok_or(Error::OutOfResources)?,
+                local_bytes: local_bytes + spare_bytes,
                 log: 0,
                 relax,
                 abort,
                 time,
+                check,
+                checker: 0,
             },
             blocks,
-            shared_bytes: launch.shared_bytes.max(LEAST_SHARED_BYTES),
+            shared_bytes: (launch.shared_bytes + spare_bytes).max(LEAST_SHARED_BYTES),
             // A block may be waiting for the very store that would be held back.
             held: HeldStores::if_needed(&code.needs.last_stores, launch, blocks)
                 .filter(|_| !code.info.may_wait),
+            checked,
             cooperative: launch.cooperative,
             arguments: words.collect(),
             code,
@@ -131,19 +147,29 @@ impl Grid {
     ) -> Result<()> {
         let [width, height, _] = self.run.grid.map(u64::from);
         let [shared, local, saved] = areas.map(|address| address as *const u8);
+        let checked = self.checked.as_ref().map(|it| it.started(&self.arguments));
+        let arguments = checked.map_or(&self.arguments, |it| &it.1);
+        let mut checker = checked.map(|it| Box::new(Block::new(&it.0)));
         let mut next = blocks.start;
         while next < blocks.end {
             let (x, row) = (next % width, next / width);
-            let end = width.min(x + blocks.end - next);
+            let (end, checker) = match &mut checker {
+                None => (width.min(x + blocks.end - next), 0),
+                Some(checker) => {
+                    checker.start(next);
+                    (x + 1, &raw mut **checker as u64)
+                }
+            };
             let run = Run {
                 first: [x, row % height, row / height].map(|index| index as u32),
                 end: end as u32,
                 log,
+                checker,
                 ..self.run
             };
             let args = [
                 (&raw const run).cast(),
-                self.arguments.as_ptr().cast(),
+                arguments.as_ptr().cast(),
                 shared,
                 local,
                 saved,

@@ -9,6 +9,7 @@
 #[macro_use(kernel_fn)]
 extern crate ptx_abi;
 
+mod checked;
 mod copy;
 mod device;
 mod event;

@@ -1,7 +1,8 @@
 //! Allocations. Each has pages of its own, so a kernel that overruns one spares the program's heap.
 
+use crate::checked;
 use crate::mapping::{self, Mapping, READ_WRITE};
-use backend_api::{Budget, Error, Memory, Result, Share};
+use backend_api::{Budget, Error, Memory, MemoryKind, Result, Share};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -22,7 +23,7 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    pub fn new(bytes: u64, budget: &Arc<Budget>) -> Result<Self> {
+    pub fn new(kind: MemoryKind, bytes: u64, budget: &Arc<Budget>) -> Result<Self> {
         static LARGE_ONES: AtomicU64 = AtomicU64::new(0);
         let share = budget.take(bytes)?;
         let large = bytes >= HUGE_PAGE;
@@ -31,14 +32,21 @@ impl Allocation {
         } else {
             0
         };
+        let red_zone = checked::red_zone();
+        let offset = offset + red_zone;
         let pages = Mapping::new(
-            offset + bytes + SLACK,
+            offset + bytes + SLACK + red_zone,
             if large { HUGE_PAGE } else { 1 },
             0,
             READ_WRITE,
         )?;
         if large {
             pages.prefer_huge_pages();
+        }
+        if red_zone > 0 {
+            let start = pages.start + offset;
+            // SAFETY: the pages are new, and they go into quarantine when this is dropped.
+            unsafe { sanitizer::memory::reserve(start..start + bytes, kind == MemoryKind::Device) };
         }
         Ok(Self {
             pages,
@@ -47,6 +55,15 @@ impl Allocation {
             #[cfg(unix)]
             export: Default::default(),
         })
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if checked::red_zone() > 0 {
+            let none = Mapping { start: 0, bytes: 0 };
+            checked::quarantine(std::mem::replace(&mut self.pages, none));
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::mapping::{self, Mapping, READ_WRITE, memory_file, system_error};
 use backend_api::{Access, Budget, Error, Physical, Result, Share, VirtualMemory, downcast};
+use sanitizer::memory::Permission;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -74,16 +75,18 @@ impl VirtualMemory for AddressSpace {
     }
 
     fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
+        sanitizer::memory::freeing(address..address + bytes)();
         // SAFETY: the driver unmaps only what it mapped, when no work uses it.
         unsafe { mapping::replace(address, bytes, libc::PROT_NONE, None) }
     }
 
     fn set_access(&self, address: u64, bytes: u64, access: Access) -> Result<()> {
-        let protection = match access {
-            Access::None => libc::PROT_NONE,
-            Access::Read => libc::PROT_READ,
-            Access::ReadWrite => READ_WRITE,
+        let (protection, permission) = match access {
+            Access::None => (libc::PROT_NONE, Permission::None),
+            Access::Read => (libc::PROT_READ, Permission::Read),
+            Access::ReadWrite => (READ_WRITE, Permission::ReadWrite),
         };
+        sanitizer::memory::permit(address..address + bytes, permission);
         // SAFETY: the driver passes one of its mappings.
         unsafe { mapping::protect(address, bytes, protection) }
     }

@@ -1,6 +1,7 @@
 //! Runs one program, with limits on its time and on the output that is kept.
 
 use crate::os;
+use crate::sanitize::{Choice, Session};
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::path::Path;
@@ -26,16 +27,37 @@ pub struct Run {
     pub time: Duration,
     /// The end of its standard output and error.
     pub output: String,
+    /// What the checker found, if anything.
+    pub findings: String,
 }
 
-pub fn run(program: &Path, libraries: &Path, timeout: Duration) -> Run {
+pub fn run_checked(program: &Path, libraries: &Path, timeout: Duration, choice: &Choice) -> Run {
+    let attempt = || -> anyhow::Result<Run> {
+        let session = Session::new(choice)?;
+        let mut run = run(program, libraries, timeout, Some(&session));
+        let report = session.finish()?;
+        if let Some(headline) = report.headline() {
+            (run.ending, run.findings) = (Ending::Failure(headline), report.to_string());
+        }
+        Ok(run)
+    };
+    attempt().unwrap_or_else(|error| Run {
+        ending: Ending::Failure(format!("{error:#}")),
+        time: Duration::ZERO,
+        output: String::new(),
+        findings: String::new(),
+    })
+}
+
+pub fn run(program: &Path, libraries: &Path, timeout: Duration, session: Option<&Session>) -> Run {
     let start = Instant::now();
     let mut tail = VecDeque::new();
-    let ending = supervise(program, libraries, timeout, &mut tail);
+    let ending = supervise(program, libraries, timeout, session, &mut tail);
     Run {
         ending: ending.unwrap_or_else(|error| Ending::Failure(format!("cannot run it: {error}"))),
         time: start.elapsed(),
         output: String::from_utf8_lossy(tail.make_contiguous()).replace("\r\n", "\n"),
+        findings: String::new(),
     }
 }
 
@@ -43,12 +65,14 @@ fn supervise(
     program: &Path,
     libraries: &Path,
     timeout: Duration,
+    session: Option<&Session>,
     tail: &mut VecDeque<u8>,
 ) -> io::Result<Ending> {
     let start = Instant::now();
     let (reader, writer) = io::pipe()?;
     let output = read_in_background(reader)?;
     let mut command = crate::launch::command(program);
+    session.inspect(|it| it.watch(&mut command));
     command.current_dir(program.parent().unwrap_or(program));
     command
         .stdin(Stdio::null())

@@ -1,16 +1,7 @@
 use super::{Case, Verdict, count};
 use crate::output::printable;
-use anyhow::{Context, Result};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
-
-pub fn create(path: &Path) -> Result<File> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder
-        .and_then(|()| File::create(path))
-        .with_context(|| format!("cannot write {}", path.display()))
-}
 
 pub fn write(file: File, cases: &[Case]) -> io::Result<()> {
     let mut out = BufWriter::new(file);
@@ -30,6 +21,13 @@ pub fn write(file: File, cases: &[Case]) -> io::Result<()> {
         )?;
         match case.verdict {
             Verdict::Passed => {}
+            Verdict::Failed if !case.run.findings.is_empty() => {
+                let findings = escaped(&case.run.findings);
+                writeln!(
+                    out,
+                    r#"    <failure message="{reason}">{findings}</failure>"#
+                )?
+            }
             Verdict::Failed => writeln!(out, r#"    <failure message="{reason}"/>"#)?,
             Verdict::Waived | Verdict::FailedAsExpected => {
                 writeln!(out, r#"    <skipped message="{reason}"/>"#)?

@@ -5,7 +5,7 @@ mod expected;
 mod junit;
 
 use crate::output::{indented, say, walk_error};
-use crate::{Outcome, launch, os, parallel};
+use crate::{Outcome, launch, os, output, parallel, sanitize};
 use anyhow::{Context, Result, ensure};
 use execute::{Ending, Run};
 use std::num::NonZeroUsize;
@@ -16,6 +16,7 @@ const SHOWN_LINES: usize = 10;
 
 #[derive(clap::Args)]
 #[command(
+    mut_group("Choice", |group| group.requires("sanitize")),
     after_help = "Each program runs in its own folder. It passes if it exits with 0, and is waived if it exits with 2.
 
 Example:
@@ -37,6 +38,11 @@ pub struct Args {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Run each as `zluda sanitize` does. A finding fails its program
+    #[arg(long)]
+    sanitize: bool,
+    #[command(flatten)]
+    checks: sanitize::Choice,
 }
 
 fn seconds(text: &str) -> Result<Duration> {
@@ -70,15 +76,15 @@ pub fn run(args: Args) -> Outcome {
         .map(|file| expected::read(file, &names));
     let expected = expected.transpose()?.unwrap_or_default();
     // Created first, so that a bad path fails now and not after the whole run.
-    let junit = args.junit.as_deref().map(junit::create).transpose()?;
+    let junit = args.junit.as_deref().map(output::create).transpose()?;
 
     let cases = parallel::map(programs.len(), args.jobs.get(), |index| {
         let (name, path) = &programs[index];
-        let case = judge(
-            name,
-            execute::run(path, &libraries, args.timeout),
-            expected.get(name),
-        );
+        let run = match args.sanitize {
+            true => execute::run_checked(path, &libraries, args.timeout, &args.checks),
+            false => execute::run(path, &libraries, args.timeout, None),
+        };
+        let case = judge(name, run, expected.get(name));
         // A closed stdout is reported later, when the summary is written.
         let _ = show(&case);
         case
@@ -163,7 +169,10 @@ fn show(case: &Case) -> std::io::Result<()> {
     let mut text = format!("{mark:<5} {} ({seconds:.1} s) {}", case.name, case.reason);
     if case.verdict == Verdict::Failed {
         let lines: Vec<_> = case.run.output.lines().collect();
-        for line in &lines[lines.len().saturating_sub(SHOWN_LINES)..] {
+        let last = lines[lines.len().saturating_sub(SHOWN_LINES)..]
+            .iter()
+            .copied();
+        for line in last.chain(case.run.findings.lines()) {
             text += &format!("\n    {}", indented(format_args!("{line:.300}")));
         }
     }

@@ -25,7 +25,11 @@ macro_rules! with_convention {
 }
 
 /// Changes whenever anything in this module does.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
+
+/// The generic addresses of shared and local address 0. No host maps memory there.
+pub const SHARED_WINDOW: u64 = 0x7f7f_ff00 << 32;
+pub const LOCAL_WINDOW: u64 = 0x7f7f_ff01 << 32;
 
 /// The kernel's symbol with this suffix names its [`Needs`].
 pub const NEEDS_SUFFIX: &str = ".needs";
@@ -132,7 +136,18 @@ pub struct Run {
     pub abort: kernel_fn!(fn(u32) -> !),
     /// Nanoseconds of a steady clock.
     pub time: kernel_fn!(fn() -> u64),
+    /// Called at each site of [`crate::checks`], with `checker` first. Such a run has one block.
+    pub check: Check,
+    pub checker: u64,
 }
+
+pub type Check = kernel_fn! { unsafe fn(
+    checker: u64,
+    site: u32,
+    warp: u32,
+    mask: u32,
+    operands: *mut crate::checks::Operands,
+) };
 
 /// The function that `KernelInfo::symbol` names.
 pub type Entry = kernel_fn! { unsafe fn(

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod amdgpu;
+pub mod checks;
 pub mod cpu;
 mod error;
 pub mod foreign;

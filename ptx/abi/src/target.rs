@@ -59,6 +59,8 @@ pub struct CpuTarget {
     pub cpu: String,
     /// Such as `+avx2,+fma`.
     pub features: String,
+    /// The tools of `zluda sanitize` that kernels are compiled for.
+    pub checks: crate::checks::Tools,
 }
 
 /// What a launch tells the compiler beyond the source. All of it is part of the cache key.

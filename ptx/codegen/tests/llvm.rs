@@ -64,6 +64,7 @@ fn the_choice_follows_the_setting() {
         triple: "x86_64-unknown-linux-gnu".into(),
         cpu: String::new(),
         features: String::new(),
+        checks: Default::default(),
     });
     let name = |search: Search, target| Some(search.generator(target).ok()??.name());
     let without_llvm = |wanted| Search {

@@ -50,7 +50,10 @@ pub fn prepare(
         Some(_) if !options.software_textures => Textures::Native,
         _ => Textures::Either,
     };
-    let mut kernel = ptx_lower::lower(source, textures)?;
+    let mut kernel = match abilities.checks.any() {
+        true => ptx_lower::lower_with_notes(source, textures)?,
+        false => ptx_lower::lower(source, textures)?,
+    };
     ptx_passes::printing::after("lower", &kernel);
     kernel.block = kernel.block.or(options.block);
     kernel.ragged = options.ragged;

@@ -65,6 +65,7 @@ fn the_page_says_what_the_compiler_does() {
         triple: "x86_64-unknown-linux-gnu".into(),
         cpu: "x86-64-v3".into(),
         features: "+avx2,+fma,+f16c".into(),
+        checks: Default::default(),
     };
     let gpus = ["gfx1100", "gfx1200", "gfx942", "gfx803"].map(|name| Target::Amdgpu(name.into()));
     let intel = Target::LevelZero(LevelZeroTarget::default());

@@ -4,6 +4,7 @@
 mod arithmetic;
 mod atomics;
 mod calls;
+mod checks;
 mod flow;
 mod instructions;
 mod lanes;
@@ -63,6 +64,7 @@ pub fn kernel(
             products: Vec::new(),
             product_results: FxHashMap::default(),
             scheduler: None,
+            operands: None,
         };
         let signature = if emitter.is_main {
             emitter.entry_point()
@@ -138,6 +140,8 @@ struct Emitter<'a> {
     products: Vec<MatrixProduct>,
     product_results: FxHashMap<Value, Vec<Val>>,
     scheduler: Option<scheduler::Scheduler>,
+    /// Where calls of the checker pass their operands.
+    operands: Option<Val>,
 }
 
 /// Helpers that all submodules use.

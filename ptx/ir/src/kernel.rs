@@ -1,4 +1,4 @@
-use crate::{Function, FunctionId, Layout, SharedId, Slot, Table};
+use crate::{Function, FunctionId, Layout, Notes, SharedId, Slot, Table};
 use ptx_abi::KernelInfo;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,11 @@ pub struct Kernel {
     pub flush_subnormals: bool,
     /// The slot in which the `calls` pass keeps its stack, which goes on to the end of local memory.
     pub stack: Option<Slot>,
+    #[serde(skip)]
+    pub notes: Notes,
+    /// The sites of [`Op::Check`](crate::Op::Check), if the target asks for checks.
+    #[serde(skip)]
+    pub checks: Option<ptx_abi::checks::Plan>,
 }
 
 impl Kernel {

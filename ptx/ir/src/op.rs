@@ -172,7 +172,7 @@ pub struct Access {
     /// Whether a spin loop may use it to wait for another thread.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_poll: bool,
-    /// A load of `cp.async`. Nothing writes its source until the thread has waited for it.
+    /// A load or store of `cp.async`. Nothing writes its source until the thread has waited for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_async: bool,
     /// The whole warp makes this access to part of a matrix. Of an aligned row of 16 bytes, one of 32 bits
@@ -458,6 +458,10 @@ pub enum Op {
     HoldLoads,
     /// An `I32` or `I64`, which the code generator must neither see through nor move out of its basic block.
     Opaque,
+    /// `(first, second, I1, I32 words...)`: calls the checker at this site of [`ptx_abi::checks`], unless the
+    /// `I1` holds in all active lanes. A result has the type of `first`, is `first` if there was no call, and
+    /// differs between lanes only where that does.
+    Check(u32),
 
     // An emitter sees these only if its target has matrix units, and the last two only if those span two
     // warps.
@@ -522,7 +526,9 @@ impl Op {
         // Warp-synchronous code relies on lockstep execution, and shows it by using volatile shared memory.
         let lock_step = (self.access())
             .is_some_and(|access| access.order == Order::Volatile && access.space == Space::Shared);
-        lock_step || self == Op::LaneId || (self.is_convergent() && self != Op::Barrier)
+        lock_step
+            || matches!(self, Op::LaneId | Op::Check(_))
+            || (self.is_convergent() && self != Op::Barrier)
     }
 
     /// Whether it has to run even if nothing reads its result.
@@ -532,7 +538,7 @@ impl Op {
             Load(access) => access.order != Order::Plain,
             Store(_) | Atomic(..) | CompareSwap(_) | Fence(..) | RestoreStack | WarpFence
             | Barrier | Yield | Sleep | HoldLoads | Call(_) | Set(_) | Collective(_)
-            | Rendezvous(_) | Copy(_) => true,
+            | Rendezvous(_) | Copy(_) | Check(_) => true,
             _ => false,
         }
     }

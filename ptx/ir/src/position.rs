@@ -1,7 +1,7 @@
 use ptx_abi::Location;
 
 /// Where an instruction came from. A line of 0 is unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Position {
     pub ptx_line: u32,
     /// From the last `.loc`: an index into [`Kernel::files`](crate::Kernel::files), and a line there.

@@ -120,6 +120,7 @@ fn well_typed(kernel: &Kernel, function: &Function, inst: &Inst) -> bool {
         Atomic(_, access) => args == [access.space.address_type(), ty],
         CompareSwap(access) => args == [access.space.address_type(), ty, ty],
         Fence(..) | WarpFence | Barrier | Yield | HoldLoads => args.is_empty(),
+        Check(_) => args.get(2) == Some(&I1) && (ty == Void || ty == first),
         Sleep => args == [I32],
         Texture(_) => args.len() > 2 && args[..2] == [I64, I64],
         Copy(_) => args.iter().skip(1).all(|&arg| arg == I32),

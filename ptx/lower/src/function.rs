@@ -1,6 +1,7 @@
 //! Lowers one function: its parameters, declarations and labels, and each statement in turn.
 
 use crate::kernel::{Context, layout};
+use crate::notes::Noter;
 use crate::operand::ir_type;
 use crate::positions::Tracker;
 use crate::scope::{Binding, Place, RegisterId, Scopes};
@@ -280,7 +281,7 @@ impl<'a> Lowering<'a> {
             Storage::Local => places(&|| Place::Local(self.add_slot(bytes, align))),
             Storage::Param => places(&|| Place::Local(self.add_slot(bytes, align.max(8)))),
             Storage::Shared => {
-                places(&|| Place::Shared(self.context.add_shared(layout(bytes, align))))
+                places(&|| Place::Shared(self.context.add_shared(name, layout(bytes, align))))
             }
             _ if range.is_none() => return self.bind_allocated(name, at),
             _ => {
@@ -306,8 +307,14 @@ impl<'a> Lowering<'a> {
         let mut labels = labels_by_block(body).into_iter();
         // Later statements are still checked, so that an invalid one is never hidden.
         let mut unsupported = None;
+        let mut noter = self.context.takes_notes.then(Noter::default);
         for statement in body {
-            self.builder.function_mut().current_position = tracker.advance(statement);
+            let position = tracker.advance(statement);
+            self.builder.function_mut().current_position = position;
+            if let Some(noter) = &mut noter {
+                let notes = &mut self.context.state.borrow_mut().kernel.notes;
+                noter.take(statement, position, &tracker, notes);
+            }
             match statement {
                 ast::Statement::SourceLine { .. } => {}
                 ast::Statement::Open => {

@@ -43,6 +43,7 @@ pub struct Context<'a> {
     pub textures: Textures,
     /// Whether the instructions of [`newer`] become faults instead of errors.
     pub defers_newer: bool,
+    pub takes_notes: bool,
     files: Files,
 }
 
@@ -81,6 +82,7 @@ impl<'a> Context<'a> {
             module_locals: ModuleLocals::of(source),
             textures: Textures::default(),
             defers_newer: false,
+            takes_notes: false,
             files: Files::of(source),
         }
     }
@@ -99,8 +101,13 @@ impl<'a> Context<'a> {
         self.headers[function as usize].as_ref()
     }
 
-    pub fn add_shared(&self, layout: Layout) -> SharedId {
-        self.state.borrow_mut().kernel.shared.push(layout)
+    pub fn add_shared(&self, name: &str, layout: Layout) -> SharedId {
+        let kernel = &mut self.state.borrow_mut().kernel;
+        let array = kernel.shared.push(layout);
+        if self.takes_notes {
+            kernel.notes.shared_names.insert(array, name.to_owned());
+        }
+        array
     }
 
     /// The shared memory that CUDA reserves in each block. It is not counted as the kernel's.
@@ -190,6 +197,22 @@ impl<'a> Context<'a> {
         Ok(functions)
     }
 
+    /// Adds the notes that no single statement gives.
+    fn finish_notes(&self) {
+        let state = &mut *self.state.borrow_mut();
+        let notes = &mut state.kernel.notes;
+        for (name, symbol) in self.source.units.iter().flat_map(|unit| &unit.symbols) {
+            if let Symbol::Variable(index) = symbol
+                && let Some(&array) = state.shared.get(index)
+            {
+                notes.shared_names.insert(array, name.clone());
+            }
+        }
+        let id = |routine| state.ids.get(&Callee::System(routine)).copied();
+        (notes.allocate, notes.free) = (id(system::Routine::Allocate), id(system::Routine::Free));
+        notes.reserved_shared = state.reserved;
+    }
+
     /// The total size of the shared variables that lowering has seen.
     fn static_shared(&self) -> Result<u32, CompileError> {
         let mut total = Layout::default();
@@ -220,13 +243,23 @@ pub fn layout(size: u64, align: u32) -> Layout {
 }
 
 pub fn lower(source: &KernelSource, textures: Textures) -> Result<Kernel, CompileError> {
-    lower_all(source, textures).map_err(|error| error.in_kernel(source.name()))
+    lower_all(source, textures, false).map_err(|error| error.in_kernel(source.name()))
 }
 
-fn lower_all(source: &KernelSource, textures: Textures) -> Result<Kernel, CompileError> {
+/// Also fills in [`Kernel::notes`].
+pub fn lower_with_notes(source: &KernelSource, textures: Textures) -> Result<Kernel, CompileError> {
+    lower_all(source, textures, true).map_err(|error| error.in_kernel(source.name()))
+}
+
+fn lower_all(
+    source: &KernelSource,
+    textures: Textures,
+    takes_notes: bool,
+) -> Result<Kernel, CompileError> {
     let context = Context {
         textures,
         defers_newer: true,
+        takes_notes,
         ..Context::new(source)
     };
     let mut functions = context.lower_reachable()?;
@@ -235,6 +268,9 @@ fn lower_all(source: &KernelSource, textures: Textures) -> Result<Kernel, Compil
         context.state.take();
         context.note_short_constants();
         functions = context.lower_reachable()?;
+    }
+    if takes_notes {
+        context.finish_notes();
     }
     let static_shared_bytes = context.static_shared()?;
     let bounds = context

@@ -11,6 +11,7 @@ mod instructions;
 mod kernel;
 mod module_locals;
 mod newer;
+mod notes;
 mod operand;
 mod positions;
 mod scope;
@@ -20,7 +21,7 @@ mod system;
 
 pub use check::check;
 pub use instructions::{opcodes, refused_opcodes};
-pub use kernel::{Textures, lower};
+pub use kernel::{Textures, lower, lower_with_notes};
 
 /// What the compiler accepts. `docs/limits.md` gives the reasons.
 pub mod limits {

@@ -48,12 +48,17 @@ impl<'a> Tracker<'a> {
         }
     }
 
+    /// The index of the file that has this number in the function's unit.
+    pub fn file(&self, number: u32) -> Option<u32> {
+        (self.files.indices.get(&(self.function.unit, number))).copied()
+    }
+
     /// Takes the statements in their order, and gives the position of each.
     pub fn advance(&mut self, statement: &Statement<'_>) -> Position {
         match *statement {
-            Statement::SourceLine { file, line } => {
-                let index = self.files.indices.get(&(self.function.unit, file));
-                (self.position.file, self.position.line) = index.map_or((0, 0), |&it| (it, line));
+            Statement::SourceLine { place, .. } => {
+                let known = self.file(place.file).map(|file| (file, place.line));
+                (self.position.file, self.position.line) = known.unwrap_or_default();
             }
             Statement::Instruction(ref instruction) => {
                 let passed = &self.function.text[self.counted..instruction.at];

@@ -49,6 +49,7 @@ fn lay_out_shared(kernel: &mut Kernel, scratch_is_apart: bool) -> Table<SharedId
 /// Turns the addresses of shared arrays into numbers.
 pub fn place_shared(kernel: &mut Kernel, abilities: &Abilities<'_>) {
     let offsets = lay_out_shared(kernel, abilities.places_scratch);
+    crate::checks::note_shared(kernel, &offsets);
     for function in kernel.functions.values_mut() {
         let wanted = |op| matches!(op, Op::SharedAddress(_));
         rewrite(function, wanted, |old, _| match old.op() {

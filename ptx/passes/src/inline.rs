@@ -7,7 +7,7 @@ use crate::rewrite::Replacements;
 use crate::{schedule, simplify};
 use ptx_abi::{CompileError, ErrorKind};
 use ptx_ir::{
-    Block, Edge, End, EndKind, Function, FunctionId, Kernel, Op, Slot, Table, Type, Value,
+    Block, Edge, End, EndKind, Function, FunctionId, Kernel, Op, Position, Slot, Table, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -195,7 +195,9 @@ fn inline_calls<'k>(function: &mut Function, body_of: impl Fn(FunctionId) -> Opt
                 function[block].insts.push(saved);
                 function[after].insts.insert(0, restore);
             }
+            function.current_position = function.positions[call];
             let target = copy_body(function, callee, after);
+            function.current_position = Position::default();
             function[block].end = End::jump(Edge {
                 target,
                 args: function[call].args.to_vec(),
@@ -226,7 +228,7 @@ fn inline_calls<'k>(function: &mut Function, body_of: impl Fn(FunctionId) -> Opt
 }
 
 /// Copies the callee's blocks, and gives the copy's entry. Its returns become jumps to `after`, with the
-/// results.
+/// results. What has no line of its own gets that of the function's current position.
 pub fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Block {
     let used = |block: Block| callee[block].end.kind != EndKind::Missing;
     let blocks: FxHashMap<Block, Block> = callee
@@ -248,7 +250,13 @@ pub fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Bl
                 op => op,
             };
             let copy = function.add_value(op, callee[value].ty, &[]);
-            function.positions[copy] = callee.positions[value];
+            match callee.positions[value] {
+                Position { ptx_line: 0, .. } => {}
+                Position {
+                    ptx_line, line: 0, ..
+                } => function.positions[copy].ptx_line = ptx_line,
+                own => function.positions[copy] = own,
+            }
             copy
         })
     };

@@ -10,6 +10,7 @@ mod accesses;
 mod arguments;
 mod branches;
 mod calls;
+mod checks;
 mod clocks;
 mod contract;
 mod copies;
@@ -95,6 +96,8 @@ pub struct Abilities<'a> {
     pub independent_warps: bool,
     /// Whether it can run each thread as scalar code. See [`Kernel::is_scalar`].
     pub has_scalar_threads: bool,
+    /// The tools of `zluda sanitize` to instrument for. With any, the emitter takes `Op::Check`.
+    pub checks: ptx_abi::checks::Tools,
 }
 
 /// A plain machine with warps of 32 lanes, no special units and no limits.
@@ -120,6 +123,7 @@ impl Default for Abilities<'_> {
             clock: Clock::Nanoseconds,
             independent_warps: true,
             has_scalar_threads: false,
+            checks: Default::default(),
         }
     }
 }
@@ -198,6 +202,7 @@ fn each(kernel: &mut Kernel, steps: &[fn(&mut Function)]) -> Result<(), CompileE
 
 const PIPELINE: &[(&str, Pass)] = &[
     ("ssa", |kernel, _| each(kernel, &[simplify])),
+    ("heap checks", checks::before_inlining),
     ("inline", |kernel, abilities| {
         let has_room = inline::deepest_frames(kernel) <= abilities.max_frame_bytes;
         inline::run(kernel, abilities.has_calls && has_room)
@@ -210,7 +215,9 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("spaces", |kernel, _| spaces::run(kernel)),
     ("contract", |kernel, _| each(kernel, &[contract::run])),
     ("late loads", matrices::late_loads::run),
+    ("meeting checks", checks::of_meetings),
     ("copies", copies::run),
+    ("access checks", checks::of_accesses),
     ("calls", calls::run),
     ("clocks", clocks::run),
     ("residency", |kernel, _| residency::run(kernel)),

@@ -179,14 +179,22 @@ pub enum Statement<'a> {
     Close,
     Declare(Declaration<'a>),
     Label(&'a str, usize),
-    /// A `.loc`, with the number of a `.file`.
+    /// A `.loc`.
     SourceLine {
-        file: u32,
-        line: u32,
+        place: SourcePlace,
+        inlined_at: Option<SourcePlace>,
     },
     /// `name: .branchtargets ...`.
     BranchTargets(&'a str, Vec<&'a str>),
     Instruction(Instruction<'a>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SourcePlace {
+    /// The number of a `.file`.
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
 }
 
 #[derive(Clone, Debug)]

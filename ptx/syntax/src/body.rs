@@ -45,10 +45,9 @@ impl<'a> Parser<'a> {
         match self.token {
             Token::Dotted("loc") => {
                 self.advance()?;
-                if let (Some(file), Some(line)) = (self.take_decimal()?, self.take_decimal()?) {
-                    body.push(Statement::SourceLine { file, line });
-                }
-                self.skip_source_position()?;
+                let place = self.take_source_place()?;
+                let inlined_at = self.skip_source_position()?;
+                body.extend(place.map(|place| Statement::SourceLine { place, inlined_at }));
             }
             Token::Dotted("file") => {
                 self.advance()?;

@@ -1,5 +1,6 @@
 //! A cursor over tokens, which the grammar's files extend.
 
+use crate::ast::SourcePlace;
 use crate::lexer::{Lexer, Token};
 use crate::{Error, Result, limits};
 use ptx_abi::ErrorKind;
@@ -149,16 +150,26 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Skips the remaining operands of `.file` or `.loc`, which end with no semicolon.
-    pub fn skip_source_position(&mut self) -> Result<()> {
+    pub fn take_source_place(&mut self) -> Result<Option<SourcePlace>> {
+        let (file, line) = (self.take_decimal()?, self.take_decimal()?);
+        let column = self.take_decimal()?.unwrap_or(0);
+        Ok((file.zip(line)).map(|(file, line)| SourcePlace { file, line, column }))
+    }
+
+    /// Skips the remaining operands of `.file` or `.loc`, which end with no semicolon. Gives the place
+    /// that `inlined_at` names.
+    pub fn skip_source_position(&mut self) -> Result<Option<SourcePlace>> {
+        let mut inlined_at = None;
         loop {
             match self.token {
-                Token::Number(_)
-                | Token::Text
-                | Token::Name("inlined_at")
-                | Token::Punctuation("," | "+") => {}
+                Token::Number(_) | Token::Text | Token::Punctuation("," | "+") => {}
+                Token::Name("inlined_at") => {
+                    self.advance()?;
+                    inlined_at = self.take_source_place()?;
+                    continue;
+                }
                 Token::Name("function_name") => drop(self.advance()?),
-                _ => return Ok(()),
+                _ => return Ok(inlined_at),
             }
             self.advance()?;
         }

@@ -161,7 +161,7 @@ impl Unit {
             let path = path.replace(r"\\", r"\");
             (self.files).push((number, printable(path.chars().take(PATH_CHARACTERS))));
         }
-        parser.skip_source_position()
+        parser.skip_source_position().map(drop)
     }
 
     fn read_header(&mut self, parser: &mut Parser<'_>) -> Result<()> {

@@ -57,14 +57,16 @@ pub fn of_kit(name: &str) -> PathBuf {
     built.trim().into()
 }
 
-fn build(source: &str, name: &str, option: &str) -> PathBuf {
+/// Builds `programs/SOURCE.cu`, with options that spaces part.
+pub fn build(source: &str, name: &str, options: &str) -> PathBuf {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{source}.cu"));
     let folder = target_dir().join("e2e");
     fs::create_dir_all(&folder).unwrap();
     let built = tempfile::tempdir_in(&folder).unwrap();
     let mut nvcc = CUDA_13.command("nvcc").unwrap();
     nvcc.arg(source)
-        .args([option, "-o", name])
+        .args(options.split(' '))
+        .args(["-o", name])
         .current_dir(&built)
         .run()
         .unwrap();

@@ -10,6 +10,7 @@ mod growth;
 mod launch;
 mod level_zero;
 pub mod library;
+mod sanitize;
 mod vulkan;
 mod work;
 
@@ -37,6 +38,8 @@ pub enum Device {
     Launch(launch::Args),
     /// Compare the Level Zero back end with OpenCL C, both on Intel's runtime for CPUs
     LevelZero(level_zero::Args),
+    /// Compare runs under `zluda sanitize` with plain ones on the CPU device
+    Sanitize(sanitize::Args),
     /// Compare the Vulkan back end with native CUDA, on an NVIDIA GPU
     Vulkan(vulkan::Args),
     /// Time everyday work in CuPy, Triton and JAX beside the best native way
@@ -53,6 +56,7 @@ pub fn run(device: Device) -> Result<()> {
         Device::Growth(args) => growth::run(args),
         Device::Launch(args) => launch::run(args),
         Device::LevelZero(args) => level_zero::run(args),
+        Device::Sanitize(args) => sanitize::run(args),
         Device::Vulkan(args) => vulkan::run(args),
         Device::Work(args) => work::run(args),
     }

@@ -4,6 +4,7 @@
 use super::Location;
 use super::map::{self, Allocation, Origin, Owned};
 use crate::device::Device;
+use crate::stream::Stream;
 use crate::{Error, Result, valid};
 use backend_api::MemoryKind;
 use cuda_types::CUgraphMem_attribute as A;
@@ -69,8 +70,14 @@ impl GraphAllocation {
         self.live.lock().is_some()
     }
 
-    pub(crate) fn begin(self: &Arc<Self>) {
+    pub(crate) fn begin(self: &Arc<Self>, stream: &Stream) -> Result {
         *self.live.lock() = Some(self.clone());
+        self.memory.0.note_allocated_in(stream)
+    }
+
+    pub(crate) fn end_in(&self, stream: &Stream) -> Result {
+        self.end()?;
+        self.memory.0.note_freed_in(stream)
     }
 
     pub(crate) fn end(&self) -> Result {

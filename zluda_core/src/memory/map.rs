@@ -8,6 +8,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::handle::unique_id;
 use crate::pool::Pool;
+use crate::stream::Stream;
 use crate::{Error, Handle, Object, Result, valid};
 use backend_api::{Access, IpcHandle, Memory, MemoryKind, Place};
 use once_cell::sync::OnceCell;
@@ -30,7 +31,7 @@ pub struct Allocation {
     pub(super) sync_memops: SyncMemops,
     pub(crate) origin: Origin,
     /// `None` for a part of something larger.
-    pub(super) memory: Option<Box<dyn Memory>>,
+    pub(crate) memory: Option<Box<dyn Memory>>,
     pub(super) advice: Mutex<RangeAdvice>,
     pub(super) exported: OnceCell<IpcHandle>,
 }
@@ -125,6 +126,7 @@ impl Allocation {
 
     pub(crate) fn insert(self) -> Arc<Self> {
         let allocation = Arc::new(self);
+        allocation.note_allocated();
         let mut map = MAP.write();
         map.extend(allocation.keys().map(|key| (key, allocation.clone())));
         if !allocation.context.is_null() {
@@ -278,6 +280,16 @@ pub(super) fn overlapping(address: u64, end: u64) -> Option<Arc<Allocation>> {
 
 /// Fails if another thread was first. The caller's reference keeps the freeing outside the lock.
 pub(crate) fn remove(allocation: &Allocation) -> Result {
+    take_off(allocation).map(|()| allocation.note_freed())
+}
+
+/// Like [`remove`], for memory that the stream's earlier work may still use.
+pub(crate) fn remove_in(allocation: &Allocation, stream: &Stream) -> Result {
+    take_off(allocation)?;
+    allocation.note_freed_in(stream)
+}
+
+pub(crate) fn take_off(allocation: &Allocation) -> Result {
     let mut map = MAP.write();
     valid(
         map.get(&allocation.address)
@@ -305,6 +317,7 @@ pub(crate) fn free_all_of(context: Handle) {
     {
         // Another thread may have freed it meanwhile, and another context may have the address.
         if allocation.context == context {
+            allocation.note_abandoned();
             let _ = remove(&allocation);
         }
     }

@@ -1,6 +1,7 @@
 //! Allocations of every kind, and the map that finds one from an address.
 
 mod advice;
+pub(crate) mod checked;
 pub(crate) mod foreign;
 mod graph_allocation;
 mod host;
@@ -106,7 +107,8 @@ pub fn free(address: u64) -> Result {
         }
         Origin::Graph(_) => {
             allocation.device.drain();
-            GraphAllocation::at(address)?.end()
+            let ended = GraphAllocation::at(address)?.end();
+            ended.map(|()| allocation.note_freed())
         }
         _ => Err(Error::INVALID_VALUE),
     }

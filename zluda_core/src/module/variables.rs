@@ -52,7 +52,7 @@ impl Block {
                 .ok_or(Error::OUT_OF_MEMORY)?;
             placed.push((id, offset));
             (end, alignment) = (
-                offset.saturating_add(variable.size.max(1)),
+                offset.saturating_add(variable.size.max(1) + memory::checked::red_zone()),
                 align.max(alignment),
             );
         }
@@ -73,7 +73,10 @@ impl Block {
         );
         allocation.context = context.map_or(Handle::NULL, Object::handle);
         let start = allocation.address.next_multiple_of(alignment);
-        placed.iter_mut().for_each(|entry| entry.1 += start);
+        for (id, address) in &mut placed {
+            *address += start;
+            memory::checked::note_variable(*address, &program.variables()[*id as usize]);
+        }
         Ok(Self {
             allocation: Some(Owned(allocation.insert())),
             placed,

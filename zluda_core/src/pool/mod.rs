@@ -13,6 +13,7 @@ use crate::error::{OrCuda, unsupported};
 use crate::graph::AllocationNode;
 use crate::handle::object;
 use crate::memory::Location;
+use crate::memory::checked;
 use crate::memory::map::{self, Allocation, Origin};
 use crate::operation::Operation;
 use crate::stream::{Horizon, Stream, capture};
@@ -135,6 +136,9 @@ impl Pool {
             return self.capture_allocation(bytes, stream);
         }
         capture::refuse_unsafe_call()?;
+        if checked::is_on() && self.sharing.is_none() {
+            return self.allocate_alone(bytes);
+        }
         let rounded = bytes
             .checked_next_multiple_of(ALIGNMENT)
             .ok_or(Error::OUT_OF_MEMORY)?;
@@ -151,6 +155,22 @@ impl Pool {
         )
         .insert();
         Ok(address)
+    }
+
+    /// For `zluda sanitize`, which wants red zones around it, and its address not to come back soon.
+    fn allocate_alone(self: &Arc<Self>, bytes: u64) -> Result<u64> {
+        let (memory, origin) = (
+            self.device.allocate(self.kind(), bytes)?,
+            Origin::Pool(self.clone()),
+        );
+        let state = &mut *self.state.lock();
+        state.used += bytes;
+        state.settings.note(state.used, state.used);
+        Ok(
+            Allocation::whole(memory, bytes, self.kind(), self.device, origin)
+                .insert()
+                .address,
+        )
     }
 
     fn capture_allocation(&self, bytes: u64, stream: &Stream) -> Result<u64> {
@@ -236,6 +256,14 @@ impl Pool {
 
     /// With no stream, all work that used the allocation has ended.
     pub(crate) fn free(&self, allocation: &Arc<Allocation>, stream: Option<&Stream>) -> Result {
+        if allocation.memory.is_some() {
+            stream.map_or_else(
+                || map::remove(allocation),
+                |it| map::remove_in(allocation, it),
+            )?;
+            self.state.lock().used -= allocation.bytes;
+            return stream.map_or(Ok(()), |it| it.keep_until_done(allocation.clone()));
+        }
         let free = |stream: &Stream| {
             let (marker, number) = stream.mark_free()?;
             Ok(Free {
@@ -246,7 +274,8 @@ impl Pool {
             })
         };
         let free = stream.map(free).transpose()?;
-        map::remove(allocation)?;
+        // The checker keeps what is shared with another process until its addresses are used again.
+        map::take_off(allocation)?;
         if self.is_imported() {
             return Ok(());
         }

@@ -169,11 +169,11 @@ pub fn free_in_order(address: u64, stream: &Stream) -> Result {
         Origin::Pool(pool) => pool.free(&allocation, Some(stream)),
         Origin::Graph(_) => {
             let allocation = GraphAllocation::at(address)?;
-            allocation.end()?;
+            allocation.end_in(stream)?;
             stream.keep_until_done(allocation)
         }
         Origin::Program if allocation.kind == MemoryKind::Device => {
-            map::remove(&allocation)?;
+            map::remove_in(&allocation, stream)?;
             stream.keep_until_done(allocation)
         }
         _ => Err(Error::INVALID_VALUE),

@@ -45,11 +45,8 @@ impl Operation {
             }
             Self::Record(event) => event.record_now(stream),
             Self::Wait(event) => event.hold_back_now(stream),
-            Self::Allocate(node) => {
-                node.allocation.begin();
-                Ok(())
-            }
-            Self::Free(allocation) => allocation.end(),
+            Self::Allocate(node) => node.allocation.begin(stream),
+            Self::Free(allocation) => allocation.end_in(stream),
         }
     }
 

@@ -25,6 +25,7 @@ fn targets() -> [(CpuTarget, u8); 3] {
         triple: format!("{arch}-unknown-linux-gnu"),
         cpu: cpu.into(),
         features: features.into(),
+        checks: Default::default(),
     };
     [
         (target("x86_64", "x86-64-v3", "+avx2"), 62),

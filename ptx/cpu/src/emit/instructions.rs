@@ -24,6 +24,7 @@ impl Emitter<'_> {
             Op::Fence(order, _) => self.fence(order),
             // These end their basic block, and the gang is suspended there.
             Op::Barrier | Op::Yield => {}
+            Op::Check(site) => self.check(value, site),
             Op::Call(callee) => self.call(value, callee),
             Op::Matrix(product) => self.matrix_product(value, product),
             Op::RestoreStack => {

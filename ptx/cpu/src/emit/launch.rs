@@ -3,19 +3,19 @@
 use super::{Emitter, POINTER};
 use crate::gang::Packing;
 use crate::plan::Holder;
-use ptx_abi::cpu::Run;
+use ptx_abi::cpu::{LOCAL_WINDOW, Run, SHARED_WINDOW};
 use ptx_abi::services::Fault;
 use ptx_ir::Space;
 use ptx_llvm::{Ty, Val};
 use std::mem::offset_of;
 
-/// The base of the generic address window for shared or local memory. No host maps memory there, and these
-/// addresses are never dereferenced as host pointers.
+/// The base of the generic address window for shared or local memory. These addresses are never
+/// dereferenced as host pointers.
 pub fn window(space: Space) -> u64 {
     if space == Space::Shared {
-        0x7f7f_ff00 << 32
+        SHARED_WINDOW
     } else {
-        0x7f7f_ff01 << 32
+        LOCAL_WINDOW
     }
 }
 

@@ -17,6 +17,8 @@ pub fn result(function: &Function, inst: &Inst, args: &[Shape], gang: &Gang) -> 
                 zeros: 32,
             };
         }
+        Check(_) if args[0].is_uniform() => return Shape::UNIFORM,
+        Check(_) => return args[0].loosened(),
         Ballot | WaveAll => return Shape::UNIFORM,
         Shuffle if args.iter().any(|arg| arg.is_uniform()) => return Shape::UNIFORM,
         Load(access) if access.space == Space::Local => return Varying,

@@ -26,7 +26,7 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         }
         rewrite(function, is_step, |old, args| {
             if old.op() == Op::Copy(CopyStep::End) {
-                store(args[1], &args[2..]);
+                store(args[1], &args[2..], abilities.checks.racecheck);
             }
             Some(old.builder.undefined(Type::Void))
         });
@@ -48,9 +48,11 @@ fn word(space: Space, index: usize, count: usize) -> (Access, u32) {
     (access, 4 * index as u32)
 }
 
-fn store<'a>(address: Expr<'a>, words: &[Expr<'a>]) {
+/// Only the checker has a use for the mark `is_async` on a store.
+fn store<'a>(address: Expr<'a>, words: &[Expr<'a>], is_async: bool) {
     for (index, &value) in words.iter().enumerate() {
         let (access, offset) = word(Space::Shared, index, words.len());
+        let access = Access { is_async, ..access };
         (address.builder).effect(Op::Store(access), &[address + offset, value]);
     }
 }

@@ -28,7 +28,7 @@ impl Held {
     fn store_if_pending(&self, b: &Builder) {
         b.when(b.get(self.is_pending), || {
             let operands = Vec::from_iter(self.operands.iter().map(|&it| b.get(it)));
-            store(operands[0], &operands[1..]);
+            store(operands[0], &operands[1..], false);
         });
         b.set(self.is_pending, b.bool(false));
         // Or they would keep their registers up to the next place that may store them.
