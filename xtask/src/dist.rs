@@ -1,5 +1,6 @@
 //! The release build, laid out so that it works from wherever it is copied.
 
+use crate::machine::Machine;
 use anyhow::{Context, Result};
 use library_catalogue::{LIBRARIES, TOOLS_FOLDER};
 use std::fs::{self, File};
@@ -15,7 +16,7 @@ const PROGRAMS: [(&str, &str); 4] = [
 ];
 
 /// Not `lib` itself, which is on programs' search path: they must never load LLVM's libstdc++.
-const LLVM_FOLDER: &str = "lib/llvm";
+pub const LLVM_FOLDER: &str = "lib/llvm";
 
 /// What our NCCL loads of UCX, below the `lib` of its prefix and below our `lib/ucx`.
 pub const UCX_FILES: [&str; 5] = [
@@ -42,7 +43,20 @@ pub fn build() -> Result<PathBuf> {
         .args(["build", "--release"])
         .args(package_options())
         .run()?;
-    let built = target_dir().join("release");
+    arrange(&target_dir().join("release"), &dist, Machine::Host)?;
+    let llvm = LLVM.prefix()?.canonicalize()?;
+    for file in llvm_files(&llvm)? {
+        install(&llvm.join(&file), &dist.join(LLVM_FOLDER).join(file))?;
+    }
+    let ucx = UCX.prefix()?.join("lib");
+    for file in UCX_FILES {
+        install(&ucx.join(file), &dist.join("lib/ucx").join(file))?;
+    }
+    Ok(dist)
+}
+
+/// Puts what cargo has built in its places. That is all but LLVM and UCX.
+pub fn arrange(built: &Path, dist: &Path, machine: Machine) -> Result<()> {
     for (_, name) in PROGRAMS {
         install(&built.join(name), &dist.join("bin").join(name))?;
     }
@@ -54,7 +68,7 @@ pub fn build() -> Result<PathBuf> {
     for library in LIBRARIES {
         let installed = dist.join("lib").join(library.linux);
         install(&built.join(format!("lib{}.so", library.target)), &installed)?;
-        crate::parts::link(&installed, library.linux, library.parts())?;
+        crate::parts::link(&installed, library.linux, library.parts(), machine)?;
         let link = library.link.map(|name| installed.with_file_name(name));
         if let Some(link) = link.filter(|link| !link.exists()) {
             std::os::unix::fs::symlink(installed.file_name().unwrap_or_default(), link)?;
@@ -63,15 +77,7 @@ pub fn build() -> Result<PathBuf> {
     for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
         install(&root().join(licence), &dist.join(licence))?;
     }
-    let llvm = LLVM.prefix()?.canonicalize()?;
-    for file in llvm_files(&llvm)? {
-        install(&llvm.join(&file), &dist.join(LLVM_FOLDER).join(file))?;
-    }
-    let ucx = UCX.prefix()?.join("lib");
-    for file in UCX_FILES {
-        install(&ucx.join(file), &dist.join("lib/ucx").join(file))?;
-    }
-    Ok(dist)
+    Ok(())
 }
 
 /// The arguments that make cargo build what we ship.

@@ -1,3 +1,4 @@
+use crate::machine::Machine;
 use crate::package::{lay_out, remove_folder};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
@@ -41,7 +42,7 @@ pub fn run(args: Args) -> Result<()> {
     );
     remove_folder(&new)?;
     remove_folder(&old)?;
-    lay_out(&new)?;
+    lay_out(&new, Machine::Host)?;
     if is_ours {
         fs::rename(&folder, &old)?;
     }

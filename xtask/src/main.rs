@@ -1,9 +1,11 @@
 //! `cargo xtask VERB`. Each verb is a module with its `Args` and a `run`.
 
+mod aarch64;
 mod bench;
 mod bindgen;
 mod clients;
 mod conformance;
+mod cross;
 mod demo;
 mod dist;
 mod dpas;
@@ -14,6 +16,7 @@ mod hip7;
 mod install;
 mod known_failures;
 mod lint;
+mod machine;
 mod miopen;
 mod ocloc;
 mod pack;
@@ -53,6 +56,8 @@ enum Verb {
     Test,
     /// Run the conformance kit on one device
     Conformance(conformance::Args),
+    /// Cross-build for AArch64, and run the conformance kit on its CPU device under QEMU
+    Aarch64(aarch64::emulated::Args),
     /// Install real CUDA programs, and check them against their marks
     Clients(clients::Args),
     /// Run a folder of NVIDIA's samples that you have built, and check them against their mark
@@ -84,6 +89,7 @@ fn main() -> ExitCode {
         Verb::Demo => demo::run(),
         Verb::Test => test::run(),
         Verb::Conformance(args) => conformance::run(args),
+        Verb::Aarch64(args) => aarch64::emulated::run(args),
         Verb::Clients(args) => clients::run(args),
         Verb::Samples(args) => clients::samples::run(args),
         Verb::Lint => lint::run(),

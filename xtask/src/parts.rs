@@ -1,27 +1,22 @@
 //! NVIDIA splits cuDNN into files that programs may also link or open. Each of ours only jumps to the whole library,
 //! which so keeps all the state.
 
+use crate::machine::Machine;
 use anyhow::Result;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 use xtask_tools::{CommandExt, LLVM};
 
-const JUMP: &str = if cfg!(target_arch = "aarch64") {
-    "b"
-} else {
-    "jmp"
-};
-
 /// Links the parts that are missing or older than the library, beside it.
-pub fn link(library: &Path, soname: &str, parts: &[&str]) -> Result<()> {
+pub fn link(library: &Path, soname: &str, parts: &[&str], machine: Machine) -> Result<()> {
     let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
     let is_stale = |part: &&&str| modified(&library.with_file_name(part)) < modified(library);
     let stale = Vec::from_iter(parts.iter().filter(is_stale));
     if stale.is_empty() {
         return Ok(());
     }
-    let mut nm = Command::new("nm");
+    let jump = if machine.is_arm() { "b" } else { "jmp" };
+    let mut nm = machine.tool("nm")?;
     let symbols = nm
         .args(["--dynamic", "--defined-only"])
         .arg(library)
@@ -38,12 +33,13 @@ pub fn link(library: &Path, soname: &str, parts: &[&str]) -> Result<()> {
         let jumps = functions.iter().map(|name| {
             format!(
                 ".symver part_{name}, {name}@@{part}\n.symver whole_{name}, {name}@{soname}\n\
-                 .globl part_{name}\n.type part_{name}, @function\npart_{name}: {JUMP} whole_{name}\n"
+                 .globl part_{name}\n.type part_{name}, @function\npart_{name}: {jump} whole_{name}\n"
             )
         });
         fs::write(&source, String::from_iter(jumps))?;
         fs::write(&script, format!("{part} {{ local: part_*; }};"))?;
-        Command::new("cc")
+        machine
+            .tool("cc")?
             .arg("-c")
             .arg(&source)
             .arg("-o")

@@ -1,6 +1,8 @@
 //! The Debian package. Its libraries are outside the loader's search path, so they never shadow NVIDIA's driver.
 
 use super::{VERSION, archive, lay_out};
+use crate::machine::Machine;
+use crate::{aarch64, dist};
 use anyhow::{Context, Result};
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -14,13 +16,15 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("zsh", "usr/share/zsh/vendor-completions/_zluda"),
 ];
 
-pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
+pub fn make(staging: &Path, output: &Path, machine: Machine) -> Result<PathBuf> {
     let data = staging.join("data");
-    lay_out(&data.join("usr/lib/zluda"))?;
+    lay_out(&data.join("usr/lib/zluda"), machine)?;
     fs::create_dir(data.join("usr/bin"))?;
     symlink("../lib/zluda/bin/zluda", data.join("usr/bin/zluda"))?;
+    // The package's own command may be for another processor.
+    let command = dist::build()?.join("bin/zluda");
     for (shell, file) in COMPLETIONS {
-        let mut zluda = Command::new(data.join("usr/bin/zluda"));
+        let mut zluda = Command::new(&command);
         write(
             &data.join(file),
             &zluda.args(["completions", shell]).read()?,
@@ -31,14 +35,10 @@ pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
         "MIT OR Apache-2.0. The texts, and those of the parts by others, are in /usr/lib/zluda.\n",
     )?;
 
-    let architecture = if cfg!(target_arch = "aarch64") {
-        "arm64"
-    } else {
-        "amd64"
-    };
+    let architecture = if machine.is_arm() { "arm64" } else { "amd64" };
     write(
         &staging.join("control/control"),
-        &control(architecture, &data)?,
+        &control(architecture, &data, machine)?,
     )?;
     write(&staging.join("debian-binary"), "2.0\n")?;
     archive(
@@ -61,8 +61,11 @@ pub fn make(staging: &Path, output: &Path) -> Result<PathBuf> {
     Ok(file)
 }
 
-fn control(architecture: &str, data: &Path) -> Result<String> {
-    let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").read()?;
+fn control(architecture: &str, data: &Path, machine: Machine) -> Result<String> {
+    let glibc = match machine {
+        Machine::Host => Command::new("getconf").arg("GNU_LIBC_VERSION").read()?,
+        Machine::Aarch64 => aarch64::GLIBC.into(),
+    };
     let glibc = glibc.trim().trim_start_matches("glibc ");
     let usage = Command::new("du").arg("-sk").arg(data).read()?;
     let kibibytes = usage.split_whitespace().next().context("du gave no size")?;

@@ -4,9 +4,9 @@ mod deb;
 mod licences;
 pub mod windows;
 
-use crate::dist;
+use crate::machine::Machine;
+use crate::{aarch64, dist};
 use anyhow::{Context, Result};
-use std::env::consts::ARCH;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,6 +18,9 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Args {
     /// The packages to make [default: all]
     formats: Vec<Format>,
+    /// The processor of the Linux packages. With `aarch64`, the default is only those
+    #[arg(long, default_value = "host")]
+    arch: Machine,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -27,7 +30,7 @@ enum Format {
     Windows,
 }
 
-type Make = fn(&Path, &Path) -> Result<PathBuf>;
+type Make = fn(&Path, &Path, Machine) -> Result<PathBuf>;
 
 pub fn run(args: Args) -> Result<()> {
     let _lock = lock(&target_dir().join("package.lock"))?;
@@ -36,22 +39,29 @@ pub fn run(args: Args) -> Result<()> {
     let makers: [(_, Make); 3] = [
         (Format::Tarball, tarball),
         (Format::Deb, deb::make),
-        (Format::Windows, windows::make),
+        (Format::Windows, |staging, output, _| {
+            windows::make(staging, output)
+        }),
     ];
     for (format, make) in makers {
-        if args.formats.is_empty() || args.formats.contains(&format) {
+        let is_usual = format != Format::Windows || args.arch == Machine::Host;
+        if args.formats.is_empty() && is_usual || args.formats.contains(&format) {
             remove_folder(&staging)?;
-            println!("{}", make(&staging, &output)?.display());
+            println!("{}", make(&staging, &output, args.arch)?.display());
         }
     }
     remove_folder(&staging)
 }
 
 /// Fills a new folder with all that users get on Linux.
-pub fn lay_out(folder: &Path) -> Result<()> {
-    copy_folder(&dist::build()?, folder)?;
-    add_documents(folder, "host-tuple", dist::package_options())?;
-    licences::of_bundled(&folder.join(licences::FOLDER))
+pub fn lay_out(folder: &Path, machine: Machine) -> Result<()> {
+    copy_folder(&machine.build()?, folder)?;
+    let (target, add_licences): (_, fn(&Path) -> _) = match machine {
+        Machine::Host => ("host-tuple", licences::of_bundled),
+        Machine::Aarch64 => (aarch64::TARGET, aarch64::llvm::add_licences),
+    };
+    add_documents(folder, target, dist::package_options())?;
+    add_licences(&folder.join(licences::FOLDER))
 }
 
 fn add_documents(
@@ -66,9 +76,9 @@ fn add_documents(
     licences::of_rust(&folder.join(licences::FOLDER), target, packages)
 }
 
-fn tarball(staging: &Path, output: &Path) -> Result<PathBuf> {
-    let name = format!("zluda-{VERSION}-linux-{ARCH}");
-    lay_out(&staging.join(&name))?;
+fn tarball(staging: &Path, output: &Path, machine: Machine) -> Result<PathBuf> {
+    let name = format!("zluda-{VERSION}-linux-{}", machine.name());
+    lay_out(&staging.join(&name), machine)?;
     let file = output.join(format!("{name}.tar.gz"));
     archive(staging, &name, &file)?;
     Ok(file)

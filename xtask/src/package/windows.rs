@@ -1,16 +1,15 @@
 //! The Windows package, cross-built.
 
 use super::{VERSION, add_documents, licences};
-use crate::dist;
+use crate::{cross, dist};
 use anyhow::Result;
 use library_catalogue::windows::dlls;
-use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
-use xtask_tools::{CommandExt, PYTHON, WINDOWS, Wheels, cargo, target_dir};
+use xtask_tools::{CommandExt, PYTHON, WINDOWS, Wheels, target_dir};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
 
@@ -92,10 +91,7 @@ pub fn tool(name: &str) -> Result<Command> {
 
 /// `PATH`, with MinGW's programs at its end.
 pub fn search_path() -> Result<OsString> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    Ok(env::join_paths(
-        env::split_paths(&path).chain([WINDOWS.prefix()?.join("bin")]),
-    )?)
+    cross::search_path(&WINDOWS)
 }
 
 /// Some crates date their licences before 1980, which the zip format can't store.
@@ -109,25 +105,8 @@ fn refresh_dates(path: &Path) -> Result<()> {
 }
 
 fn build() -> Result<PathBuf> {
-    let prefix = WINDOWS.prefix()?;
-    // A folder of its own, since these settings would make cargo rebuild the Linux product.
     let work = target_dir().join("windows");
-    let mut command = cargo();
-    command
-        .env("PATH", search_path()?)
-        .env("CARGO_TARGET_DIR", &work)
-        .env("RUSTC_BOOTSTRAP", "1");
-    command.env(
-        "__CARGO_TESTS_ONLY_SRC_ROOT",
-        prefix.join("lib/rustlib/src/rust/library"),
-    );
-    command.args([
-        "build",
-        "--release",
-        "-Zbuild-std=std,panic_unwind",
-        "--target",
-        TARGET,
-    ]);
+    let mut command = cross::cargo_build(&WINDOWS, TARGET, &work)?;
     command.args(package_options()).run()?;
     Ok(work.join(TARGET).join("release"))
 }

@@ -7,16 +7,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// Replaces `folder` with the files of packages, each named as `PACKAGE/SUITE`.
+/// Replaces `folder` with the files of packages, each named as `PACKAGE/SUITE` or `PACKAGE:arm64/SUITE`.
 pub fn unpack(folder: &Path, packages: &[&str]) -> Result<()> {
-    let mirrors = Command::new("apt-get")
-        .args(["indextargets", "--format", "$(REPO_URI)", "Label: Debian"])
-        .read()?;
-    let mirror = mirrors
-        .lines()
-        .next()
-        .context("apt knows no Debian mirror")?;
-
     if folder.exists() {
         fs::remove_dir_all(folder)?;
     }
@@ -29,13 +21,21 @@ pub fn unpack(folder: &Path, packages: &[&str]) -> Result<()> {
         .iter()
         .filter_map(|package| package.split('/').nth(1))
         .collect();
-    let source = |suite| format!("deb [signed-by={keyring}] {mirror} {suite} main\n");
-    fs::write(
-        state.join("sources.list"),
-        String::from_iter(suites.iter().map(source)),
-    )?;
-    private_apt(state).arg("update").run()?;
-    private_apt(state).arg("download").args(packages).run()?;
+    let source = |suite: &&str| {
+        let mirror = mirror(suite)?;
+        Ok(format!("deb [signed-by={keyring}] {mirror} {suite} main\n"))
+    };
+    let sources: Result<String> = suites.iter().map(source).collect();
+    fs::write(state.join("sources.list"), sources?)?;
+    let has_arm = packages.iter().any(|package| package.contains(":arm64/"));
+    let foreign = has_arm.then_some("-oAPT::Architectures=amd64,arm64");
+    private_apt(state).args(foreign).arg("update").run()?;
+    let mut download = private_apt(state);
+    download
+        .args(foreign)
+        .arg("download")
+        .args(packages)
+        .run()?;
 
     for entry in fs::read_dir(state)? {
         let file = entry?.path();
@@ -48,6 +48,18 @@ pub fn unpack(folder: &Path, packages: &[&str]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn mirror(suite: &str) -> Result<String> {
+    let label = match suite.ends_with("-security") {
+        true => "Label: Debian-Security",
+        false => "Label: Debian",
+    };
+    let mirrors = Command::new("apt-get")
+        .args(["indextargets", "--format", "$(REPO_URI)", label])
+        .read()?;
+    let first = mirrors.lines().next().map(str::to_owned);
+    first.with_context(|| format!("apt knows no Debian mirror for {suite}"))
 }
 
 fn private_apt(folder: &Path) -> Command {

@@ -13,6 +13,8 @@ pub const ALL: &[&Toolset] = &[
     &PYTHON,
     &UV,
     &WINDOWS,
+    &AARCH64,
+    &PATCHELF,
     &POCL,
     &INTEL_OPENCL,
     &LEVEL_ZERO,
@@ -166,6 +168,21 @@ pub const UV: Toolset = Toolset {
 pub const WINDOWS: Toolset = Toolset {
     name: "windows",
     packages: &["gxx_impl_win-64=15.2.0", "rust-src=1.95.0"],
+};
+
+/// The same for Linux on AArch64.
+pub const AARCH64: Toolset = Toolset {
+    name: "aarch64",
+    packages: &[
+        "gxx_impl_linux-aarch64=15.2.0",
+        "sysroot_linux-aarch64=2.34",
+        "rust-src=1.95.0",
+    ],
+};
+
+pub const PATCHELF: Toolset = Toolset {
+    name: "patchelf",
+    packages: &["patchelf=0.19.2"],
 };
 
 /// The two OpenCL runtimes that the CPU device is measured against.
