@@ -132,6 +132,17 @@ pub struct PciAddress {
     pub device: u32,
 }
 
+/// As Linux names a device's first function.
+impl std::fmt::Display for PciAddress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{:04x}:{:02x}:{:02x}.0",
+            self.domain, self.bus, self.device
+        )
+    }
+}
+
 /// What varies between devices. All of them take CUDA's grid sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {

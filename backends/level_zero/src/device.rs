@@ -1,7 +1,9 @@
 use crate::error::unless_exiting;
 use crate::event::GpuEvent;
 use crate::kernel::GpuKernel;
+use crate::kernel_driver::KernelDriver;
 use crate::memory::Allocation;
+use crate::occupancy::Core;
 use crate::platform::Platform;
 use crate::properties;
 use crate::queue::GpuQueue;
@@ -25,6 +27,9 @@ pub struct Gpu {
     pub info: DeviceInfo,
     pub timer: Timer,
     pub max_threads: u32,
+    pub core: Core,
+    pub has_large_registers: bool,
+    pub has_aliases: bool,
     /// `None` without virtual memory.
     pub granularity: Option<u64>,
     /// Intel's driver would promise more than there is, and Level Zero's core does not say what is free.
@@ -37,14 +42,23 @@ impl Gpu {
         device: level_zero::Device,
     ) -> level_zero::Result<Self> {
         let page = platform.context.page_size(device, USUAL_GRANULARITY);
-        let info = properties::describe(device, platform.driver_version)?;
+        let (general, compute) = (device.properties()?, device.compute_properties()?);
+        let kernel_driver = KernelDriver::of("/sys".as_ref(), properties::pci_address(device));
+        let info = properties::describe(device, platform.driver_version, kernel_driver)?;
         Ok(Self {
             budget: Budget::new(&info.uuid, info.total_memory),
             platform,
             device,
             info,
-            timer: Timer::new(&device.properties()?),
-            max_threads: device.compute_properties()?.maxTotalGroupSize.min(1024),
+            timer: Timer::new(&general),
+            max_threads: compute.maxTotalGroupSize,
+            core: Core {
+                hardware_threads: general.numEUsPerSubslice * general.numThreadsPerEU,
+                shared_bytes: compute.maxSharedLocalMemory,
+            },
+            // Xe-LP, whose engines have seven threads, can't join the registers of two.
+            has_large_registers: general.numThreadsPerEU >= 8,
+            has_aliases: kernel_driver.has_aliases,
             granularity: page.ok().map(|page| page.max(USUAL_GRANULARITY) as u64),
         })
     }

@@ -20,7 +20,10 @@ impl<T> OrBackend<T> for level_zero::Result<T> {
                 | Status::OUT_OF_DEVICE_MEMORY
                 | Status::UNSUPPORTED_SIZE,
             ) => Error::OutOfMemory,
-            Some(Status::INVALID_GROUP_SIZE_DIMENSION) => Error::OutOfResources,
+            // The second is for a kernel whose stack and spills pass the hardware's limit.
+            Some(Status::INVALID_GROUP_SIZE_DIMENSION | Status::INVALID_NATIVE_BINARY) => {
+                Error::OutOfResources
+            }
             // Level Zero does not say why. A kernel's stray access is the usual cause.
             Some(Status::DEVICE_LOST) => Error::Fault(Fault::IllegalAddress),
             _ => Error::Failed(format!("Level Zero: {:.4000}", error.to_string())),

@@ -1,5 +1,7 @@
 use crate::device::Gpu;
 use crate::error::OrBackend;
+use crate::occupancy::Core;
+use crate::program::Program;
 use backend_api::{Error, Kernel, KernelResources, Launch, Result};
 use level_zero::Module;
 use parking_lot::Mutex;
@@ -18,6 +20,10 @@ pub struct Code {
     gpu: &'static Gpu,
     pub layout: abi::Launch,
     resources: KernelResources,
+    core: Core,
+    /// Of a sub-group.
+    lanes: u32,
+    required_group: Option<[u32; 3]>,
     /// It holds the arguments until it has been launched. It is dropped before its module.
     pub entry: Mutex<level_zero::Kernel<'static>>,
     _module: Module<'static>,
@@ -38,39 +44,29 @@ impl Code {
         kernel: &CompiledKernel,
         layout: abi::Launch,
     ) -> level_zero::Result<Self> {
-        let (module, log) = Module::from_spirv(
-            &gpu.platform.context,
-            gpu.device,
-            &kernel.code,
-            abi::BUILD_OPTIONS,
-        )?;
-        if !log.is_empty() {
-            log::debug!("Level Zero built `{:.300}`: {log}", kernel.info.symbol);
-        }
-        // SAFETY: the handle has just been given up, and the module is kept beside it.
-        let entry =
-            unsafe { level_zero::Kernel::from_ffi(module.kernel(&kernel.info.symbol)?.into_ffi()) };
+        let program = Program::new(gpu, kernel)?;
+        let entry = &program.entry;
         // Every address is a number to the driver.
         entry.allow_indirect_access()?;
         let tick = (1_000_000_u64 << TICK_SHIFT) / u64::from(gpu.info.clock_khz.max(1000));
         entry.set_value(TICK_PARAMETER, tick as u32)?;
-        let found = entry.properties()?;
-        let most = found.maxNumSubgroups * found.maxSubgroupSize;
         let resources = KernelResources {
             registers: REGISTERS,
             local_bytes: kernel.info.local_bytes,
-            max_threads: if most == 0 {
-                gpu.max_threads
-            } else {
-                most.min(gpu.max_threads)
-            },
+            max_threads: program.max_threads().min(gpu.max_threads),
         };
         Ok(Self {
             gpu,
             layout,
             resources,
-            entry: entry.into(),
-            _module: module,
+            core: match program.has_large_registers {
+                true => gpu.core.with_large_registers(),
+                false => gpu.core,
+            },
+            lanes: program.properties.maxSubgroupSize.max(1),
+            required_group: program.required_group(),
+            entry: program.entry.into(),
+            _module: program.module,
         })
     }
 
@@ -105,7 +101,7 @@ impl Code {
 
     fn cooperative_blocks(&self, threads: u32, shared_bytes: u32) -> level_zero::Result<u32> {
         let entry = self.entry.lock();
-        entry.set_group_size([threads, 1, 1])?;
+        entry.set_group_size(self.required_group.unwrap_or([threads, 1, 1]))?;
         entry.set_local_memory(SHARED_PARAMETER, shared_bytes.max(1) as usize)?;
         entry.max_cooperative_groups()
     }
@@ -117,10 +113,13 @@ impl Kernel for GpuKernel {
     }
 
     fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32 {
-        let in_all = self
-            .0
-            .cooperative_blocks(threads, shared_bytes)
-            .unwrap_or(0);
-        (in_all / self.0.gpu.info.multiprocessors).max(1)
+        let (code, info) = (&self.0, &self.0.gpu.info);
+        let blocks = match info.abilities.cooperative_launch {
+            true => {
+                code.cooperative_blocks(threads, shared_bytes).unwrap_or(0) / info.multiprocessors
+            }
+            false => code.core.blocks(threads.div_ceil(code.lanes), shared_bytes),
+        };
+        blocks.max(1)
     }
 }

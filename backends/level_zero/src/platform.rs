@@ -1,5 +1,6 @@
 //! What all devices of one driver share. It lasts as long as the process.
 
+use crate::physical::Claim;
 use crate::registration::Imports;
 use crate::signal::Signals;
 use crate::transfer::fits_one_command;
@@ -18,6 +19,8 @@ pub struct Platform {
     pub imports: Option<Imports>,
     /// By the aligned address that was handed out.
     pub reservations: Mutex<HashMap<u64, Reservation<'static>>>,
+    /// By their address.
+    pub mappings: Mutex<HashMap<u64, Claim>>,
 }
 
 impl Platform {
@@ -34,6 +37,7 @@ impl Platform {
             seams: Seams::new(fits_one_command),
             imports: can_import.then(Imports::default),
             reservations: Mutex::default(),
+            mappings: Mutex::default(),
         })
     }
 }

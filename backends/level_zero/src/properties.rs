@@ -1,5 +1,6 @@
 //! What a device is and can do.
 
+use crate::kernel_driver::KernelDriver;
 use backend_api::{Abilities, DeviceInfo, Limits, PciAddress};
 use level_zero::sys::{
     ze_command_queue_group_property_flag_t as Group, ze_device_fp_flag_t as Float,
@@ -49,30 +50,53 @@ pub fn lack(device: Device) -> Result<Option<&'static str>> {
         .map(|(_, need)| need))
 }
 
-pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
+pub fn pci_address(device: Device) -> PciAddress {
+    let pci = device.pci_properties().unwrap_or_default().address;
+    PciAddress {
+        domain: pci.domain,
+        bus: pci.bus,
+        device: pci.device,
+    }
+}
+
+/// Whether the host and the device can use a kind of memory at once, with atomics too.
+fn is_coherent(abilities: u32) -> bool {
+    let needed = Access::ZE_MEMORY_ACCESS_CAP_FLAG_RW.0
+        | Access::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0
+        | Access::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0;
+    abilities & needed == needed
+}
+
+pub fn describe(
+    device: Device,
+    driver_version: u32,
+    kernel_driver: KernelDriver,
+) -> Result<DeviceInfo> {
     let (general, compute) = (device.properties()?, device.compute_properties()?);
     let (memories, access) = (device.memories()?, device.memory_access()?);
     let fastest = memories.first().copied().unwrap_or_default();
-    let pci = device.pci_properties().unwrap_or_default().address;
     let cache = device.caches()?.iter().map(|cache| cache.cacheSize).max();
     let doubles = device.module_properties()?.flags & Module::ZE_DEVICE_MODULE_FLAG_FP64.0 != 0;
     // Arc A's compiler has no DPAS for sub-groups of 32. Its units are 8 lanes wide, and later ones 16.
+    let is_wide = general.physicalEUSimdWidth >= 16;
     let dpas = general.physicalEUSimdWidth == 16
         && general.deviceId != MAX_WITHOUT_DPAS
         && (driver_version > 0x0103_ffff || driver_version & 0xffff >= LEAST_DPAS_BUILD);
-    let managed = |ability: Access| access.sharedSingleDeviceAllocCapabilities & ability.0 != 0;
+    let managed = access.sharedSingleDeviceAllocCapabilities;
+    let multiprocessors = match device.engine_count()? / general.numEUsPerSubslice.max(1) {
+        0 => (general.numSlices * general.numSubslicesPerSlice).max(1),
+        working => working,
+    };
+    // Before Xe-HPC, Intel's driver promises one block at a time. CUDA needs one for each multiprocessor.
+    let fills_device = is_wide || multiprocessors == 1;
     let cooperative = Group::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
     Ok(DeviceInfo {
         name: device.name()?,
         uuid: general.uuid.id,
-        pci: PciAddress {
-            domain: pci.domain,
-            bus: pci.bus,
-            device: pci.device,
-        },
+        pci: pci_address(device),
         target: Target::LevelZero(LevelZeroTarget { doubles, dpas }),
         total_memory: memories.iter().map(|memory| memory.totalSize).sum(),
-        multiprocessors: (general.numSlices * general.numSubslicesPerSlice).max(1),
+        multiprocessors,
         clock_khz: general.coreClockRate * 1000,
         memory_clock_khz: fastest.maxClockRate * 1000,
         memory_bus_bits: fastest.maxBusWidth,
@@ -91,13 +115,12 @@ pub fn describe(device: Device, driver_version: u32) -> Result<DeviceInfo> {
             specialise_on_shared: false,
             drafts: false,
             integrated: general.flags & Property::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED.0 != 0,
-            managed_memory: managed(Access::ZE_MEMORY_ACCESS_CAP_FLAG_RW),
-            concurrent_managed_access: managed(Access::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT),
-            pageable_memory_access: access.sharedSystemAllocCapabilities
-                & Access::ZE_MEMORY_ACCESS_CAP_FLAG_RW.0
-                != 0,
+            managed_memory: managed & Access::ZE_MEMORY_ACCESS_CAP_FLAG_RW.0 != 0,
+            concurrent_managed_access: is_coherent(managed),
+            pageable_memory_access: is_coherent(access.sharedSystemAllocCapabilities),
             registered_memory_keeps_address: true,
-            cooperative_launch: device.compute_group()?.1.flags & cooperative.0 != 0,
+            cooperative_launch: fills_device
+                && device.compute_group()?.1.flags & cooperative.0 != 0,
             ipc_memory: false,
             has_time_limit: true,
             stops_at_fault: false,

@@ -1,20 +1,10 @@
 use crate::device::Gpu;
 use crate::error::OrBackend;
-use backend_api::{Access, Error, Physical, Result, Share, VirtualMemory, downcast};
+use crate::physical::Pages;
+use backend_api::{Access, Error, Physical, Result, VirtualMemory, downcast};
+use level_zero::Reservation;
 use level_zero::sys::ze_memory_access_attribute_t as Attribute;
-use level_zero::{PhysicalMemory, Reservation};
 use std::ops::Range;
-
-struct Pages {
-    memory: PhysicalMemory<'static>,
-    share: Share,
-}
-
-impl Physical for Pages {
-    fn bytes(&self) -> u64 {
-        self.share.bytes()
-    }
-}
 
 fn range(address: u64, bytes: u64) -> Range<usize> {
     address as usize..(address + bytes) as usize
@@ -57,21 +47,16 @@ impl VirtualMemory for &'static Gpu {
     }
 
     fn create(&self, bytes: u64, _shareable: bool) -> Result<Box<dyn Physical>> {
-        let share = self.budget.take(bytes)?;
-        let memory = PhysicalMemory::new(&self.platform.context, self.device, bytes as usize)
-            .or_backend()?;
-        Ok(Box::new(Pages { memory, share }))
+        Ok(Box::new(Pages::new(self, bytes)?))
     }
 
     fn map(&self, address: u64, bytes: u64, memory: &dyn Physical) -> Result<()> {
-        let (at, memory) = (range(address, bytes), &downcast::<Pages>(memory)?.memory);
-        // SAFETY: the driver maps only into unused parts of a reservation, and keeps the memory.
-        unsafe {
-            self.platform
-                .context
-                .map(at, memory, attribute(Access::None))
-        }
-        .or_backend()?;
+        let (context, at) = (&self.platform.context, range(address, bytes));
+        let claim = downcast::<Pages>(memory)?.claim(|memory| {
+            // SAFETY: the driver maps only into unused parts of a reservation, and keeps the memory.
+            unsafe { context.map(at, memory, attribute(Access::None)) }.or_backend()
+        })?;
+        self.platform.mappings.lock().insert(address, claim);
         self.platform.seams.add(address);
         Ok(())
     }
@@ -79,7 +64,9 @@ impl VirtualMemory for &'static Gpu {
     fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
         self.platform.seams.remove(address);
         // SAFETY: the driver unmaps only what it mapped, when no work uses it.
-        unsafe { self.platform.context.unmap(range(address, bytes)) }.or_backend()
+        unsafe { self.platform.context.unmap(range(address, bytes)) }.or_backend()?;
+        self.platform.mappings.lock().remove(&address);
+        Ok(())
     }
 
     fn set_access(&self, address: u64, bytes: u64, access: Access) -> Result<()> {

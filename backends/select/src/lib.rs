@@ -1,7 +1,10 @@
 //! The list of back ends, and the choice among them. Nothing else names a vendor.
 #![forbid(unsafe_code)]
 
+mod ranking;
+
 use backend_api::{Device, Open};
+use ranking::Standing;
 use std::sync::Arc;
 
 pub struct Backend {
@@ -14,7 +17,7 @@ pub struct Backend {
     pub passed_over: fn() -> Option<String>,
 }
 
-/// In order of preference.
+/// In order of preference, for GPUs that are about as good.
 pub const BACKENDS: &[Backend] = &[
     Backend {
         name: "hip",
@@ -94,7 +97,7 @@ pub enum Error {
     NoDevice(String),
 }
 
-/// Opens the back end that `ZLUDA_BACKEND` names, else the first that has a device.
+/// Opens the back end that `ZLUDA_BACKEND` names, else the one with the best GPU.
 pub fn select() -> Result<Selection, Error> {
     select_from(BACKENDS, &wanted())
 }
@@ -103,9 +106,11 @@ fn select_from(backends: &[Backend], wanted: &str) -> Result<Selection, Error> {
     let (mut reasons, mut passed_over) = (Vec::new(), None);
     let allowed =
         |backend: &&Backend| wanted.is_empty() || backend.name.eq_ignore_ascii_case(wanted);
-    for backend in backends.iter().filter(allowed) {
+    let mut candidates = backends.iter().filter(allowed);
+    while let Some(backend) = candidates.next() {
         match (backend.open)() {
             Ok(devices) => {
+                let (backend, devices) = best_of((backend, devices), candidates);
                 let name = backend.name;
                 let notice = match passed_over {
                     Some(why) => Some(format!(
@@ -137,6 +142,29 @@ fn select_from(backends: &[Backend], wanted: &str) -> Result<Selection, Error> {
         });
     }
     Err(Error::NoDevice(reasons.join("; ")))
+}
+
+type Opened<'a> = (&'a Backend, Vec<Arc<dyn Device>>);
+
+/// Lets the later back ends try to beat the first that has a device.
+fn best_of<'a>(mut best: Opened<'a>, later: impl Iterator<Item = &'a Backend>) -> Opened<'a> {
+    let standings = |devices: &[Arc<dyn Device>]| {
+        Vec::from_iter(devices.iter().map(|it| Standing::of(it.info())))
+    };
+    for backend in later.filter(|it| !it.last_resort) {
+        let found = standings(&best.1);
+        if !ranking::may_be_beaten(&found) {
+            break;
+        }
+        let devices = (backend.open)().unwrap_or_default();
+        if standings(&devices)
+            .first()
+            .is_some_and(|it| it.beats(&found))
+        {
+            best = (backend, devices);
+        }
+    }
+    best
 }
 
 #[cfg(test)]

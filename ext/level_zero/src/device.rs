@@ -1,4 +1,4 @@
-use crate::handle::{call, list, tagged, text};
+use crate::handle::{Extension, call, list, tagged, text};
 use crate::sys::*;
 use crate::{Error, Result};
 
@@ -50,6 +50,19 @@ impl Device {
             ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES;
         queue_groups: zeDeviceGetCommandQueueGroupProperties, ze_command_queue_group_properties_t,
             ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES;
+    }
+
+    /// How many vector engines work, or 0 if the driver doesn't tell. The counts of slices and sub-slices
+    /// include some that are switched off.
+    pub fn engine_count(self) -> Result<u32> {
+        let mut count = Extension::new(ze_structure_type_t::ZE_STRUCTURE_TYPE_EU_COUNT_EXT, 0_u32);
+        let mut properties = tagged!(
+            ze_device_properties_t,
+            ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2,
+            pNext: (&raw mut count).cast(),
+        );
+        // SAFETY: the device is live, and both structures have their tags.
+        unsafe { call!(zeDeviceGetProperties(self.0, &mut properties)) }.map(|()| count.fields)
     }
 
     /// Fails if the device has been lost.

@@ -1,6 +1,7 @@
 //! What all the wrappers have in common.
 
 use crate::Result;
+use crate::sys::ze_structure_type_t;
 
 /// Calls a function of Level Zero, which is unsafe, and names it in the error.
 macro_rules! call {
@@ -59,6 +60,21 @@ macro_rules! owns {
 }
 
 pub(crate) use {call, owns, tagged};
+
+/// A structure for a chain of extensions that the bindings lack, since no function names it.
+#[repr(C)]
+pub(crate) struct Extension<T> {
+    tag: ze_structure_type_t,
+    next: *const std::ffi::c_void,
+    pub fields: T,
+}
+
+impl<T> Extension<T> {
+    pub fn new(tag: ze_structure_type_t, fields: T) -> Self {
+        let next = std::ptr::null();
+        Self { tag, next, fields }
+    }
+}
 
 /// What a call writes to its last argument.
 pub(crate) fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {

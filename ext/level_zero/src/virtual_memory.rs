@@ -1,10 +1,15 @@
 //! Addresses and memory as separate things. Sizes and addresses are multiples of the page size.
 
-use crate::handle::{call, output, tagged};
-use crate::sys::{ze_memory_access_attribute_t as Access, ze_physical_mem_handle_t};
-use crate::{Context, Device, Result};
+use crate::handle::{Extension, call, output, tagged};
+use crate::sys::{
+    ze_external_memory_type_flag_t as FileKind, ze_memory_access_attribute_t as Access,
+    ze_physical_mem_handle_t, ze_structure_type_t as Tag,
+};
+use crate::{Context, Device, Error, Result};
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
+use std::ptr;
 
 /// Addresses with no memory behind them, until [`Context::map`].
 #[derive(Debug)]
@@ -49,11 +54,62 @@ pub struct PhysicalMemory<'c> {
     raw: ze_physical_mem_handle_t,
 }
 
+/// Names memory by a file descriptor.
+fn file_extension(tag: Tag, file: i32) -> Extension<[i32; 2]> {
+    let kind = FileKind::ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_FD;
+    Extension::new(tag, [kind.0 as i32, file])
+}
+
 impl<'c> PhysicalMemory<'c> {
     pub fn new(context: &'c Context, device: Device, bytes: usize) -> Result<Self> {
-        let mut description =
-            tagged!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: bytes);
-        // SAFETY: the context and the device are live.
+        Self::create(context, device, bytes, None)
+    }
+
+    /// Another handle to the same memory. Intel's driver maps each handle only once.
+    ///
+    /// It frees nothing, since that driver gives up the memory with the first handle that is destroyed.
+    ///
+    /// # Safety
+    /// `device` and `bytes` are this memory's. The result is not used once this is dropped.
+    pub unsafe fn alias(&self, device: Device, bytes: usize) -> Result<ManuallyDrop<Self>> {
+        let mut exported = file_extension(Tag::ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_FD, -1);
+        let mut properties = tagged!(
+            ze_physical_mem_properties_t,
+            ZE_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES,
+            pNext: (&raw mut exported).cast(),
+        );
+        let context = self.context.as_ffi();
+        // SAFETY: the handles are live, and both structures have their tags. The file stays the driver's.
+        unsafe {
+            call!(zePhysicalMemGetProperties(
+                context,
+                self.raw,
+                &mut properties
+            ))
+        }?;
+        match exported.fields {
+            [_, ..0] => Err(Error::Invalid("the driver cannot export physical memory")),
+            [_, file] => {
+                Self::create(self.context, device, bytes, Some(file)).map(ManuallyDrop::new)
+            }
+        }
+    }
+
+    fn create(
+        context: &'c Context,
+        device: Device,
+        bytes: usize,
+        file: Option<i32>,
+    ) -> Result<Self> {
+        let imported =
+            file.map(|it| file_extension(Tag::ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD, it));
+        let mut description = tagged!(
+            ze_physical_mem_desc_t,
+            ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC,
+            pNext: imported.as_ref().map_or(ptr::null(), ptr::from_ref).cast(),
+            size: bytes,
+        );
+        // SAFETY: the context and the device are live, and the descriptions outlive the call.
         let raw = output(|raw| unsafe {
             call!(zePhysicalMemCreate(
                 context.as_ffi(),

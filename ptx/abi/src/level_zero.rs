@@ -1,6 +1,6 @@
 //! How a kernel for Level Zero is compiled and launched.
 //!
-//! The code is OpenCL-style SPIR-V with sub-groups of 32. Its parameters are, in this order:
+//! The code is OpenCL-style SPIR-V. Its parameters are, in this order:
 //!
 //! 1. a pointer to the block's shared memory, of at least one byte,
 //! 2. the block's shape, as [`pack_shape`] gives it,

@@ -74,6 +74,32 @@ fn a_kernel_that_sees_warps_runs_as_one_row() {
 }
 
 #[test]
+fn only_a_kernel_that_sees_warps_pins_its_sub_groups() {
+    let pins = |body| emit("", body, true).unwrap().0.contains("reqd_sub_group");
+    assert!(!pins("st.b32 [at+4], t; bar.sync 0;"));
+    assert!(pins("bar.warp.sync -1;"));
+    assert!(pins("ld.volatile.u32 r, [at];"));
+}
+
+#[test]
+fn a_function_that_takes_a_pointer_is_inlined() {
+    let body = "atom.shared.add.u32 r, [cell], r;".repeat(9);
+    let (text, _) = emit(".shared .u32 cell;", &body, true).unwrap();
+    assert!(text.contains("alwaysinline") && !text.contains("noinline"));
+}
+
+#[test]
+fn each_further_use_of_a_software_double_is_a_call() {
+    let uses = "cvt.rn.f64.s32 d, r; add.f64 d, d, d; cvt.rni.f64.f64 d, d; setp.lt.f64 p, d, 2.0;
+        cvt.rn.f32.f64 r, d; @p add.u32 r, r, 1;";
+    let lines = |count| {
+        let (text, _) = emit("", &uses.repeat(count), false).unwrap();
+        text.lines().count()
+    };
+    assert!(lines(11) - lines(1) < 10 * 20);
+}
+
+#[test]
 fn a_device_without_doubles_is_never_given_the_type() {
     let body =
         "ld.f64 d, [at]; fma.rn.f64 d, d, d, d; atom.add.f64 d, [at], d; cvt.rzi.s32.f64 r, d;";

@@ -40,6 +40,12 @@ impl Emitter<'_> {
         self.builtin(&format!("__spirv_ocl_{name}"), args[0].ty, args)
     }
 
+    /// LLVM 22 makes an ill-typed mask of a plain truncation that is extended part of the way back.
+    pub fn truncate(&mut self, wide: &Val, ty: Ty) -> Val {
+        let narrow = self.w.cast("trunc", wide, ty);
+        self.w.value(ty, format_args!("freeze {narrow}"))
+    }
+
     /// The operations that differ from LLVM's usual spelling.
     pub fn special_arithmetic(&mut self, value: Value, args: &[Val]) -> Option<Val> {
         let inst = &self.function[value];
@@ -62,7 +68,6 @@ impl Emitter<'_> {
             {
                 ptx_llvm::arithmetic(&mut self.w, Op::Shr(Sign::Unsigned), ty, args)?
             }
-            Op::Float(..) if ty == Ty::I64 => self.in_integers(inst.op, args),
             Op::MulHigh(Sign::Signed) => self.opencl("s_mul_hi", args),
             Op::MulHigh(Sign::Unsigned) => self.opencl("u_mul_hi", args),
             Op::FunnelLeft => self.opencl("rotate", &args[1..]),
@@ -92,10 +97,8 @@ impl Emitter<'_> {
                     .extract(&args[0], &Val::i32((inst.op == Op::High).into()));
                 self.w.cast("trunc", &half, ty)
             }
-            // LLVM 22 makes an ill-typed mask of a truncation that is extended part of the way back.
             Op::Truncate if self.function[inst.args[0]].ty.bits() > 2 * inst.ty.bits() => {
-                let narrow = self.w.cast("trunc", &args[0], ty);
-                self.w.value(ty, format_args!("freeze {narrow}"))
+                self.truncate(&args[0], ty)
             }
             _ => return None,
         })

@@ -2,7 +2,7 @@
 
 use crate::addresses::{PRIVATE, WORKGROUP};
 use crate::arguments;
-use crate::ordered;
+use crate::{ordered, threads};
 use ptx_abi::Parameter;
 use ptx_abi::level_zero::{Arguments, Launch, LevelZeroTarget};
 use ptx_ir::analysis::Ranges;
@@ -27,8 +27,16 @@ pub struct Emitter<'a> {
     /// Threads' indices as the device gives them, in 64 bits.
     pub wide_ids: HashMap<Value, Val>,
     pub has_many_ordered: bool,
+    pub has_doubles: bool,
     pub helpers: &'a mut Helpers,
     slots: Table<Slot, u32>,
+}
+
+/// What the device's compiler is told to do with a helper function.
+#[derive(Clone, Copy)]
+pub enum Inlining {
+    Always,
+    Never,
 }
 
 /// SPIR-V has no integers of 128 bits.
@@ -88,6 +96,7 @@ pub fn emit(
         frame,
         wide_ids: HashMap::new(),
         has_many_ordered: ordered::has_many(function),
+        has_doubles: target.doubles,
         helpers,
         slots,
     };
@@ -107,8 +116,12 @@ pub fn emit(
             list(launch.group_size(block).map(Val::i32))
         )
     });
+    let lanes = match threads::needs_whole_warps(kernel) {
+        true => " !intel_reqd_sub_group_size !{i32 32}",
+        false => "",
+    };
     let signature = format!(
-        "spir_kernel void @{}({} align 16 {}, {}) convergent nounwind !intel_reqd_sub_group_size !{{i32 32}}{}",
+        "spir_kernel void @{}({} align 16 {}, {}) convergent nounwind{lanes}{}",
         quoted(&kernel.info.symbol),
         emitter.parameters[0].ty,
         emitter.parameters[0].name,
@@ -119,10 +132,11 @@ pub fn emit(
 }
 
 impl Emitter<'_> {
-    /// Calls a function that stays out of line. The first call has `body` emit it.
+    /// Calls a function of the module. The first call has `body` emit it.
     pub fn call_helper(
         &mut self,
         name: String,
+        inlining: Inlining,
         ty: Ty,
         args: &[Val],
         body: impl FnOnce(&mut Self, &[Val]) -> Val,
@@ -135,7 +149,14 @@ impl Emitter<'_> {
                 _ if ty == Ty::VOID => self.w.statement("ret void"),
                 result => self.w.statement(format_args!("ret {result}")),
             }
-            let signature = format!("internal {callee}({}) noinline nounwind", list(&parameters));
+            let control = match inlining {
+                Inlining::Always => "alwaysinline",
+                Inlining::Never => "noinline",
+            };
+            let signature = format!(
+                "internal {callee}({}) {control} nounwind",
+                list(&parameters)
+            );
             self.helpers
                 .insert(name, (signature, std::mem::replace(&mut self.w, caller)));
         }
@@ -151,6 +172,7 @@ impl Emitter<'_> {
             return Val::i32(self.slots[slot]);
         }
         (self.argument(value))
+            .or_else(|| self.in_integers(inst, &args))
             .or_else(|| self.special_arithmetic(value, &args))
             .or_else(|| arithmetic(&mut self.w, op, ty, &args))
             .or_else(|| self.memory(inst, &args))

@@ -21,10 +21,10 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
     let is_scheduled = main.contains(|op| op == Op::WaveAll);
     rewrite(main, |_| true, expand);
     if !target.doubles {
-        // The emitter makes functions of the arithmetic.
+        // The emitter makes functions of the rest.
         rewrite(
             main,
-            |op| !matches!(op, Op::Float(..)),
+            |op| !crate::doubles::is_called(op),
             |old, args| without_doubles(old.op(), old.ty(), args),
         );
     }

@@ -1,7 +1,8 @@
 //! Emits LLVM IR that LLVM's SPIR-V back end turns into a module for Level Zero.
 //!
 //! A kernel is one function, with the parameters of [`ptx_abi::level_zero`]. Shared addresses are
-//! offsets from its first parameter, and local ones from its only array. A warp is a sub-group.
+//! offsets from its first parameter, and local ones from its only array. A warp is a sub-group,
+//! in each kernel that can tell.
 #![forbid(unsafe_code)]
 
 mod addresses;

@@ -1,9 +1,10 @@
 //! Atomic operations and fences, inline or through a helper function for each kind.
 //!
-//! A compiler with no vector form of one scalarises it for all 32 lanes. Intel's CPU compiler then takes
-//! minutes on a spin loop that nvcc has unrolled.
+//! A compiler with no vector form of one scalarises it for all 32 lanes, and then takes minutes on a spin loop
+//! that nvcc has unrolled. So the stand-in driver keeps the helpers out of line. On a GPU they must be inlined:
+//! IGC 2.40 makes copies of a function that is given a pointer to shared memory, loses them, and crashes.
 
-use crate::function::Emitter;
+use crate::function::{Emitter, Inlining};
 use ptx_ir::{Function, Op, Order};
 use ptx_llvm::{Ty, Val};
 
@@ -43,6 +44,6 @@ impl Emitter<'_> {
         let helper = parts.fold(format!("zluda.{name}.{}", ty.suffix()), |all, part| {
             all + "." + &part
         });
-        self.call_helper(helper, ty, operands, call)
+        self.call_helper(helper, Inlining::Always, ty, operands, call)
     }
 }

@@ -9,17 +9,30 @@ use ptx_llvm::{Ty, Val};
 /// SPIR-V's number for the scope.
 const SUBGROUP: u32 = 3;
 
-/// Whether to launch the block as one row. A device may form sub-groups as it likes in a work-group
-/// of several rows, and may leave one half empty at the end of each.
-pub fn is_flat(kernel: &Kernel) -> bool {
-    let sees_warps = kernel.main().contains(|op| {
+/// With the narrowest sub-groups and the most registers, a work-group has room for no more threads.
+const FITS_ANY_WIDTH: u32 = 256;
+
+fn sees_warps(kernel: &Kernel) -> bool {
+    kernel.main().contains(|op| {
         op.is_convergent() && op != Op::Barrier
             || op == Op::LaneId
             || matches!(op, Op::Load(access) | Op::Store(access) if access.order != Order::Plain)
-    });
+    })
+}
+
+/// Whether sub-groups must have 32 lanes. Otherwise the device's compiler chooses, as it does for OpenCL C.
+/// Narrower ones leave each lane more registers, and short rows fill them.
+pub fn needs_whole_warps(kernel: &Kernel) -> bool {
+    let is_small = |block: [u32; 3]| block.iter().product::<u32>() <= FITS_ANY_WIDTH;
+    sees_warps(kernel) || !kernel.block.is_some_and(is_small)
+}
+
+/// Whether to launch the block as one row. A device may form sub-groups as it likes in a work-group
+/// of several rows, and may leave one half empty at the end of each.
+pub fn is_flat(kernel: &Kernel) -> bool {
     // Rows are worth keeping where they index tiles of shared memory.
     let has_short_rows = kernel.block.is_some_and(|[width, ..]| width % 32 != 0);
-    sees_warps || has_short_rows && kernel.info.static_shared_bytes == 0
+    sees_warps(kernel) || has_short_rows && kernel.info.static_shared_bytes == 0
 }
 
 impl Emitter<'_> {

@@ -24,6 +24,12 @@ pub fn has_doubles() -> bool {
     std::env::var_os("ZLUDA_SIM_FP64").is_none_or(|value| value != "0")
 }
 
+/// With `ZLUDA_SIM_INTEGRATED=1`, it says that it is part of a processor.
+fn flags() -> u32 {
+    let is_integrated = std::env::var_os("ZLUDA_SIM_INTEGRATED").is_some_and(|value| value == "1");
+    u32::from(is_integrated) * ze_device_property_flag_t::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED.0
+}
+
 pub fn timestamp() -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     (START.elapsed().as_secs_f64() * TIMER_HERTZ as f64) as u64 % (1 << TIMER_BITS)
@@ -96,6 +102,7 @@ pub extern "system" fn properties(_: Handle, out: &mut ze_device_properties_t) -
         pNext: out.pNext,
         type_: ze_device_type_t::ZE_DEVICE_TYPE_GPU,
         vendorId: 0x8086,
+        flags: flags(),
         coreClockRate: cycle_megahertz(),
         maxMemAllocSize: ALLOCATION_BYTES as u64,
         maxHardwareContexts: 1 << 16,

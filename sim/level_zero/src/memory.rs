@@ -72,7 +72,7 @@ pub fn remove(start: usize) -> (usize, Option<Layout>) {
 }
 
 /// The structure with this tag in a chain of extensions.
-fn extension<T>(mut next: *const c_void, tag: ze_structure_type_t) -> Option<&'static T> {
+pub fn extension<T>(mut next: *const c_void, tag: ze_structure_type_t) -> Option<&'static T> {
     // SAFETY: the C caller passed a chain of tagged structures, which last for the call.
     unsafe {
         while let Some(base) = next.cast::<ze_base_desc_t>().as_ref() {

@@ -40,7 +40,7 @@ fn build(code: &[u8], options: &str) -> Result<(Module, String), String> {
         }
     }
     let (program, log) = Program::build(
-        code,
+        &spirv::without_inlining(code),
         needs.cycle_counter.then_some(CYCLE_COUNTER),
         translated,
     )?;

@@ -7,10 +7,13 @@ use std::sync::LazyLock;
 const HEADER_WORDS: usize = 5;
 const OP_CAPABILITY: u32 = 17;
 const OP_CONSTANT: u32 = 43;
+const OP_FUNCTION: u32 = 54;
 const OP_CONTROL_BARRIER: u32 = 224;
 const OP_CONVERT_U_TO_PTR: u32 = 120;
 const OP_GROUP_NON_UNIFORM_SHUFFLE: u32 = 345;
 const OP_GROUP_NON_UNIFORM_BALLOT: u32 = 339;
+const INLINE: u32 = 1;
+const DO_NOT_INLINE: u32 = 2;
 const SCOPE_SUBGROUP: u32 = 3;
 const CAPABILITY_FLOAT64: u32 = 10;
 
@@ -23,19 +26,36 @@ pub struct Needs {
     pub cycle_counter: bool,
 }
 
+fn words(module: &[u8]) -> Vec<u32> {
+    let words = module.as_chunks().0.iter();
+    words.map(|&word| u32::from_le_bytes(word)).collect()
+}
+
+/// Where each instruction of a valid module starts.
+fn instructions(words: &[u32]) -> impl Iterator<Item = usize> {
+    let next = |&at: &usize| Some(at + (words.get(at)? >> 16) as usize);
+    std::iter::successors(Some(HEADER_WORDS), next).filter(|&at| at < words.len())
+}
+
+/// Keeps the functions that ask to be inlined out of line. They hold atomic operations, which the runtime
+/// would repeat for each lane at each call.
+pub fn without_inlining(module: &[u8]) -> Vec<u8> {
+    let (words, mut changed) = (words(module), module.to_vec());
+    for at in instructions(&words) {
+        if words[at] & 0xffff == OP_FUNCTION && words[at + 3] & INLINE != 0 {
+            changed[4 * (at + 3)] ^= (INLINE | DO_NOT_INLINE) as u8;
+        }
+    }
+    changed
+}
+
 impl Needs {
     /// The module is valid.
     pub fn of(module: &[u8]) -> Self {
-        let words: Vec<u32> = module
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&word| u32::from_le_bytes(word))
-            .collect();
-        let (mut needs, mut at) = (Self::default(), HEADER_WORDS);
+        let (words, mut needs) = (words(module), Self::default());
         let mut subgroup_scopes = Vec::new();
-        while let Some(first) = words.get(at) {
-            match first & 0xffff {
+        for at in instructions(&words) {
+            match words[at] & 0xffff {
                 OP_CAPABILITY => needs.doubles |= words[at + 1] == CAPABILITY_FLOAT64,
                 OP_CONSTANT if words[at + 3] == SCOPE_SUBGROUP => {
                     subgroup_scopes.push(words[at + 2])
@@ -47,7 +67,6 @@ impl Needs {
                 }
                 _ => {}
             }
-            at += (first >> 16) as usize;
         }
         let name = b"intel_get_cycle_counter";
         needs.cycle_counter = module.windows(name.len()).any(|text| text == name);
@@ -76,8 +95,7 @@ pub fn validate(module: &[u8]) -> Result<(), String> {
         }
     });
     let (context, validate) = TOOLS.ok_or("ZLUDA_SIM_SPIRV_TOOLS does not name SPIRV-Tools")?;
-    let words = module.as_chunks().0.iter();
-    let words = Vec::from_iter(words.map(|&word| u32::from_le_bytes(word)));
+    let words = words(module);
     let mut diagnostic = std::ptr::null();
     // SAFETY: it reads the words, and a diagnostic that it gives has a C string. A failure leaks that.
     unsafe {

@@ -106,6 +106,7 @@ tables! {
     zeGetPhysicalMemProcAddrTable(ze_physical_mem_dditable_t) {
         pfnCreate: virtual_memory::create,
         pfnDestroy: virtual_memory::destroy,
+        pfnGetProperties: virtual_memory::properties,
     }
     zeGetVirtualMemProcAddrTable(ze_virtual_mem_dditable_t) {
         pfnQueryPageSize: virtual_memory::page_size,

@@ -2,16 +2,33 @@
 
 use crate::handle::{self, Handle};
 use crate::{Error, Result, Status, memory, require};
-use level_zero_sys::{ze_memory_access_attribute_t as Access, ze_physical_mem_desc_t};
+use level_zero_sys::{
+    ze_memory_access_attribute_t as Access, ze_physical_mem_desc_t, ze_physical_mem_properties_t,
+    ze_structure_type_t as Tag,
+};
 use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_NONE, PROT_READ,
     PROT_WRITE, c_int,
 };
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 
 const PAGE: usize = 64 << 10;
 const NOTHING: c_int = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+/// The file of each mapping, by its start.
+static MAPPED: Mutex<BTreeMap<usize, c_int>> = Mutex::new(BTreeMap::new());
+
+/// For both export and import.
+#[repr(C)]
+struct FileExtension {
+    tag: Tag,
+    next: usize,
+    kinds: u32,
+    file: c_int,
+}
 
 fn check_pages(numbers: usize) {
     require(
@@ -57,6 +74,13 @@ pub extern "system" fn create(
     out: &mut Handle,
 ) -> Status {
     check_pages(description.size);
+    let tag = Tag::ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD;
+    if let Some(imported) = memory::extension::<FileExtension>(description.pNext, tag) {
+        // SAFETY: the C caller passed an open file.
+        let file = unsafe { BorrowedFd::borrow_raw(imported.file) }.try_clone_to_owned();
+        *out = Handle::new(File::from(file.or(Err(Error::INVALID_ARGUMENT))?));
+        return Ok(());
+    }
     // SAFETY: the name is a string, and a new descriptor is ours.
     let file = unsafe {
         match libc::memfd_create(c"physical".as_ptr(), libc::MFD_CLOEXEC) {
@@ -67,6 +91,23 @@ pub extern "system" fn create(
     file.set_len(description.size as u64)
         .or(Err(Error::OUT_OF_DEVICE_MEMORY))?;
     *out = Handle::new(file);
+    Ok(())
+}
+
+pub extern "system" fn properties(
+    _: Handle,
+    memory: Handle,
+    out: &mut ze_physical_mem_properties_t,
+) -> Status {
+    let file = memory.get::<File>();
+    out.size = file.metadata().or(Err(Error::UNKNOWN))?.len();
+    // SAFETY: the C caller passed a chain of tagged structures, and only one with this tag is written.
+    unsafe {
+        let next = out.pNext.cast::<FileExtension>();
+        if !next.is_null() && (*next).tag == Tag::ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_FD {
+            (*next).file = file.as_raw_fd();
+        }
+    }
     Ok(())
 }
 
@@ -102,8 +143,13 @@ pub extern "system" fn map(
     access: Access,
 ) -> Status {
     check_pages(start | bytes | offset);
+    let (file, mut mapped) = (memory.get::<File>(), MAPPED.lock());
+    // As Intel's driver does.
+    if mapped.values().any(|&other| other == file.as_raw_fd()) {
+        return Err(Error::INVALID_ARGUMENT);
+    }
+    mapped.insert(start, file.as_raw_fd());
     memory::add(start, bytes, None);
-    let file = memory.get::<File>();
     // SAFETY: the C caller passed part of a reservation.
     unsafe {
         mmap(
@@ -123,6 +169,7 @@ pub extern "system" fn unmap(_: Handle, start: usize, bytes: usize) -> Status {
         memory::remove(start).0 == bytes,
         "what was unmapped is not one whole mapping",
     );
+    MAPPED.lock().remove(&start);
     // SAFETY: it was a mapping in a reservation.
     unsafe { mmap(start, bytes, PROT_NONE, NOTHING | MAP_FIXED, -1, 0) }.map(drop)
 }
