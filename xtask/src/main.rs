@@ -8,7 +8,6 @@ mod conformance;
 mod cross;
 mod demo;
 mod dist;
-mod dpas;
 mod drivers;
 mod families;
 mod fuzz;
@@ -44,7 +43,7 @@ enum Verb {
     Dist,
     /// Compile the conformance kit for the AMD families that the simulator lacks
     Families(families::Args),
-    /// Compile the conformance kit for Intel's DG2 and PVC, with spirv-val and ocloc
+    /// Run `drivers` for Arc A and Ponte Vecchio on Level Zero
     Ocloc(ocloc::Args),
     /// Open GPUs and compile kernels on their real Vulkan and Level Zero drivers, with no GPU
     Drivers(drivers::Args),

@@ -45,6 +45,11 @@ impl Gpu {
         let (general, compute) = (device.properties()?, device.compute_properties()?);
         let kernel_driver = KernelDriver::of("/sys".as_ref(), properties::pci_address(device));
         let info = properties::describe(device, platform.driver_version, kernel_driver)?;
+        log::debug!(
+            "{}: its driver is build {}",
+            info.name,
+            platform.driver_version & 0xffff
+        );
         Ok(Self {
             budget: Budget::new(&info.uuid, info.total_memory),
             platform,

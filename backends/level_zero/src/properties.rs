@@ -122,7 +122,7 @@ pub fn describe(
             cooperative_launch: fills_device
                 && device.compute_group()?.1.flags & cooperative.0 != 0,
             ipc_memory: false,
-            has_time_limit: true,
+            has_time_limit: kernel_driver.has_time_limit,
             stops_at_fault: false,
         },
     })

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 const VERSION: u8 = 0x00;
 const GEM_CLOSE: u8 = 0x09;
 const GET_CAP: u8 = 0x0c;
+const PRIME_HANDLE_TO_FD: u8 = 0x2d;
+const PRIME_FD_TO_HANDLE: u8 = 0x2e;
 const SYNCOBJ_CREATE: u8 = 0xbf;
 const SYNCOBJ_QUERY: u8 = 0xcb;
 const DEVICE_QUERY: u8 = 0x40;
@@ -23,17 +25,21 @@ const OBSERVATION: u8 = 0x4b;
 /// Each buffer has a stretch of [`MEMORY`] of this size, by its handle.
 const STRETCH: u64 = 1 << 36;
 const SYSTEM_BYTES: u64 = 16 << 30;
+/// That of the only buffer that the visitor has exported.
+const EXPORTED_BYTES: i64 = 2 << 20;
 const CLOCK_HZ: u64 = 19_200_000;
 
 /// The file behind all buffers. Only the pages that are touched take memory.
-pub static MEMORY: LazyLock<c_int> = LazyLock::new(|| {
+pub static MEMORY: LazyLock<c_int> = LazyLock::new(|| empty_file(1 << 62));
+
+fn empty_file(bytes: i64) -> c_int {
     // SAFETY: the name ends in a NUL, and the file is new.
     unsafe {
         let file = libc::memfd_create(c"render-node".as_ptr(), libc::MFD_CLOEXEC);
-        libc::ftruncate(file, 1 << 62);
+        libc::ftruncate(file, bytes);
         file
     }
-});
+}
 
 /// A structure of the caller's.
 #[derive(Clone, Copy)]
@@ -81,7 +87,9 @@ pub unsafe fn answer(request: u8, argument: *mut u8) -> Result<(), c_int> {
             unsafe { libc::fallocate(*MEMORY, mode, start as i64, STRETCH as i64) };
         }
         GET_CAP => it.set(8, 1_u64),
-        SYNCOBJ_CREATE => it.set(0, handle()),
+        // Only its size tells anything of an exported buffer.
+        PRIME_HANDLE_TO_FD => it.set(8, empty_file(EXPORTED_BYTES)),
+        PRIME_FD_TO_HANDLE | SYNCOBJ_CREATE => it.set(0, handle()),
         SYNCOBJ_QUERY => {
             (0..it.get::<u32>(16) as usize).for_each(|at| it.follow(8).set(8 * at, i64::MAX))
         }

@@ -1,10 +1,12 @@
 //! A CUDA program for `cargo xtask drivers`, whose GPUs run nothing.
 //!
 //! - `visitor open` prints the device's attributes as `NAME=VALUE`, and allocates each kind of memory.
+//! - `visitor limits` prints a kernel's occupancy, launches the largest block and cooperative grid, and maps memory twice.
 //! - `visitor compile WIDTH HEIGHT FILE` launches each kernel of a file, with zeros for its parameters. That takes
 //!   it through the vendor's compiler. The driver's log has the outcome.
 
 mod kernels;
+mod limits;
 mod survey;
 
 use anyhow::{Result, anyhow, bail};
@@ -27,10 +29,11 @@ fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args().skip(1));
     match &arguments[..] {
         [verb] if verb == "open" => survey::run(&driver),
+        [verb] if verb == "limits" => limits::run(&driver),
         [verb, width, height, file] if verb == "compile" => {
             let block = [width.parse()?, height.parse()?];
             kernels::launch_all(&driver, &std::fs::read(file)?, block)
         }
-        _ => bail!("usage: visitor open | visitor compile WIDTH HEIGHT FILE"),
+        _ => bail!("usage: visitor open | visitor limits | visitor compile WIDTH HEIGHT FILE"),
     }
 }

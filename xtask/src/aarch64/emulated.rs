@@ -3,6 +3,7 @@
 use super::{build, folder, tool};
 use crate::{debian, dist};
 use anyhow::Result;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -17,8 +18,8 @@ const SYSTEM: &[&str] = &[
 ];
 /// NVIDIA's runtime, of the version that [`CUDA_13`] has.
 const RUNTIME: &str = "nvidia-cuda-runtime==13.0.96";
-/// The kit's programs are linked alike on both processors, and their host code computes alike.
-const HOST_OPTIONS: &str = "-fsigned-char,-ffp-contract=off,-static-libstdc++";
+/// The first two make programs compute as on x86-64, where their results were recorded.
+const HOST_OPTIONS: [&str; 3] = ["-fsigned-char", "-ffp-contract=off", "-static-libstdc++"];
 /// Emulated, LLVM is too slow for more.
 const WITH_OWN_COMPILER: &str = "core/vector_add";
 
@@ -33,13 +34,17 @@ pub fn run(args: Args) -> Result<()> {
     let (package, host) = (build()?, dist::build()?);
     let system = set_up("qemu-aarch64", |it, _| debian::unpack(it, SYSTEM))?;
     let scripts = tempfile::tempdir()?;
+    let qemu = system.join("usr/bin/qemu-aarch64-static");
     let emulate = |name: &str, program: Option<&Path>| {
-        let (qemu, script) = (system.join("usr/bin/qemu-aarch64-static"), scripts.path());
-        launcher(&script.join(name), &qemu, program)
+        let program = Vec::from_iter(program.map(Path::as_os_str));
+        wrapper(&scripts.path().join(name), &qemu, &program)
     };
     let launcher = emulate("launcher", None)?;
+    // nvcc asks the compiler about `char` without the options that it is given for it.
+    let options = HOST_OPTIONS.map(OsStr::new);
+    let host_compiler = wrapper(&scripts.path().join("g++"), &tool("g++")?, &options)?;
     let runner = || {
-        let mut runner = runner(&package)?;
+        let mut runner = runner(&package, &host_compiler)?;
         runner.arg("--launcher").arg(&launcher);
         runner.env("QEMU_LD_PREFIX", &system);
         anyhow::Ok(runner)
@@ -63,26 +68,27 @@ pub fn run(args: Args) -> Result<()> {
     whole.arg(WITH_OWN_COMPILER).run()
 }
 
-/// Writes a script that emulates the program, or else its own first argument.
-fn launcher(script: &Path, qemu: &Path, program: Option<&Path>) -> Result<PathBuf> {
-    let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
-    let (qemu, program) = (quoted(qemu), program.map(quoted).unwrap_or_default());
+/// Writes a script that runs a program with some arguments before its own.
+fn wrapper(script: &Path, program: &Path, arguments: &[&OsStr]) -> Result<PathBuf> {
+    let quoted = |word: &OsStr| format!("'{}' ", word.to_string_lossy().replace('\'', r"'\''"));
+    let words = [&[program.as_os_str()], arguments].concat();
+    let command = String::from_iter(words.into_iter().map(quoted));
     script.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(script, format!("#!/bin/sh\nexec {qemu} {program} \"$@\"\n"))?;
+    fs::write(script, format!("#!/bin/sh\nexec {command}\"$@\"\n"))?;
     fs::set_permissions(script, fs::Permissions::from_mode(0o755))?;
     Ok(script.to_owned())
 }
 
 /// The kit's runner, with an nvcc that builds for AArch64.
-fn runner(package: &Path) -> Result<Command> {
+fn runner(package: &Path, host_compiler: &Path) -> Result<Command> {
     let mut runner = PYTHON.command("python")?;
     runner.arg(root().join("tests/conformance/run"));
     runner.arg("--lib").arg(package.join("lib"));
     runner.arg("--cuda").arg(CUDA_13.prefix()?);
     // The toolkit has headers only for x86-64, which are the same.
     let options = format!(
-        "-ccbin {} -target-dir x86_64-linux -Xcompiler {HOST_OPTIONS} -L{} -L{}",
-        tool("g++")?.display(),
+        "-ccbin {} -target-dir x86_64-linux -L{} -L{}",
+        host_compiler.display(),
         runtime()?.display(),
         package.join("lib").display(),
     );

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use xtask_tools::{CUDA_13, CommandExt, INTEL_OPENCL, PYTHON, root, target_dir};
 
 const LEAST_SPEED: f64 = 0.85;
+const LEAST_OF_EACH: f64 = 0.7;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,5 +48,11 @@ pub fn run(args: Args) -> Result<()> {
         !has_mark || speed >= LEAST_SPEED,
         "the mean speed is below {LEAST_SPEED}"
     );
+    for (name, kernel) in results["kernels"].as_object().into_iter().flatten() {
+        ensure!(
+            !has_mark || kernel["speed"].as_f64() >= Some(LEAST_OF_EACH),
+            "the speed of {name} is below {LEAST_OF_EACH}"
+        );
+    }
     Ok(())
 }

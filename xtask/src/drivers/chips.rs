@@ -127,6 +127,48 @@ const BATTLEMAGE: Chip = Chip {
     multiprocessors: None,
     gibibytes: Some(12),
 };
+const METEOR_LAKE: Chip = Chip {
+    family: "Xe-LPG",
+    sold_as: "Arc graphics, in Core Ultra 100 processors",
+    pose: Pose::Intel(Xe {
+        id: 0x7d55,
+        revision: 8,
+        version: 1271,
+        cores: 8,
+        engines: 16,
+        threads: 8,
+    }),
+    multiprocessors: None,
+    gibibytes: None,
+};
+const LUNAR_LAKE: Chip = Chip {
+    family: "Xe2-LPG",
+    sold_as: "Arc 130V and 140V, in Core Ultra 200V processors",
+    pose: Pose::Intel(Xe {
+        id: 0x64a0,
+        revision: 4,
+        version: 2004,
+        cores: 8,
+        engines: 8,
+        threads: 8,
+    }),
+    multiprocessors: None,
+    gibibytes: None,
+};
+const PONTE_VECCHIO: Chip = Chip {
+    family: "Xe-HPC",
+    sold_as: "Data Center GPU Max",
+    pose: Pose::Intel(Xe {
+        id: 0x0bda,
+        revision: 0x2f,
+        version: 1260,
+        cores: 56,
+        engines: 8,
+        threads: 8,
+    }),
+    multiprocessors: None,
+    gibibytes: Some(48),
+};
 const M1: Chip = Chip {
     family: "G13",
     sold_as: "Apple M1, under Asahi Linux",
@@ -187,5 +229,11 @@ pub const SETUPS: &[Setup] = &[
     on("iris-xe", &IRIS_XE, Anv),
     on("arc-a", &ARC_A, Anv),
     on("battlemage", &BATTLEMAGE, Anv).without_spills(),
+    on("iris-xe-ze", &IRIS_XE, ComputeRuntime),
+    on("arc-a-ze", &ARC_A, ComputeRuntime),
+    on("meteor-lake-ze", &METEOR_LAKE, ComputeRuntime),
+    on("battlemage-ze", &BATTLEMAGE, ComputeRuntime).without_spills(),
+    on("lunar-lake-ze", &LUNAR_LAKE, ComputeRuntime).without_spills(),
+    on("ponte-vecchio-ze", &PONTE_VECCHIO, ComputeRuntime).without_spills(),
     on("m1", &M1, Asahi),
 ];

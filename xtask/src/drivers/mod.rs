@@ -1,6 +1,8 @@
 //! Opens GPUs and compiles kernels on their real Vulkan and Level Zero drivers, which pose as them and run nothing.
 
 mod chips;
+mod choice;
+mod intel;
 mod node;
 mod page;
 mod posing;
@@ -15,8 +17,16 @@ use record::Record;
 use work::Job;
 
 /// What CI checks: a chip of each driver, and of each kind of emulation.
-const QUICK_SETUPS: [&str; 5] = ["polaris-old", "rdna2-old", "rdna3", "battlemage", "m1"];
-const QUICK_JOBS: [&str; 4] = [
+const QUICK_SETUPS: [&str; 6] = [
+    "battlemage-ze",
+    "polaris-old",
+    "rdna2-old",
+    "rdna3",
+    "battlemage",
+    "m1",
+];
+const QUICK_JOBS: [&str; 5] = [
+    choice::JOB,
     "open",
     "bench",
     "core/reduce_shuffle",
@@ -25,7 +35,7 @@ const QUICK_JOBS: [&str; 4] = [
 
 #[derive(clap::Parser)]
 pub struct Args {
-    /// Such as `open`, `bench`, `bench/sgemm`, `core` or `isa/cvt` [default: all]
+    /// Such as `open`, `choice`, `bench`, `bench/sgemm`, `core` or `isa/cvt` [default: all]
     jobs: Vec<String>,
     /// A GPU on a driver, such as rdna3. It may be repeated [default: all]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(SETUPS.iter().map(|it| it.name)))]
@@ -51,6 +61,13 @@ pub fn run(mut args: Args) -> Result<()> {
     let setups = SETUPS.iter().filter(is_wanted);
     let posed = setups.map(Posed::new).collect::<Result<Vec<_>>>()?;
     let mut steps = Steps::default();
+    let is_all = args.jobs.is_empty();
+    if args.jobs.extract_if(.., |job| job == choice::JOB).count() > 0 || is_all {
+        steps.run(choice::JOB, choice::check);
+    }
+    if args.jobs.is_empty() && !is_all {
+        return steps.finish();
+    }
     // One job on all GPUs at a time, so that a run that is cut short has tried each.
     for job in Job::named(&args.jobs)? {
         for gpu in &posed {

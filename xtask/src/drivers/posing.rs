@@ -1,7 +1,7 @@
 //! Installs the vendors' drivers, and starts programs with one of them posing as a chip.
 
 use super::chips::{Pose, Setup};
-use super::node;
+use super::{intel, node};
 use crate::debian;
 use anyhow::Result;
 use std::ffi::OsString;
@@ -18,6 +18,7 @@ pub enum Driver {
     Radv,
     Anv,
     Asahi,
+    ComputeRuntime,
 }
 
 /// Debian 13 has Mesa 25.0 for good. The unstable suite keeps only its latest upload, so the page names the one in use.
@@ -31,7 +32,7 @@ const MESA: &str = "mesa-vulkan-drivers mesa-drm-shim libvulkan1 libc6 libbsd0 l
     libelf1t64 libexpat1 libffi8 libgcc-s1 libmd0 libstdc++6 libtinfo6 libwayland-client0 libx11-xcb1 libxau6 \
     libxcb-dri3-0 libxcb-present0 libxcb-randr0 libxcb-shm0 libxcb-sync1 libxcb-xfixes0 libxcb1 libxdmcp6 \
     libxshmfence1 libz3-4 libzstd1 zlib1g";
-const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 
 impl Driver {
     pub fn name(self) -> &'static str {
@@ -39,7 +40,12 @@ impl Driver {
             Self::OldRadv | Self::Radv => "RADV",
             Self::Anv => "ANV",
             Self::Asahi => "Honeykrisp",
+            Self::ComputeRuntime => "Level Zero",
         }
+    }
+
+    pub fn is_level_zero(self) -> bool {
+        self == Self::ComputeRuntime
     }
 
     /// The folder that its packages are unpacked in.
@@ -47,6 +53,7 @@ impl Driver {
         let (suite, own) = match self {
             Self::OldRadv => OLD_SUITE,
             Self::Radv | Self::Anv | Self::Asahi => CURRENT_SUITE,
+            Self::ComputeRuntime => return intel::install(),
         };
         let names = MESA.split(' ').chain(own.split(' '));
         let packages = Vec::from_iter(names.map(|name| format!("{name}/{suite}")));
@@ -62,6 +69,7 @@ impl Driver {
             Self::OldRadv | Self::Radv => "radeon_icd.json",
             Self::Anv => "intel_icd.json",
             Self::Asahi => "asahi_icd.json",
+            Self::ComputeRuntime => return Ok(intel::variables(packages)),
         };
         let manifest = packages.join("usr/share/vulkan/icd.d").join(manifest);
         Ok(vec![

@@ -1,5 +1,6 @@
 //! The jobs that each GPU is given, and what their logs show.
 
+use super::intel;
 use super::posing::{Posed, built};
 use super::record::Outcome;
 use crate::conformance::build_with;
@@ -148,6 +149,7 @@ fn open(gpu: &Posed) -> Result<Outcome> {
     {
         outcome.problems.push(format!("it reports {memory} bytes"));
     }
+    outcome.problems.extend(intel::wrong_limits(gpu)?);
     let version = run
         .log
         .lines()
@@ -178,6 +180,9 @@ fn benchmark(gpu: &Posed, source: &Path) -> Result<Outcome> {
             .problems
             .push(format!("its counts of spills are {counts:?}"));
     }
+    if text.contains("mma.sync") && intel::lacks_dpas(gpu, visitor(gpu, &ptx, block)?)? {
+        outcome.problems.push("its products use no DPAS".into());
+    }
     Ok(outcome)
 }
 
@@ -189,12 +194,16 @@ fn counts(log: &str, name: &str) -> Vec<u64> {
 }
 
 fn visit(gpu: &Posed, file: &Path, block: [u32; 2]) -> Result<Run> {
+    Run::of(visitor(gpu, file, block)?)
+}
+
+fn visitor(gpu: &Posed, file: &Path, block: [u32; 2]) -> Result<Command> {
     let mut visitor = gpu.command(&built("visitor")?);
     visitor
         .arg("compile")
         .args(block.map(|it| it.to_string()))
         .arg(file);
-    Run::of(visitor)
+    Ok(visitor)
 }
 
 struct Run {
