@@ -15,7 +15,7 @@ pub fn named(name: &str) -> Result<Target> {
         return Ok(Target::Amdgpu(name.into()));
     }
     let intel = [(false, false), (true, false), (true, true)]
-        .map(|(doubles, dpas)| Target::LevelZero(LevelZeroTarget { doubles, dpas }));
+        .map(|(doubles, dpas)| Target::LevelZero(LevelZeroTarget::new(doubles, dpas)));
     if let Some(target) = intel.into_iter().find(|it| it.to_string() == name) {
         return Ok(target);
     }

@@ -17,7 +17,7 @@ fn compile(text: &[u8]) -> Result<(), CompileError> {
         features: "+avx2,+fma,+f16c".into(),
         checks: Default::default(),
     };
-    let intel = Target::LevelZero(ptx_abi::level_zero::LevelZeroTarget::default());
+    let intel = Target::LevelZero(ptx_abi::level_zero::LevelZeroTarget::new(false, false));
     let vulkan = |warps| {
         Target::Vulkan(VulkanTarget {
             warps,

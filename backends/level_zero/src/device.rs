@@ -26,7 +26,6 @@ pub struct Gpu {
     pub device: level_zero::Device,
     pub info: DeviceInfo,
     pub timer: Timer,
-    pub max_threads: u32,
     pub core: Core,
     pub has_large_registers: bool,
     pub has_aliases: bool,
@@ -56,7 +55,6 @@ impl Gpu {
             device,
             info,
             timer: Timer::new(&general),
-            max_threads: compute.maxTotalGroupSize,
             core: Core {
                 hardware_threads: general.numEUsPerSubslice * general.numThreadsPerEU,
                 shared_bytes: compute.maxSharedLocalMemory,

@@ -53,7 +53,7 @@ impl Code {
         let resources = KernelResources {
             registers: REGISTERS,
             local_bytes: kernel.info.local_bytes,
-            max_threads: program.max_threads().min(gpu.max_threads),
+            max_threads: program.max_threads().min(gpu.info.limits.threads_per_block),
         };
         Ok(Self {
             gpu,

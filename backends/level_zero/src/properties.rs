@@ -82,6 +82,7 @@ pub fn describe(
     let dpas = general.physicalEUSimdWidth == 16
         && general.deviceId != MAX_WITHOUT_DPAS
         && (driver_version > 0x0103_ffff || driver_version & 0xffff >= LEAST_DPAS_BUILD);
+    let max_threads = compute.maxTotalGroupSize.min(1024);
     let managed = access.sharedSingleDeviceAllocCapabilities;
     let multiprocessors = match device.engine_count()? / general.numEUsPerSubslice.max(1) {
         0 => (general.numSlices * general.numSubslicesPerSlice).max(1),
@@ -94,7 +95,11 @@ pub fn describe(
         name: device.name()?,
         uuid: general.uuid.id,
         pci: pci_address(device),
-        target: Target::LevelZero(LevelZeroTarget { doubles, dpas }),
+        target: Target::LevelZero(LevelZeroTarget {
+            doubles,
+            dpas,
+            max_threads,
+        }),
         total_memory: memories.iter().map(|memory| memory.totalSize).sum(),
         multiprocessors,
         clock_khz: general.coreClockRate * 1000,
@@ -102,7 +107,7 @@ pub fn describe(
         memory_bus_bits: fastest.maxBusWidth,
         l2_cache_bytes: cache.unwrap_or(0).try_into().unwrap_or(u32::MAX),
         limits: Limits {
-            threads_per_block: 1024,
+            threads_per_block: max_threads,
             shared_bytes_per_block: compute.maxSharedLocalMemory,
             // Intel's driver keeps a launch's size in 32 bits.
             threads_per_grid_axis: u32::MAX.into(),

@@ -28,15 +28,26 @@ pub const FIRST_ARGUMENT: u32 = 3;
 pub const AXIS_BITS: u32 = 11;
 pub const TICK_SHIFT: u32 = 16;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LevelZeroTarget {
     /// Whether the device computes with 64-bit floats. If not, integer code stands in for them.
     pub doubles: bool,
     /// Whether sub-groups of 32 can use its matrix units.
     pub dpas: bool,
+    /// Of a work-group.
+    pub max_threads: u32,
 }
 
 impl LevelZeroTarget {
+    /// A device that takes CUDA's largest blocks.
+    pub const fn new(doubles: bool, dpas: bool) -> Self {
+        Self {
+            doubles,
+            dpas,
+            max_threads: 1024,
+        }
+    }
+
     pub fn matrix_units(&self) -> Vec<MatrixUnit> {
         use Component::*;
         if !self.dpas {

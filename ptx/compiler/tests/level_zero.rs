@@ -16,10 +16,7 @@ fn emit(functions: &str, body: &str, doubles: bool) -> Result<(String, Launch), 
     let program = Program::link(vec![Arc::new(Unit::index(text).unwrap())]).unwrap();
     let mut emitted = ptx_compiler::emit(
         &[program.kernel_source(0).unwrap()],
-        &Target::LevelZero(LevelZeroTarget {
-            doubles,
-            dpas: false,
-        }),
+        &Target::LevelZero(LevelZeroTarget::new(doubles, false)),
         &CompileOptions::specialised([64, 2, 1], 1),
     )?;
     let Code::Llvm(module) = emitted.code else {

@@ -68,7 +68,7 @@ fn the_page_says_what_the_compiler_does() {
         checks: Default::default(),
     };
     let gpus = ["gfx1100", "gfx1200", "gfx942", "gfx803"].map(|name| Target::Amdgpu(name.into()));
-    let intel = Target::LevelZero(LevelZeroTarget::default());
+    let intel = Target::LevelZero(LevelZeroTarget::new(false, false));
     let vulkan = Target::Vulkan(VulkanTarget::typical());
     let targets = [&[Target::Cpu(cpu)][..], &gpus, &[intel, vulkan]].concat();
     let (mut page, mut sampled) = (INTRODUCTION.to_owned(), BTreeSet::new());

@@ -110,7 +110,9 @@ pub fn emit(
             emitter.w.statement("ret void");
         }
     }
-    let size = kernel.block.map(|block| {
+    // Code for a larger block only answers queries. The driver launches folded code.
+    let fits = |block: &[u32; 3]| block.iter().product::<u32>() <= target.max_threads;
+    let size = kernel.block.filter(fits).map(|block| {
         format!(
             " !reqd_work_group_size !{{{}}}",
             list(launch.group_size(block).map(Val::i32))

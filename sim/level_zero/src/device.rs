@@ -11,7 +11,6 @@ pub const MEMORY_BYTES: u64 = 8 << 30;
 /// For one allocation, without the extension for larger ones.
 pub const ALLOCATION_BYTES: usize = 4 << 30;
 pub const SHARED_BYTES: usize = 64 << 10;
-pub const GROUP_THREADS: u32 = 1024;
 pub const ARGUMENT_BYTES: usize = 2048;
 pub const FILL_PATTERN_BYTES: usize = 128;
 const TIMER_HERTZ: u64 = 19_200_000;
@@ -24,10 +23,20 @@ pub fn has_doubles() -> bool {
     std::env::var_os("ZLUDA_SIM_FP64").is_none_or(|value| value != "0")
 }
 
-/// With `ZLUDA_SIM_INTEGRATED=1`, it says that it is part of a processor.
+/// With `ZLUDA_SIM_INTEGRATED=1`, it is part of a processor, and has Iris Xe's limit on groups.
+fn is_integrated() -> bool {
+    static IS: LazyLock<bool> = LazyLock::new(|| {
+        std::env::var_os("ZLUDA_SIM_INTEGRATED").is_some_and(|value| value == "1")
+    });
+    *IS
+}
+
+pub fn group_threads() -> u32 {
+    if is_integrated() { 512 } else { 1024 }
+}
+
 fn flags() -> u32 {
-    let is_integrated = std::env::var_os("ZLUDA_SIM_INTEGRATED").is_some_and(|value| value == "1");
-    u32::from(is_integrated) * ze_device_property_flag_t::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED.0
+    u32::from(is_integrated()) * ze_device_property_flag_t::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED.0
 }
 
 pub fn timestamp() -> u64 {
@@ -137,7 +146,7 @@ pub extern "system" fn compute_properties(
         out.maxGroupSizeX,
         out.maxGroupSizeY,
         out.maxGroupSizeZ,
-    ] = [GROUP_THREADS; 4];
+    ] = [group_threads(); 4];
     [out.maxGroupCountX, out.maxGroupCountY, out.maxGroupCountZ] = [u32::MAX; 3];
     out.maxSharedLocalMemory = SHARED_BYTES as u32;
     (out.numSubGroupSizes, out.subGroupSizes) = (3, [8, 16, 32, 0, 0, 0, 0, 0]);

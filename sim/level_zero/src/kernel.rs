@@ -1,6 +1,6 @@
 //! Kernels, and what a launch takes from them.
 
-use crate::device::{ARGUMENT_BYTES, GROUP_THREADS, SHARED_BYTES};
+use crate::device::{ARGUMENT_BYTES, SHARED_BYTES, group_threads};
 use crate::handle::{Array, Handle};
 use crate::list::Work;
 use crate::module::Module;
@@ -96,7 +96,7 @@ pub extern "system" fn create(
 
 pub extern "system" fn set_group_size(kernel: Handle, x: u32, y: u32, z: u32) -> Status {
     let group = [x, y, z].map(|size| size as usize);
-    if !(1..=GROUP_THREADS as usize).contains(&group.iter().product()) {
+    if !(1..=group_threads() as usize).contains(&group.iter().product()) {
         return Err(Error::INVALID_GROUP_SIZE_DIMENSION);
     }
     kernel.get::<Kernel>().settings.lock().group = group;
@@ -139,7 +139,7 @@ pub extern "system" fn set_indirect_access(kernel: Handle, flags: u32) -> Status
 
 pub extern "system" fn properties(kernel: Handle, out: &mut ze_kernel_properties_t) -> Status {
     out.numKernelArgs = kernel.get::<Kernel>().entry.takes_pointer.len() as u32;
-    (out.maxSubgroupSize, out.maxNumSubgroups) = (32, GROUP_THREADS / 32);
+    (out.maxSubgroupSize, out.maxNumSubgroups) = (32, group_threads() / 32);
     Ok(())
 }
 

@@ -14,6 +14,7 @@ impl Target for LevelZeroTarget {
             fast_shared_bytes: ptx_abi::level_zero::SHARED_BYTES,
             has_calls: false,
             max_frame_bytes: SHADER_FRAME_BYTES,
+            max_threads: self.max_threads,
             independent_warps: false,
             ..Abilities::default()
         }
