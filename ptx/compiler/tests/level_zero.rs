@@ -7,6 +7,14 @@ use ptx_syntax::{Program, Unit};
 use std::sync::Arc;
 
 fn emit(functions: &str, body: &str, doubles: bool) -> Result<(String, Launch), CompileError> {
+    emit_for(functions, body, LevelZeroTarget::new(doubles, false))
+}
+
+fn emit_for(
+    functions: &str,
+    body: &str,
+    target: LevelZeroTarget,
+) -> Result<(String, Launch), CompileError> {
     let text = format!(
         ".version 8.0 .target sm_80 .address_size 64 {functions}
         .entry k(.param .u64 data, .param .align 4 .b8 table[64]) {{
@@ -16,7 +24,7 @@ fn emit(functions: &str, body: &str, doubles: bool) -> Result<(String, Launch), 
     let program = Program::link(vec![Arc::new(Unit::index(text).unwrap())]).unwrap();
     let mut emitted = ptx_compiler::emit(
         &[program.kernel_source(0).unwrap()],
-        &Target::LevelZero(LevelZeroTarget::new(doubles, false)),
+        &Target::LevelZero(target),
         &CompileOptions::specialised([64, 2, 1], 1),
     )?;
     let Code::Llvm(module) = emitted.code else {
@@ -106,6 +114,20 @@ fn a_device_without_doubles_is_never_given_the_type() {
             doubles
         );
     }
+}
+
+#[test]
+fn a_skipped_loop_of_products_leaves_its_sums_to_a_mask() {
+    let body = ".reg .f32 s<8>; mov.f32 s0, 0.0; mov.f32 s1, 0.0; mov.f32 s2, 0.0; mov.f32 s3, 0.0;
+        mov.f32 s4, 0.0; mov.f32 s5, 0.0; mov.f32 s6, 0.0; mov.f32 s7, 0.0;
+        ld.param.u32 r, [table]; setp.eq.u32 p, r, 0; @p bra after;
+        again: mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {s0,s1,s2,s3}, {t,r,t,r}, {t,r}, {s0,s1,s2,s3};
+        mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {s4,s5,s6,s7}, {t,r,t,r}, {r,t}, {s4,s5,s6,s7};
+        sub.u32 r, r, 1; setp.ne.u32 p, r, 0; @p bra again;
+        after: st.v4.f32 [at+16], {s0,s1,s2,s3}; st.v4.f32 [at+32], {s4,s5,s6,s7};";
+    let (text, _) = emit_for("", body, LevelZeroTarget::new(true, true)).unwrap();
+    let is_undefined = |line: &&str| line.contains(" phi ") && line.contains("[undef");
+    assert_eq!(text.lines().filter(is_undefined).count(), 8, "{text}");
 }
 
 #[test]

@@ -34,13 +34,14 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
     simplify(main);
     // Intel's compilers thread jumps through a switch, even into the middle of a loop.
     ptx_passes::split_switches(main);
+    crate::sums::mask_skipped(main);
     if is_scheduled {
         Builder::edit(main, hide_merged_constants);
     }
 }
 
 /// A zero that no compiler can see through.
-fn opaque_zero(b: &Builder) -> Expr<'_> {
+pub fn opaque_zero(b: &Builder) -> Expr<'_> {
     b.op(Op::GridSize(1), Type::I32, &[]) >> 31
 }
 

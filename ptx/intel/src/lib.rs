@@ -14,6 +14,7 @@ mod legalise;
 mod matrix;
 mod memory;
 mod ordered;
+mod sums;
 mod threads;
 
 pub use legalise::is_native;

@@ -88,6 +88,11 @@ pub fn wrong_limits(gpu: &Posed) -> Result<Option<String>> {
     Ok((!is_right).then(|| format!("expected {expected}, but found: {found}{complaints}")))
 }
 
+/// This benchmark keeps 84 values through its loop, of a lane's 128 registers. Intel's compiler wants 32 of them twice.
+pub fn is_known_to_spill(gpu: &Posed, source: &Path) -> bool {
+    chip(gpu).is_some() && source.ends_with("attention.cu")
+}
+
 /// Whether a kernel's matrix products miss the chip's matrix units.
 pub fn lacks_dpas(gpu: &Posed, mut compile: Command) -> Result<bool> {
     if !chip(gpu).is_some_and(is_wide) {

@@ -175,6 +175,7 @@ fn benchmark(gpu: &Posed, source: &Path) -> Result<Outcome> {
     outcome.spills = counts.iter().any(|&count| count > 0);
     // Without matrix units, a kernel that was written for them can't be expected to fit.
     let is_fair = !text.contains("mma.sync") || !run.log.contains("matrices: []");
+    let is_fair = is_fair && !intel::is_known_to_spill(gpu, source);
     if gpu.setup.must_not_spill && is_fair && (outcome.spills || counts.is_empty()) {
         outcome
             .problems
