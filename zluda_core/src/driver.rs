@@ -51,10 +51,11 @@ fn open(process: Process) -> Result<Driver> {
     if let Some(notice) = selection.notice {
         diagnostics::show(&notice);
     }
+    let count = visible.len();
     let devices = visible
         .into_iter()
         .zip(0..)
-        .map(|(backend, ordinal)| Device::new(ordinal, backend));
+        .map(|(backend, ordinal)| Device::new(ordinal, backend, count));
     Ok(Driver {
         devices: devices.collect::<Result<_>>()?,
         compiler: Compiler::new(),

@@ -45,6 +45,11 @@ pub trait Device: Any + Send + Sync {
         crate::Platform::None
     }
 
+    /// What this device's queues can use of the back end's other devices.
+    fn neighbours(&self) -> Neighbours {
+        Neighbours::Close
+    }
+
     /// Whether [`set_peer_access`](Self::set_peer_access) would work. Copies between devices work
     /// without it.
     fn can_access_peer(&self, _peer: &dyn Device) -> bool {
@@ -98,6 +103,17 @@ pub trait Device: Any + Send + Sync {
     fn timer_khz(&self) -> u32 {
         1_000_000
     }
+}
+
+/// Where a queue can't reach, the driver copies through the host, and waits there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Neighbours {
+    /// All memory, in copies, and events.
+    Close,
+    /// Events, and memory that the host can reach.
+    ShareHost,
+    /// Nothing, whatever the other traits say of "every device".
+    Apart,
 }
 
 pub trait TextureUnit {

@@ -20,6 +20,8 @@ mod device;
 mod error;
 pub mod exit;
 mod external;
+#[cfg(target_os = "linux")]
+mod handover;
 mod heap;
 mod host_work;
 mod kernel;
@@ -41,9 +43,11 @@ pub mod wait;
 
 pub use alarm::Alarm;
 pub use budget::{Budget, Share};
-pub use device::{Abilities, Device, DeviceInfo, Limits, PciAddress, TextureUnit};
+pub use device::{Abilities, Device, DeviceInfo, Limits, Neighbours, PciAddress, TextureUnit};
 pub use error::{Error, Result, Unavailable};
 pub use external::{ExternalMemory, ExternalSemaphore, ImageLayout, SemaphoreKind};
+#[cfg(target_os = "linux")]
+pub use handover::{Offer, Parcel};
 pub use heap::Heap;
 pub use host_work::{GpuName, HostWork, Platform};
 pub use kernel::{Kernel, KernelResources, Launch, OwnedLaunch, TimeReport};

@@ -9,8 +9,8 @@ use crate::properties;
 use crate::queue::GpuQueue;
 use crate::registration::Registration;
 use backend_api::{
-    Alarm, Budget, Device, DeviceInfo, Event, Kernel, Memory, MemoryKind, MemoryUsage, Queue,
-    Result, VirtualMemory,
+    Alarm, Budget, Device, DeviceInfo, Event, Kernel, Memory, MemoryKind, MemoryUsage, Neighbours,
+    Queue, Result, VirtualMemory,
 };
 use level_zero::Priority;
 use level_zero::sys::ze_device_properties_t;
@@ -120,6 +120,11 @@ impl Device for &'static Gpu {
     /// Lists of one priority take turns on an engine, but those of a higher one interrupt them.
     fn create_polling_queue(&self, index: u32) -> Result<Box<dyn Queue>> {
         Ok(Box::new(GpuQueue::new(self, Priority::Low, index)?))
+    }
+
+    /// Level Zero copies between two devices only if they have peer access.
+    fn neighbours(&self) -> Neighbours {
+        Neighbours::ShareHost
     }
 
     fn check(&self) -> Result<()> {

@@ -1,10 +1,12 @@
-//! Opens the loader, and picks a device.
+//! Opens the loader, and picks devices.
 
+use crate::memory::MOST_DEVICES;
 use crate::messages;
 use crate::support::Support;
 use ash::{Entry, Instance, vk};
 use backend_api::{Error, Unavailable};
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::env;
 use std::sync::LazyLock;
 
@@ -66,12 +68,40 @@ fn load() -> Result<Loader, String> {
     }
 }
 
-/// Discrete GPUs come first, and then those with more memory.
-pub fn best(software: bool) -> Result<&'static Support, Unavailable> {
+/// One for each entry of the user's list. With no list, the best, and any discrete GPUs beside it that have its driver.
+pub fn chosen(software: bool) -> Result<Vec<&'static Support>, Unavailable> {
+    let list = env::var(DEVICE).unwrap_or_default().trim().to_lowercase();
+    if list.is_empty() {
+        let mut usable = ranked(software, "")?;
+        let best = usable.remove(0);
+        usable.retain(|it| is_discrete(it) && it.v12.driver_id == best.v12.driver_id);
+        // A driver that is installed twice lists its GPUs twice.
+        let mut seen = HashSet::from([best.v11.device_uuid]);
+        usable.retain(|it| seen.insert(it.v11.device_uuid));
+        return Ok([best]
+            .into_iter()
+            .chain(usable)
+            .take(MOST_DEVICES)
+            .collect());
+    } else if list.split(',').count() > MOST_DEVICES {
+        return Err(Unavailable(format!(
+            "{DEVICE} names more than {MOST_DEVICES} devices"
+        )));
+    }
+    list.split(',')
+        .map(|entry| Ok(ranked(software, entry.trim())?[0]))
+        .collect()
+}
+
+fn is_discrete(device: &Support) -> bool {
+    device.properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU
+}
+
+/// At least one. Discrete GPUs come first, and then those with more memory.
+fn ranked(software: bool, wanted: &str) -> Result<Vec<&'static Support>, Unavailable> {
     let devices = DEVICES.as_ref().map_err(|why| Unavailable(why.clone()))?;
-    let wanted = env::var(DEVICE).unwrap_or_default().trim().to_lowercase();
     let obstacle = |(index, device): (usize, &Support)| {
-        let why = if !is_meant(&wanted, index, &device.name) {
+        let why = if !is_meant(wanted, index, &device.name) {
             format!("is not the one that {DEVICE} names")
         } else if !device.missing.is_empty() {
             format!("lacks {}", device.missing.join(", "))
@@ -84,12 +114,15 @@ pub fn best(software: bool) -> Result<&'static Support, Unavailable> {
     };
     let numbered = || devices.iter().enumerate();
     let usable = numbered().filter(|&device| obstacle(device).is_none());
-    let best = usable.map(|(_, device)| device).min_by_key(|device| {
-        let is_discrete = device.properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU;
-        let memory = Reverse(device.total_memory());
-        (device.is_software(), !is_discrete, memory)
+    let mut usable = Vec::from_iter(usable.map(|(_, device)| device));
+    usable.sort_by_key(|it| {
+        (
+            it.is_software(),
+            !is_discrete(it),
+            Reverse(it.total_memory()),
+        )
     });
-    best.ok_or_else(|| {
+    Some(usable).filter(|it| !it.is_empty()).ok_or_else(|| {
         let reasons: Vec<_> = numbered().filter_map(obstacle).collect();
         Unavailable(match &reasons[..] {
             [] => "Vulkan has no device: install your GPU's graphics driver".into(),

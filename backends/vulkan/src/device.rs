@@ -6,8 +6,8 @@ use crate::stream::{Movers, VulkanQueue, stall};
 use crate::support::Support;
 use crate::{describe, probe};
 use backend_api::{
-    Alarm, Device, DeviceInfo, Event, Kernel, Memory, MemoryKind, MemoryUsage, Queue, Result,
-    VirtualMemory,
+    Alarm, Device, DeviceInfo, Event, Kernel, Memory, MemoryKind, MemoryUsage, Neighbours, Queue,
+    Result, VirtualMemory,
 };
 use ptx_abi::CompiledKernel;
 use ptx_abi::vulkan::VulkanTarget;
@@ -42,11 +42,14 @@ pub struct VulkanDevice {
 }
 
 impl VulkanDevice {
-    pub fn new(support: &'static Support) -> Result<Self> {
+    /// `place` counts the process's devices, and `repeats` those before it that are the same GPU.
+    pub fn new(support: &'static Support, place: usize, repeats: u8) -> Result<Self> {
+        let mut uuid = support.v11.device_uuid;
+        uuid[15] ^= repeats;
         let start = Instant::now();
         let gpu = Gpu::new(support)?;
         let created = start.elapsed();
-        let space: &Space = Box::leak(Box::new(Space::new(gpu)?));
+        let space: &Space = Box::leak(Box::new(Space::new(gpu, place, &uuid)?));
         let shared: &Shared = Box::leak(Box::new(Shared {
             gpu,
             space,
@@ -67,9 +70,15 @@ impl VulkanDevice {
         // A software device is for tests, which reserve little.
         let can_reserve = support.has_sparse_buffers()
             && (support.v13.max_buffer_size > USUAL_RESERVATION || support.is_software());
+        let mut info = DeviceInfo {
+            uuid,
+            ..describe::info(support, target.clone())
+        };
+        info.abilities.ipc_memory = gpu.shares_memory;
+        info.pci.domain += u32::from(repeats);
         Ok(Self {
             shared,
-            info: describe::info(support, target.clone()),
+            info,
             target: Box::leak(Box::new(target)),
             reservations: can_reserve.then(|| Reservations::new(shared)),
         })
@@ -95,6 +104,11 @@ impl Device for VulkanDevice {
     fn register(&self, host_address: u64, bytes: u64) -> Result<Box<dyn Memory>> {
         let space = self.shared.space;
         Ok(Box::new(Registered::new(space, host_address, bytes)?))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn import(&self, handle: &backend_api::IpcHandle) -> Result<Box<dyn Memory>> {
+        crate::memory::sharing::open_allocation(self.shared.space, handle)
     }
 
     #[cfg(unix)]
@@ -132,6 +146,11 @@ impl Device for VulkanDevice {
 
     fn create_polling_queue(&self, _index: u32) -> Result<Box<dyn Queue>> {
         Ok(Box::new(VulkanQueue::apart(self.shared)?))
+    }
+
+    /// Each logical device picks its own addresses, also for the host's memory.
+    fn neighbours(&self) -> Neighbours {
+        Neighbours::Apart
     }
 
     fn check(&self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The logical device and its queues.
 
 use crate::describe;
+use crate::memory::Kind;
 use crate::support::Support;
 use ash::prelude::VkResult;
 use ash::vk;
@@ -28,6 +29,9 @@ pub struct Gpu {
     pub device: ash::Device,
     /// All pipelines have this one, with push constants and nothing else.
     pub layout: vk::PipelineLayout,
+    /// Whether other processes can open its allocations, and its virtual memory.
+    pub shares_memory: bool,
+    pub shares_sparse_memory: bool,
     channels: Mutex<Vec<Channel>>,
     /// Half of the queues are kept for polling kernels.
     spare_channels: Mutex<Vec<Channel>>,
@@ -72,6 +76,9 @@ impl Gpu {
         let gpu = Box::leak(Box::new(Self {
             support,
             layout: layout.map_err(|code| failure("vkCreatePipelineLayout", code))?,
+            shares_memory: Kind::External.can_be_shared(support),
+            shares_sparse_memory: support.has_sparse_buffers()
+                && Kind::Sparse.can_be_shared(support),
             channels: Mutex::new((0..shared).map(channel).collect()),
             spare_channels: Mutex::new((shared..support.queue_count()).map(channel).collect()),
             device,

@@ -1,4 +1,4 @@
-//! The one driver and its one device, which has the limits of an Arc GPU where a processor allows.
+//! The one driver and its devices, which have the limits of an Arc GPU where a processor allows.
 
 use crate::handle::{Array, Handle};
 use crate::{Error, Status, opencl, require};
@@ -73,7 +73,9 @@ pub extern "system" fn drivers(count: &mut u32, drivers: Array<Handle>) -> Statu
 }
 
 pub extern "system" fn devices(_: Handle, count: &mut u32, devices: Array<Handle>) -> Status {
-    devices.answer(count, &[Handle::ONLY])
+    let wanted = std::env::var("ZLUDA_SIM_GPUS").map_or(1, |it| it.parse().unwrap_or(1));
+    let handles = (0..wanted.min(4)).map(|index| Handle(Handle::ONLY.0 + index));
+    devices.answer(count, &Vec::from_iter(handles))
 }
 
 pub extern "system" fn api_version(_: Handle, version: &mut ze_api_version_t) -> Status {
@@ -104,7 +106,7 @@ pub extern "system" fn extensions(
     )
 }
 
-pub extern "system" fn properties(_: Handle, out: &mut ze_device_properties_t) -> Status {
+pub extern "system" fn properties(device: Handle, out: &mut ze_device_properties_t) -> Status {
     let in_hertz = out.stype == ze_structure_type_t::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     *out = ze_device_properties_t {
         stype: out.stype,
@@ -134,6 +136,7 @@ pub extern "system" fn properties(_: Handle, out: &mut ze_device_properties_t) -
         name: padded(b"Simulated Level Zero GPU"),
         ..Default::default()
     };
+    out.uuid.id[15] += (device.0 - Handle::ONLY.0) as u8;
     Ok(())
 }
 

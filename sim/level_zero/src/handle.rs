@@ -14,7 +14,7 @@ static OBJECTS: Mutex<BTreeMap<usize, Arc<dyn Any + Send + Sync>>> = Mutex::new(
 pub struct Handle(pub usize);
 
 impl Handle {
-    /// For the one driver and the one device.
+    /// For the one driver and the first device.
     pub const ONLY: Self = Self(16);
 
     pub fn new(object: impl Any + Send + Sync) -> Self {

@@ -28,6 +28,8 @@ pub static CHILD_KERNELS: LazyLock<PathBuf> =
 /// These check themselves.
 pub static DEVICE_RUNTIME: LazyLock<PathBuf> =
     LazyLock::new(|| build("device_runtime", "device_runtime", "-rdc=true"));
+pub static DISTANT_GPUS: LazyLock<PathBuf> =
+    LazyLock::new(|| build("distant_gpus", "distant_gpus", "-lcuda"));
 pub static HABITS: LazyLock<PathBuf> = LazyLock::new(|| build("habits", "habits", "-lcuda"));
 pub static AMD_HABITS: LazyLock<PathBuf> =
     LazyLock::new(|| build("amd_habits", "amd_habits", "-lcuda"));

@@ -30,7 +30,7 @@ impl Device {
         let info = self.info();
         let (limits, can) = (self.capability, info.abilities);
         // A back end may have to test it first.
-        let mapping = || self.backend.virtual_memory();
+        let mapping = || self.virtual_memory();
         let value: u32 = match attribute {
             A::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK => MAX_THREADS,
             A::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X => MAX_BLOCK[0],

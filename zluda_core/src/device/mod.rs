@@ -2,6 +2,7 @@
 
 mod attributes;
 mod capability;
+mod neighbours;
 mod visible;
 
 pub use attributes::{
@@ -16,7 +17,7 @@ use crate::line::{PollingQueues, SharedQueues};
 use crate::memory::GraphMemory;
 use crate::pool::DevicePools;
 use crate::{Error, Object, Result, driver, ensure};
-use backend_api::{DeviceInfo, Memory, MemoryKind, PciAddress, Queue};
+use backend_api::{DeviceInfo, Memory, MemoryKind, Neighbours, PciAddress, Queue};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -26,6 +27,8 @@ pub struct Device {
     pub(crate) foreign: crate::memory::foreign::ForeignPages,
     pub ordinal: i32,
     pub(crate) backend: Arc<dyn backend_api::Device>,
+    /// Whether there are other devices, whose memory its queues may be unable to copy.
+    pub(crate) has_distant_neighbours: bool,
     /// The limits that programs are told, which are not the hardware's.
     pub(crate) capability: Capability,
     pub(crate) primary: Primary,
@@ -47,10 +50,15 @@ impl PartialEq for Device {
 }
 
 impl Device {
-    pub(crate) fn new(ordinal: i32, backend: Arc<dyn backend_api::Device>) -> Result<Self> {
+    pub(crate) fn new(
+        ordinal: i32,
+        backend: Arc<dyn backend_api::Device>,
+        count: usize,
+    ) -> Result<Self> {
         Ok(Self {
             foreign: Default::default(),
             ordinal,
+            has_distant_neighbours: count > 1 && backend.neighbours() != Neighbours::Close,
             polling: PollingQueues::new(backend.info().limits.polling_queues).into(),
             queues: Arc::default(),
             capability: Capability::reported(&backend.info().limits),

@@ -73,7 +73,7 @@ impl Line {
             }
             if let Some(next) = state.backlog.as_mut().and_then(VecDeque::front_mut)
                 && let Step::Wait(point) = next
-                && point.may_be_behind_poll()
+                && point.is_out_of_reach(&*self.family.device)
             {
                 let point = point.clone();
                 *next = Step::Slow(Box::new(move |_| point.event.synchronize()));

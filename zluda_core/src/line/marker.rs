@@ -4,7 +4,7 @@
 //! first check whether it is held on the host.
 
 use super::Line;
-use backend_api::{Device, Event, Result, Waiter};
+use backend_api::{Device, Event, Neighbours, Result, Waiter};
 use parking_lot::{Condvar, Mutex};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -23,6 +23,8 @@ pub(crate) struct Marker {
 /// One record of a marker.
 pub(super) struct Point {
     pub event: Box<dyn Event>,
+    /// The address of the event's device, if no other can wait for it.
+    only_for: Option<usize>,
     /// `Some` while the record is in a backlog: the lines to resume when it leaves.
     held: Mutex<Option<Vec<Arc<Line>>>>,
     released: Condvar,
@@ -88,14 +90,24 @@ impl Marker {
     }
 }
 
+fn address_of(device: &dyn Device) -> usize {
+    std::ptr::from_ref(device).addr()
+}
+
 impl Point {
     pub fn new(device: &dyn Device, timed: bool) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             event: device.create_event(timed)?,
+            only_for: (device.neighbours() == Neighbours::Apart).then(|| address_of(device)),
             held: Mutex::default(),
             released: Condvar::new(),
             follows_poll: false.into(),
         }))
+    }
+
+    /// Whether the host has to do the waiting for a queue of this device.
+    pub fn is_out_of_reach(&self, device: &dyn Device) -> bool {
+        self.only_for.is_some_and(|it| it != address_of(device)) || self.may_be_behind_poll()
     }
 
     /// If so, a queue that waited for it could hold up what that kernel polls for.

@@ -313,7 +313,11 @@ impl Line {
     pub fn wait(self: &Arc<Self>, marker: &Marker) -> Result<()> {
         match marker.point() {
             None => {}
-            Some(point) if !point.is_held() && !point.may_be_behind_poll() && self.is_open() => {
+            Some(point)
+                if !point.is_held()
+                    && !point.is_out_of_reach(&*self.family.device)
+                    && self.is_open() =>
+            {
                 self.submit(|queue| queue.wait(&*point.event))?
             }
             Some(point) => self.hold(Step::Wait(point)),

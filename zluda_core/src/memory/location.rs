@@ -68,7 +68,7 @@ impl Location {
             Self::Device(ordinal) => Device::get(ordinal),
             Self::Host | Self::HostNode => {
                 let device = Device::get(0)?;
-                match device.backend.virtual_memory() {
+                match device.virtual_memory() {
                     Some(mapping) if mapping.is_host_memory() => Ok(device),
                     _ => Err(crate::error::unsupported(
                         "the host as the location of virtual memory, on a GPU",

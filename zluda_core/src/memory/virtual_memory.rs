@@ -21,7 +21,6 @@ static RESERVED: RwLock<BTreeMap<u64, u64>> = RwLock::new(BTreeMap::new());
 
 fn backend(device: &Device) -> Result<&dyn VirtualMemory> {
     device
-        .backend
         .virtual_memory()
         .ok_or_else(|| unsupported("virtual memory on this device"))
 }

@@ -131,7 +131,7 @@ fn layout(
 }
 
 /// Makes a box without gaps one row.
-fn flatten(mut transfer: Transfer) -> Transfer {
+pub(crate) fn flatten(mut transfer: Transfer) -> Transfer {
     let [width, height, depth] = transfer.extent;
     let is_dense = |side: Side| {
         (height == 1 || side.row_pitch == width)

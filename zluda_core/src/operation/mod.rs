@@ -7,6 +7,7 @@ mod fill;
 mod library_work;
 pub(crate) mod values;
 
+pub(crate) use copy::flatten;
 pub use copy::{Copy, Endpoint, Storage};
 pub use fill::Fill;
 pub use library_work::LibraryWork;

@@ -237,6 +237,9 @@ impl Launch {
             }
             arguments = &extended;
         }
+        if context.device.has_distant_neighbours {
+            super::staged::warn_of_distant_pointers(arguments, context.device);
+        }
         take(&backend_api::Launch {
             grid: slice.map_or(self.geometry.grid, |it| it.tile.extent.map(|it| it as u32)),
             block: loaded.info.device_block(self.geometry.block),

@@ -1,5 +1,6 @@
 //! Copies, fills, operations on words, and stream-ordered frees.
 
+use super::staged::Staged;
 use super::watches;
 use crate::context::Context;
 use crate::line::timed;
@@ -20,6 +21,13 @@ impl Copy {
         if stream.is_capturing() {
             return stream.capture(Operation::Copy(Box::new(self)));
         }
+        if let Some(staged) = Staged::if_needed(&self, &transfer, &sides, stream.context.device) {
+            staged.submit(stream)?;
+            return match transfer.pageable() {
+                Pageable::Unused => Ok(()),
+                _ => stream.finish(),
+            };
+        }
         let watch = self.watch(&sides, stream)?;
         stream.enqueue(|line| line.transfer_timed(&transfer, watch))?;
         if transfer.to.place == Place::Pageable {
@@ -36,6 +44,9 @@ impl Copy {
         }
         let (transfer, sides) = self.resolve()?;
         stream.refuse_capture()?;
+        if let Some(staged) = Staged::if_needed(&self, &transfer, &sides, stream.context.device) {
+            return staged.submit(stream).and_then(|()| stream.finish());
+        }
         let watch = self.watch(&sides, stream)?;
         stream.enqueue(|line| line.transfer_timed(&transfer, watch))?;
         match transfer.pageable() {
@@ -55,6 +66,9 @@ impl Copy {
     /// Reads pageable memory in stream order too, since an earlier node may write it.
     pub(super) fn run_as_node(&self, stream: &Stream) -> Result {
         let (transfer, sides) = self.resolve()?;
+        if let Some(staged) = Staged::if_needed(self, &transfer, &sides, stream.context.device) {
+            return staged.submit(stream);
+        }
         let watch = self.watch(&sides, stream)?;
         stream.enqueue(|line| line.transfer_in_order(transfer, watch))
     }
@@ -91,7 +105,7 @@ fn queue_fill(fill: &backend_api::Fill, found: &Found, stream: &Stream) -> Resul
         let (fill, watch) = (*fill, watches::of_fill(fill, found, stream)?);
         stream.enqueue(|line| line.add(timed(watch, move |queue| queue.fill(&fill))))
     };
-    if found.kind != MemoryKind::Device || found.device == stream.context.device {
+    if stream.context.device.is_near(found) {
         return queue(stream);
     }
     let owner =
@@ -128,7 +142,7 @@ impl Fill {
 impl WaitValue {
     /// The host polls, since a wait in a device's queue would hold up other streams and outlast a fault.
     fn hold_back(self, stream: &Stream) -> Result {
-        let device = stream.context.device;
+        let device = stream.context.device.or_owner_of(self.address);
         stream.hold_until(move || {
             let mut word = [0; 8];
             let bytes = device.download(self.address, self.bytes as usize)?;
@@ -140,9 +154,17 @@ impl WaitValue {
 
 impl ValueBatch {
     pub(super) fn run(&self, stream: &Stream) -> Result {
-        let steps = self.resolve()?;
+        let (steps, device) = (self.resolve()?, stream.context.device);
         steps.iter().try_for_each(|step| match *step {
             Step::Wait(wait) => wait.hold_back(stream),
+            Step::Write(address, bytes, value) if device.or_owner_of(address) != device => {
+                let (owner, context) = (device.or_owner_of(address), stream.context.clone());
+                let write = move || {
+                    let written = owner.upload(address, &value.to_le_bytes()[..bytes as usize]);
+                    written.unwrap_or_else(|error| context.fail(error))
+                };
+                stream.enqueue(|line| line.call(write))
+            }
             Step::Write(address, 4, value) => {
                 stream.enqueue(|line| line.fill(backend_api::Fill::words(address, value as u32, 1)))
             }

@@ -16,6 +16,7 @@ mod replay;
 mod script;
 mod slices;
 mod snapshot;
+mod staged;
 mod watches;
 
 pub use executable::Executable;

@@ -3,12 +3,13 @@
 //! Child graphs are spliced in. Each stretch of steps that need nothing of the host becomes one recording,
 //! and the other steps run between those as they do in a plan.
 
+use super::staged::Staged;
 use crate::Result;
 use crate::graph::plan::{Plan, Step};
 use crate::memory::map::{Allocation, Found};
 use crate::operation::Operation;
 use crate::stream::Stream;
-use backend_api::{MemoryKind, Pageable, Recording, Task, Work};
+use backend_api::{Pageable, Recording, Task, Work};
 use rustc_hash::FxHashSet;
 use std::sync::{Arc, Weak};
 
@@ -79,8 +80,11 @@ impl Resolved {
     /// `None` if it reaches into another device.
     fn using(work: Work, memory: impl IntoIterator<Item = Found>, stream: &Stream) -> Option<Self> {
         let own = |it: Found| {
-            let is_own = it.kind != MemoryKind::Device || it.device == stream.context.device;
-            is_own.then(|| Arc::downgrade(&it.allocation))
+            stream
+                .context
+                .device
+                .is_near(&it)
+                .then(|| Arc::downgrade(&it.allocation))
         };
         let memory = memory.into_iter().map(own).collect::<Option<_>>()?;
         Some(Self {
@@ -103,8 +107,9 @@ impl Resolved {
             }
             Operation::Copy(copy) => {
                 let (transfer, sides) = copy.resolve().ok()?;
-                let is_plain =
-                    transfer.extent[1..] == [1, 1] && transfer.pageable() == Pageable::Unused;
+                let is_plain = transfer.extent[1..] == [1, 1]
+                    && transfer.pageable() == Pageable::Unused
+                    && Staged::if_needed(copy, &transfer, &sides, stream.context.device).is_none();
                 Self::using(
                     Work::Transfer(transfer),
                     sides.into_iter().flatten(),

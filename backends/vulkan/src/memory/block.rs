@@ -21,7 +21,7 @@ pub struct Block {
     moved: Option<super::remap::Moved>,
     placed: Option<Storage>,
     pub buffer: Buffer,
-    storage: Option<Storage>,
+    pub storage: Option<Storage>,
     pieces: Option<Pieces>,
     pages: Option<Pages>,
     share: Option<Share>,
@@ -31,25 +31,29 @@ pub struct Block {
 
 /// Device memory for a sparse buffer.
 pub struct Pieces {
-    pieces: Vec<Storage>,
-    share: Share,
+    pub pieces: Vec<Storage>,
+    /// Imported memory is on its maker's budget.
+    pub _share: Option<Share>,
 }
 
 impl Pieces {
-    pub fn new(space: &'static Space, bytes: u64) -> Result<Self> {
-        let share = space.budget.take(bytes)?;
+    pub fn new(space: &'static Space, bytes: u64, is_shareable: bool) -> Result<Self> {
+        let _share = Some(space.budget.take(bytes)?);
         let needs = Buffer::new(space.gpu, Kind::Sparse, GRANULE)?.needs();
         let piece = |index| {
             let size = PIECE.min(bytes - index * PIECE);
-            Storage::allocate(space.gpu, needs.size(size), false)
+            match is_shareable {
+                true => Storage::shareable(space.gpu, needs.size(size)),
+                false => Storage::allocate(space.gpu, needs.size(size), false),
+            }
         };
         let pieces = (0..bytes.div_ceil(PIECE)).map(piece);
         let pieces = pieces.collect::<Result<_>>()?;
-        Ok(Self { pieces, share })
+        Ok(Self { pieces, _share })
     }
 
     pub fn bytes(&self) -> u64 {
-        self.share.bytes()
+        self.pieces.iter().map(|piece| piece.bytes).sum()
     }
 
     /// Puts the first `bytes` at an offset of a sparse buffer.
@@ -68,7 +72,15 @@ impl Pieces {
 impl Block {
     pub fn on_device(space: &'static Space, bytes: u64) -> Result<Self> {
         let share = space.budget.take(bytes)?;
-        let mut block = Self::claimed(space, || Self::plain(space, bytes, false))?;
+        let shareable = || Self::claimed(space, || Self::shareable(space, bytes)).ok();
+        let plain = || Self::claimed(space, || Self::plain(space, bytes, false));
+        // A driver may need a file descriptor for it, of which a process has few.
+        let mut block = space
+            .gpu
+            .shares_memory
+            .then(shareable)
+            .flatten()
+            .map_or_else(plain, Ok)?;
         block.share = Some(share);
         Ok(block.listed(space, false))
     }
@@ -107,7 +119,7 @@ impl Block {
 
     /// Puts memory behind the start of a sparse block.
     pub fn fill(&mut self, space: &'static Space, bytes: u64) -> Result<()> {
-        let pieces = self.pieces.insert(Pieces::new(space, bytes)?);
+        let pieces = self.pieces.insert(Pieces::new(space, bytes, false)?);
         pieces.bind(&self.buffer, 0, bytes)
     }
 
@@ -181,7 +193,12 @@ impl Block {
     pub fn external(space: &'static Space, file: &std::fs::File, bytes: u64) -> Result<Self> {
         let block = Self::claimed(space, || {
             let buffer = Buffer::new(space.gpu, Kind::External, bytes)?;
-            let storage = Storage::import_file(&buffer, file)?;
+            if buffer.needs().size > bytes {
+                return Err(Error::Unsupported(
+                    "external memory whose size is not that of a buffer",
+                ));
+            }
+            let storage = Storage::import_file(space.gpu, buffer.needs().size(bytes), file)?;
             Self::bound(space, buffer, storage)
         })?;
         Ok(block.listed(space, false))
@@ -208,6 +225,13 @@ impl Block {
         let mut block = Self::of(space, buffer);
         block.storage = Some(storage);
         Ok(block)
+    }
+
+    /// A program may export any allocation, without saying so beforehand.
+    fn shareable(space: &Space, bytes: u64) -> Result<Self> {
+        let buffer = Buffer::new(space.gpu, Kind::External, bytes)?;
+        let storage = Storage::shareable(space.gpu, buffer.needs())?;
+        Self::bound(space, buffer, storage)
     }
 
     fn plain(space: &Space, bytes: u64, on_host: bool) -> Result<Self> {

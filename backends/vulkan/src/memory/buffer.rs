@@ -1,6 +1,7 @@
 //! Owners of Vulkan's buffers and memory objects.
 
 use crate::gpu::Gpu;
+use crate::support::Support;
 use crate::timeline::Timeline;
 use ash::{ext, khr, vk};
 use backend_api::{Error, Result};
@@ -8,14 +9,55 @@ use std::ffi::c_void;
 
 const HOST_POINTER: vk::ExternalMemoryHandleTypeFlags =
     vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+const FILE: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Plain,
     Imported,
-    #[cfg(unix)]
+    /// For memory that is, or may become, a file descriptor.
     External,
     Sparse,
+}
+
+fn usage() -> vk::BufferUsageFlags {
+    use vk::BufferUsageFlags as Usage;
+    Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS
+}
+
+impl Kind {
+    fn flags(self) -> vk::BufferCreateFlags {
+        use vk::BufferCreateFlags as Flags;
+        match self {
+            Self::Sparse => Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED,
+            _ => Flags::empty(),
+        }
+    }
+
+    /// Whether the memory of such a buffer can go to another process.
+    pub fn can_be_shared(self, support: &Support) -> bool {
+        use vk::ExternalMemoryFeatureFlags as Feature;
+        if !cfg!(target_os = "linux")
+            || !support.extensions.contains(&khr::external_memory_fd::NAME)
+        {
+            return false;
+        }
+        let buffer = vk::PhysicalDeviceExternalBufferInfo::default()
+            .flags(self.flags())
+            .usage(usage())
+            .handle_type(FILE);
+        let (instance, mut found) = (&support.loader.instance, Default::default());
+        // SAFETY: both structures are whole.
+        unsafe {
+            instance.get_physical_device_external_buffer_properties(
+                support.handle,
+                &buffer,
+                &mut found,
+            )
+        };
+        found.external_memory_properties.external_memory_features
+            == Feature::EXPORTABLE | Feature::IMPORTABLE
+    }
 }
 
 pub struct Buffer {
@@ -26,29 +68,24 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(gpu: &'static Gpu, kind: Kind, bytes: u64) -> Result<Self> {
-        use vk::{BufferCreateFlags as Flags, BufferUsageFlags as Usage};
         let largest = gpu.support.v13.max_buffer_size;
         if bytes > largest {
             log::info!("the graphics driver's buffers hold at most {largest} bytes, not {bytes}");
             return Err(Error::OutOfMemory);
         }
-        let transfers = Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         let mut description = vk::BufferCreateInfo::default()
             .size(bytes)
-            .usage(transfers | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS);
-        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_POINTER);
-        match kind {
-            Kind::Plain => {}
-            Kind::Imported => description = description.push_next(&mut external),
-            #[cfg(unix)]
-            Kind::External => {
-                external.handle_types = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
-                description = description.push_next(&mut external);
-            }
-            Kind::Sparse => {
-                description.flags =
-                    Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED;
-            }
+            .flags(kind.flags())
+            .usage(usage());
+        let types = match kind {
+            Kind::Imported => HOST_POINTER,
+            Kind::External => FILE,
+            Kind::Sparse if gpu.shares_sparse_memory => FILE,
+            Kind::Plain | Kind::Sparse => Default::default(),
+        };
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(types);
+        if !types.is_empty() {
+            description = description.push_next(&mut external);
         }
         // SAFETY: the size is within the limit, and the kind's features are enabled.
         let handle = gpu.call("vkCreateBuffer", |device| unsafe {
@@ -106,9 +143,11 @@ impl Drop for Buffer {
 }
 
 pub struct Storage {
-    gpu: &'static Gpu,
+    pub gpu: &'static Gpu,
     pub handle: vk::DeviceMemory,
     pub bytes: u64,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub is_shareable: bool,
 }
 
 impl Storage {
@@ -119,6 +158,15 @@ impl Storage {
     ) -> Result<Self> {
         let index = memory_type(gpu, needs.memory_type_bits, on_host)?;
         Self::new(gpu, needs.size, index, None)
+    }
+
+    /// Device memory that can become a file descriptor.
+    pub fn shareable(gpu: &'static Gpu, needs: vk::MemoryRequirements) -> Result<Self> {
+        let index = memory_type(gpu, needs.memory_type_bits, false)?;
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(FILE);
+        let mut storage = Self::new(gpu, needs.size, index, Some(&mut export))?;
+        storage.is_shareable = true;
+        Ok(storage)
     }
 
     /// # Safety
@@ -144,19 +192,17 @@ impl Storage {
 
     /// Vulkan cannot tell the type of such memory, so it is taken for the device's own.
     #[cfg(unix)]
-    pub fn import_file(buffer: &Buffer, file: &std::fs::File) -> Result<Self> {
-        let (gpu, needs) = (buffer.gpu, buffer.needs());
-        if needs.size > buffer.bytes {
-            return Err(Error::Unsupported(
-                "external memory whose size is not that of a buffer",
-            ));
-        }
+    pub fn import_file(
+        gpu: &'static Gpu,
+        needs: vk::MemoryRequirements,
+        file: &std::fs::File,
+    ) -> Result<Self> {
         let index = memory_type(gpu, needs.memory_type_bits, false)?;
         let lent = backend_api::LentFile::new(file)?;
         let mut import = vk::ImportMemoryFdInfoKHR::default()
-            .handle_type(vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD)
+            .handle_type(FILE)
             .fd(lent.descriptor());
-        let storage = Self::new(gpu, buffer.bytes, index, Some(&mut import))?;
+        let storage = Self::new(gpu, needs.size, index, Some(&mut import))?;
         lent.give_away();
         Ok(storage)
     }
@@ -165,7 +211,7 @@ impl Storage {
         gpu: &'static Gpu,
         bytes: u64,
         index: u32,
-        import: Option<&mut dyn vk::ExtendsMemoryAllocateInfo>,
+        extension: Option<&mut dyn vk::ExtendsMemoryAllocateInfo>,
     ) -> Result<Self> {
         if bytes > gpu.support.v11.max_memory_allocation_size {
             return Err(Error::OutOfMemory);
@@ -176,14 +222,19 @@ impl Storage {
             .allocation_size(bytes)
             .memory_type_index(index)
             .push_next(&mut flags);
-        if let Some(import) = import {
-            description = description.push_next(import);
+        if let Some(extension) = extension {
+            description = description.push_next(extension);
         }
         // SAFETY: the size is within the limit, and the type is the device's.
         let handle = gpu.call("vkAllocateMemory", |device| unsafe {
             device.allocate_memory(&description, None)
         })?;
-        Ok(Self { gpu, handle, bytes })
+        Ok(Self {
+            gpu,
+            handle,
+            bytes,
+            is_shareable: false,
+        })
     }
 
     /// Maps host memory anywhere, until it is dropped.

@@ -44,10 +44,10 @@ impl ExternalMemory for Exported {
     }
 }
 
-struct Part {
-    block: Block,
-    offset: u64,
-    bytes: u64,
+pub(super) struct Part {
+    pub block: Block,
+    pub offset: u64,
+    pub bytes: u64,
 }
 
 // SAFETY: it gives no host address.

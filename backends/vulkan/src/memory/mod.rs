@@ -14,15 +14,18 @@ mod registered;
 #[cfg(target_os = "linux")]
 mod remap;
 mod reservation;
+#[cfg(target_os = "linux")]
+pub mod sharing;
 mod space;
 mod stretch;
 
+pub use buffer::Kind;
 #[cfg(unix)]
 pub use external::Exported;
 pub use pool::{Allocation, Pools};
 pub use registered::Registered;
 pub use reservation::Reservations;
-pub use space::{Located, Space};
+pub use space::{Located, MOST_DEVICES, Space};
 
 /// Shows the host and the device each other's writes, where they have separate copies.
 pub fn reconcile() {

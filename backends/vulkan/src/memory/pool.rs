@@ -39,6 +39,8 @@ pub struct Allocation {
     pool: &'static Pool,
     address: u64,
     bytes: u64,
+    #[cfg(target_os = "linux")]
+    offer: once_cell::sync::OnceCell<backend_api::Offer>,
 }
 
 impl Pools {
@@ -73,6 +75,8 @@ impl Pools {
             pool,
             address,
             bytes,
+            #[cfg(target_os = "linux")]
+            offer: Default::default(),
         })
     }
 
@@ -152,5 +156,18 @@ unsafe impl Memory for Allocation {
 
     fn host_address(&self) -> Option<u64> {
         self.pool.on_host.then_some(self.address)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn export(&self) -> Result<backend_api::IpcHandle> {
+        let offer = self.offer.get_or_try_init(|| {
+            let state = self.pool.state.lock();
+            let (stretch, _) = state
+                .heap
+                .chunk_of(self.address)
+                .ok_or(Error::InvalidValue)?;
+            stretch.parcel(self.address, self.bytes)?.offer()
+        });
+        Ok(offer?.0)
     }
 }

@@ -31,11 +31,28 @@ impl Physical for Pieces {
     fn bytes(&self) -> u64 {
         Pieces::bytes(self)
     }
+
+    #[cfg(target_os = "linux")]
+    fn export(&self) -> Result<std::fs::File> {
+        super::sharing::export_pieces(self)
+    }
 }
 
 impl VirtualMemory for Reservations {
     fn granularity(&self) -> u64 {
         GRANULE
+    }
+
+    fn is_shareable(&self) -> bool {
+        self.shared.gpu.shares_sparse_memory
+    }
+
+    #[cfg(target_os = "linux")]
+    fn import(&self, file: std::fs::File) -> Result<Box<dyn Physical>> {
+        Ok(Box::new(super::sharing::import_pieces(
+            self.shared.space,
+            &file,
+        )?))
     }
 
     fn reserve(&self, bytes: u64, alignment: u64, _hint: u64) -> Result<u64> {
@@ -55,9 +72,11 @@ impl VirtualMemory for Reservations {
         block.map(drop).ok_or(Error::InvalidValue)
     }
 
-    fn create(&self, bytes: u64, _shareable: bool) -> Result<Box<dyn Physical>> {
+    fn create(&self, bytes: u64, shareable: bool) -> Result<Box<dyn Physical>> {
         let Shared { pools, space, .. } = self.shared;
-        Ok(Box::new(pools.with_room(|| Pieces::new(space, bytes))?))
+        Ok(Box::new(
+            pools.with_room(|| Pieces::new(space, bytes, shareable))?,
+        ))
     }
 
     fn map(&self, address: u64, bytes: u64, memory: &dyn Physical) -> Result<()> {

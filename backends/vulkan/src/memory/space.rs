@@ -14,6 +14,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Linux, Windows and sanitisers put in a process.
 const WINDOW: u64 = 0x3000_0000_0000;
 const WINDOW_BYTES: u64 = 1 << 44;
+/// GPUs of one kind give out the same addresses, so each further device's span starts this much later.
+const STAGGER: u64 = 1 << 41;
+pub const MOST_DEVICES: usize = 8;
 /// Where NVIDIA's driver puts buffers. If the process has nothing there, no bias is needed.
 const LOW_ADDRESSES: std::ops::Range<u64> = 16 << 20..1 << 40;
 pub const USER_SPACE_END: u64 = 1 << 47;
@@ -21,6 +24,7 @@ pub const USER_SPACE_END: u64 = 1 << 47;
 pub struct Space {
     pub gpu: &'static Gpu,
     pub bias: u64,
+    window: u64,
     /// By the first address. Registered memory is here under its host address too.
     spans: RwLock<BTreeMap<u64, Located>>,
     /// Some drivers give out more than there is, and fail when it is used.
@@ -46,12 +50,14 @@ pub(super) struct Listing {
 }
 
 impl Space {
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+    /// `place` counts the process's devices.
+    pub fn new(gpu: &'static Gpu, place: usize, uuid: &[u8]) -> Result<Self> {
         let mut space = Self {
             gpu,
             bias: 0,
+            window: WINDOW + place as u64 * STAGGER,
             spans: RwLock::default(),
-            budget: Budget::new(&gpu.support.v11.device_uuid, gpu.support.total_memory()),
+            budget: Budget::new(uuid, gpu.support.total_memory()),
         };
         let buffer = Buffer::new(gpu, Kind::Plain, 64 << 10)?;
         let storage = Storage::allocate(gpu, buffer.needs(), false)?;
@@ -59,8 +65,10 @@ impl Space {
         let first = buffer.on_device();
         drop((buffer, storage));
         log::debug!("the first buffer is at {first:#x}");
-        if !(LOW_ADDRESSES.contains(&first) && host::is_unused_below(LOW_ADDRESSES.end)) {
-            space.bias = (first & !(WINDOW_BYTES - 1)).wrapping_sub(WINDOW);
+        if place > 0
+            || !(LOW_ADDRESSES.contains(&first) && host::is_unused_below(LOW_ADDRESSES.end))
+        {
+            space.bias = (first & !(WINDOW_BYTES - 1)).wrapping_sub(space.window);
         }
         Ok(space)
     }
@@ -80,7 +88,9 @@ impl Space {
         const FIRST: u64 = 1 << 36;
         static TAKEN: AtomicU64 = AtomicU64::new(0);
         match self.gpu.support.is_software() {
-            true => self.on_device(WINDOW + FIRST + TAKEN.fetch_add(bytes, Relaxed) % (1 << 40)),
+            true => {
+                self.on_device(self.window + FIRST + TAKEN.fetch_add(bytes, Relaxed) % (1 << 40))
+            }
             false => 0,
         }
     }

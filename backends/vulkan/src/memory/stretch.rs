@@ -72,6 +72,21 @@ impl Stretch {
         self.links[0].address
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn parcel(&self, address: u64, bytes: u64) -> Result<backend_api::Parcel> {
+        match &self.links[..] {
+            [
+                Block {
+                    storage: Some(storage),
+                    ..
+                },
+            ] => storage.parcel(address - self.address(), bytes),
+            _ => Err(Error::Unsupported(
+                "sharing an allocation that is larger than a buffer of the graphics driver",
+            )),
+        }
+    }
+
     /// How many have memory behind them.
     pub fn bytes(&self) -> u64 {
         self.links.iter().map(Block::filled_bytes).sum()

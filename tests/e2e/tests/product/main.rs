@@ -7,6 +7,7 @@ mod diagnosing;
 mod driver;
 mod first_runs;
 mod nccl;
+mod neighbours;
 mod preloading;
 mod producers;
 mod replacing;
