@@ -1,9 +1,9 @@
 //! Runs a launch that `zluda compare` has saved.
 
 use crate::compare::examiner::Judge;
+use crate::compare::most_bytes;
 use crate::compare::tally::heading;
 use crate::compare::worker::{Place, Worker, request};
-use crate::compare::{NO_CPU, most_bytes};
 use crate::output::{indented, say};
 use crate::{Outcome, parallel, supervise};
 use anyhow::{Context, Result, bail, ensure};
@@ -50,7 +50,7 @@ fn open(path: &Path) -> Result<Saved> {
 fn memcheck(launch: &Launch, request: Request) -> Result<launch_compare::Outcome> {
     ensure!(
         cfg!(target_os = "linux"),
-        "{NO_CPU}, so only --trust runs a launch here"
+        "memcheck needs Linux, so only --trust runs a launch here"
     );
     let mut worker = Worker::start(Place::CpuUnderMemcheck, Stdio::inherit())?;
     let (outcome, status) = (worker.run(launch, request), worker.finish()?);

@@ -18,7 +18,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use tally::Tally;
 
-pub const NO_CPU: &str = "the CPU device is missing: it exists only on Linux";
 /// A launch's memory is held this many times over, at most.
 const COPIES: u64 = 10;
 
@@ -48,7 +47,7 @@ pub fn most_bytes() -> u64 {
 }
 
 pub fn run(args: Args) -> Outcome {
-    anyhow::ensure!(cfg!(target_os = "linux"), NO_CPU);
+    anyhow::ensure!(cfg!(target_os = "linux"), "this needs Linux");
     let (libraries, shown) = (launch::library_folder()?, args.output.display());
     folder::prepare(&args.output).with_context(|| format!("cannot save a launch in {shown}"))?;
     let private = system::private_folder().context("cannot make a temporary folder")?;
@@ -201,7 +200,7 @@ mod system {
 
     pub use tempfile::tempdir as private_folder;
 
-    /// Only `replay --trust` asks.
+    /// Only `replay` asks, and it takes memory as the files give it.
     pub fn memory_bytes() -> u64 {
         u64::MAX
     }

@@ -35,6 +35,8 @@ pub fn serve(args: Args) -> Outcome {
         let (running, ended) = mpsc::channel::<()>();
         let watch = move || {
             if ended.recv_timeout(request.patience) == Err(RecvTimeoutError::Timeout) {
+                // The kernel gives up now, and that is no outcome to send.
+                let _silence = io::stdout().lock();
                 driver::exiting();
                 process::exit(OUT_OF_PATIENCE);
             }

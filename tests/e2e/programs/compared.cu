@@ -186,12 +186,29 @@ __global__ void overrun(int* values) { values[threadIdx.x] = values[N] ^ KEY; }
 
 void out_of_bounds() { overrun<<<1, 1>>>(numbers<int>()); }
 
+__global__ void stray(int* values, int key) { *(key ^ KEY ? nullptr : values) = 1; }
+
+void crash() { stray<<<1, 1>>>(numbers<int>(), KEY); }
+
+__global__ void await(volatile int* flags) {
+  for (flags[0] = 1; !flags[1];) continue;
+}
+
+void polling() {
+  volatile int* flags;
+  cudaMallocHost((void**)&flags, 2 * sizeof(int));
+  flags[0] = flags[1] = 0;
+  await<<<1, 1>>>(flags);
+  while (!flags[0]) continue;
+  flags[1] = 1;
+}
+
 int main(int count, char** names) {
 #define CASE(name) \
   if (!strcmp(names[i], #name)) name();
   for (int i = 1; i < count; i++) {
     CASE(plain) CASE(pointers) CASE(variables) CASE(textures) CASE(graph) CASE(cooperative) CASE(rounding)
-    CASE(matrices) CASE(atomics) CASE(heap) CASE(streams) CASE(out_of_bounds)
+    CASE(matrices) CASE(atomics) CASE(heap) CASE(streams) CASE(out_of_bounds) CASE(crash) CASE(polling)
   }
   cudaError_t first = cudaGetLastError(), last = cudaDeviceSynchronize();
   printf("errors %d %d\n", first, last);

@@ -70,11 +70,8 @@ fn a_fault_in_the_amd_emitter_is_named_and_shows_again() {
         assert_mentions(heading, &[kernel]);
         assert_mentions(report, &["holds your program's data"]);
         let values = report.split_once("\nzluda: ").unwrap().0;
-        let again = expect(
-            99,
-            &mut zluda(&user, Device::FaultyAmd, "replay --trust saved"),
-        );
-        assert_mentions(&again.stdout, &[kernel, values]);
+        let again = expect(99, &mut zluda(&user, Device::FaultyAmd, "replay saved"));
+        assert_mentions(&again.stdout, &[kernel, "memcheck found nothing", values]);
     }
 }
 
@@ -83,15 +80,52 @@ fn a_saved_launch_agrees_on_sound_devices() {
     let user = User::default();
     compare(99, &user, Device::FaultyAmd, &["textures"]);
     for device in [Device::Amd, Device::Lavapipe] {
-        let output = expect(0, &mut zluda(&user, device, "replay --trust saved"));
+        let output = expect(0, &mut zluda(&user, device, "replay saved"));
         assert_mentions(&output.stdout, &["agrees with the CPU"]);
     }
-    expect(0, &mut user.zluda("replay --trust saved"));
+    expect(0, &mut user.zluda("replay saved"));
     user.write("saved/memory-0.before", "short");
     let refusal = expect(1, &mut user.zluda("replay saved")).stderr;
     assert_mentions(
         &refusal,
         &["cannot replay saved: memory-0.before is damaged"],
+    );
+}
+
+#[test]
+fn a_kernel_that_fails_only_on_the_gpu_differs() {
+    let user = User::default();
+    let found = compare(99, &user, Device::FaultyAmd, &["crash"]).stderr;
+    assert_mentions(
+        &found,
+        &["stray(int*, int)", "It ran on the CPU, but here: "],
+    );
+    expect(99, &mut zluda(&user, Device::FaultyAmd, "replay saved"));
+    expect(0, &mut zluda(&user, Device::Amd, "replay saved"));
+}
+
+#[test]
+fn a_launch_that_fails_memcheck_does_not_reach_the_device() {
+    let user = User::default();
+    compare(99, &user, Device::FaultyAmd, &["out_of_bounds"]);
+    let refusal = expect(1, &mut zluda(&user, Device::FaultyAmd, "replay saved"));
+    assert_mentions(
+        &refusal.stderr,
+        &["out-of-bounds read", "not run on the device"],
+    );
+    assert!(!refusal.stdout.contains("On Simulated"));
+    expect(
+        99,
+        &mut zluda(&user, Device::FaultyAmd, "replay --trust saved"),
+    );
+}
+
+#[test]
+fn a_kernel_that_waits_for_the_host_is_left_out() {
+    let output = compare(7, &User::default(), Device::Amd, &["polling"]);
+    assert_mentions(
+        &output.stderr,
+        &["await(int volatile*): on the CPU, it did not end"],
     );
 }
 
