@@ -9,6 +9,7 @@ use launch_compare::{
 use ptx_syntax::Program;
 use std::cell::OnceCell;
 use std::process::Stdio;
+use std::sync::Once;
 use std::time::Duration;
 
 /// The CPU gets this long, and this many times what the GPU took.
@@ -98,6 +99,11 @@ impl Examiner {
             });
         }
         self.cpu = Some(worker);
+        if cpu.ending.device == gpu.ending.device {
+            static NOTICE: Once = Once::new();
+            let notice = "the command uses no GPU, so the CPU is compared with itself";
+            NOTICE.call_once(|| crate::output::complain(notice));
+        }
         let difference = match self.judge.verdict(&launch, [&gpu, &cpu])? {
             Verdict::Same => return Ok(Finding::Same),
             Verdict::Partly => return Ok(Finding::Partly),
@@ -126,10 +132,14 @@ impl Examiner {
                     ..request
                 },
             )?;
-            if alone.ending.device == gpu.ending.device
-                && self.judge.agree(&launch, [&alone, &cpu])?
-            {
-                return Ok(Finding::Same);
+            if self.judge.agree(&launch, [&alone, &cpu])? {
+                if ran.is_none() {
+                    return Ok(Finding::LeftOut("the program ended while it ran".into()));
+                }
+                // The command may have chosen another back end than ours.
+                if alone.ending.device == gpu.ending.device {
+                    return Ok(Finding::Same);
+                }
             }
         }
         Ok(Finding::Differs(Box::new((

@@ -35,10 +35,7 @@ pub fn serve(args: Args) -> Outcome {
         let (running, ended) = mpsc::channel::<()>();
         let watch = move || {
             if ended.recv_timeout(request.patience) == Err(RecvTimeoutError::Timeout) {
-                // The kernel gives up now, and that is no outcome to send.
-                let _silence = io::stdout().lock();
-                driver::exiting();
-                process::exit(OUT_OF_PATIENCE);
+                give_up();
             }
         };
         let outcome = replayer.run(&launch, request.follows_pointers, || {
@@ -52,6 +49,17 @@ pub fn serve(args: Args) -> Outcome {
     }
     driver::exiting();
     process::exit(0)
+}
+
+/// It runs no exit handlers, since those of a device's runtime may wait for the kernel.
+fn give_up() -> ! {
+    #[cfg(unix)]
+    // SAFETY: it may be called at any time.
+    unsafe {
+        libc::_exit(OUT_OF_PATIENCE)
+    }
+    #[cfg(not(unix))]
+    process::exit(OUT_OF_PATIENCE)
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -79,6 +79,24 @@ impl Launch {
         })
     }
 
+    /// An error says why the launch is left out.
+    fn snapshot(
+        &self,
+        inventory: &Inventory,
+        most_bytes: u64,
+    ) -> Result<(Arc<Ptx>, Snapshot), String> {
+        let unreadable = |error| format!("its memory could not be read ({})", describe(error));
+        let ptx = text_of(&self.function.module.code).map_err(unreadable)?;
+        let snapshot = Snapshot::take(self, inventory, most_bytes).map_err(unreadable)?;
+        let snapshot =
+            snapshot.ok_or_else(|| format!("it reaches over {} MiB", most_bytes >> 20))?;
+        snapshot
+            .description
+            .check()
+            .map_err(|error| error.to_string())?;
+        Ok((ptx, snapshot))
+    }
+
     /// Says whether the command wants more. It need not have called `run`.
     fn send(
         &self,
@@ -92,10 +110,8 @@ impl Launch {
         let idle = IDLE.lock().pop();
         let mut channel = idle.map_or_else(|| connect(&session.socket), Ok)?;
         let module = &self.function.module;
-        let taken = text_of(&module.code)
-            .and_then(|ptx| Ok((ptx, Snapshot::take(self, inventory, session.most_bytes)?)));
-        match taken {
-            Ok((ptx, Some(mut snapshot))) => {
+        match self.snapshot(inventory, session.most_bytes) {
+            Ok((ptx, mut snapshot)) => {
                 let launch = launch_compare::Launch {
                     ptx,
                     description: std::mem::take(&mut snapshot.description),
@@ -119,13 +135,10 @@ impl Launch {
                 let name = &device.info().name;
                 channel.send_outcome(&Outcome::new(name, &launch, after.map_err(describe)))?;
             }
-            other => channel.send(&Next::LeftOut {
-                kernel: self.function.name().to_string_lossy().into_owned(),
-                why: match other {
-                    Err(error) => format!("its memory could not be read ({})", describe(error)),
-                    Ok(_) => format!("it reaches over {} MiB", session.most_bytes >> 20),
-                },
-            })?,
+            Err(why) => {
+                let kernel = self.function.name().to_string_lossy().into_owned();
+                channel.send(&Next::LeftOut { kernel, why })?
+            }
         }
         let wants_more = channel.receive()?;
         IDLE.lock().push(channel);
