@@ -1,4 +1,4 @@
-"""Draws the part of a trace that its NVTX ranges cover, as for docs/timeline.svg.
+"""Draws the part of a trace from its second NVTX range to its last, as for docs/timeline.svg.
 
 python3 draw_timeline.py trace/timeline.json > timeline.svg
 """
@@ -44,7 +44,7 @@ def text(x: float, y: float, words: str) -> str:
 
 def draw(events: list[Event]) -> str:
     slices = [it for it in events if it["ph"] == "X"]
-    ranges = [it for it in slices if it["cat"] == "nvtx"]
+    ranges = [it for it in slices if it["cat"] == "nvtx"][1:]
     first, last = min(it["ts"] for it in ranges), max(map(end, ranges))
     slices = [it for it in slices if first <= it["ts"] < last]
     names = {it["tid"]: it["args"]["name"] for it in events if it["ph"] == "M"}

@@ -20,12 +20,12 @@ int main() {
   cudaMallocHost(&host, 2 * COUNT * sizeof(float));
   cudaMalloc(&matrices, 4 * COUNT * sizeof(float));
   for (int i = 0; i < 2 * COUNT; i++) host[i] = i % 7;
-  for (const char* step : {"first step", "second step"}) {
+  for (const char* step : {"warm-up", "first step", "second step"}) {
     nvtxRangePushA(step);
     for (int i = 0; i < 2; i++) {
       float *input = matrices + 2 * i * COUNT, *square = input + COUNT;
       cudaMemcpyAsync(input, host + i * COUNT, COUNT * sizeof(float), cudaMemcpyDefault, streams[i]);
-      smooth<<<COUNT / 256, 256, 0, streams[i]>>>(input, 600);
+      smooth<<<COUNT / 256, 256, 0, streams[i]>>>(input, 1500);
       cublasSetStream(blas, streams[i]);
       cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, SIDE, SIDE, SIDE, &one, input, SIDE, input, SIDE, &zero, square, SIDE);
       cudaMemcpyAsync(host + i * COUNT, square, COUNT * sizeof(float), cudaMemcpyDefault, streams[i]);

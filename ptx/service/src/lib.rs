@@ -125,6 +125,10 @@ impl Compiler {
         })
     }
 
+    pub fn has_cache(&self) -> bool {
+        self.0.as_ref().is_ok_and(|it| it.cache.is_some())
+    }
+
     /// Whether the cache has this kernel.
     pub fn has(&self, source: &KernelSource, target: &Target, options: &CompileOptions) -> bool {
         self.0.as_ref().is_ok_and(|service| {

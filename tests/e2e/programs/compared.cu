@@ -186,7 +186,7 @@ __global__ void overrun(int* values) { values[threadIdx.x] = values[N] ^ KEY; }
 
 void out_of_bounds() { overrun<<<1, 1>>>(numbers<int>()); }
 
-__global__ void stray(int* values, int key) { values[long(key ^ KEY) << 40] = 1; }
+__global__ void stray(int* values, int key) { values[long(__popc(key ^ KEY)) << 40] = 1; }
 
 void crash() { stray<<<1, 1>>>(numbers<int>(), KEY); }
 

@@ -79,6 +79,7 @@ fn check_two_streams(mut zluda: Command) {
         assert!(kernels.iter().all(|it| it["tid"] == kernels[0]["tid"]));
     }
     assert_ne!(first[0]["tid"], second[0]["tid"]);
+    timeline.first("compile", &format!("compile {}", KERNELS[0]));
     // A busy host can put a pause between an event and a kernel, so the best of the long rounds counts.
     let last = || (0..rounds.len()).rev().take(12);
     for (stream, kernels) in [&first, &second].into_iter().enumerate() {

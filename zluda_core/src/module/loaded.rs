@@ -8,12 +8,13 @@ use super::waiting::Waiting;
 use crate::device::Device;
 use crate::error::OrCuda;
 use crate::settings::SETTINGS;
-use crate::{Result, driver};
+use crate::{Result, activity, driver};
 use backend_api::{Kernel, KernelResources};
 use parking_lot::Mutex;
 use ptx_abi::{CompileOptions, CompiledKernel, KernelInfo};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 /// A kernel that is launched with more shapes of block than this runs general code for the rest.
 const MAX_SPECIALISED: usize = 4;
@@ -208,11 +209,15 @@ impl Variants {
         let source = code.program()?.kernel_source(index);
         let compiled = source.and_then(|source| {
             let (target, options) = (&device.info().target, shape.unwrap_or_default());
-            let mut waiting = None;
-            compiler.compile_with_others(&source, target, &options, || {
-                waiting = Some(Waiting::start(source.name()));
+            let (start, mut waiting) = (Instant::now(), None);
+            let compiled = compiler.compile_with_others(&source, target, &options, || {
+                waiting = Some(Waiting::start());
                 code.guesses(index, device, shape)
-            })
+            });
+            if waiting.is_some() || !compiler.has_cache() {
+                activity::note_compile(source.name(), start.elapsed());
+            }
+            compiled
         });
         let compiled = compiled.map_err(|error| {
             let is_final = error.kind.is_final();

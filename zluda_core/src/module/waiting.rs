@@ -1,6 +1,6 @@
 //! Tells the user why the program stands still, once the compiler has held it up for some seconds.
 
-use crate::{activity, diagnostics};
+use crate::diagnostics;
 use parking_lot::Mutex;
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -32,14 +32,10 @@ static WAITS: Mutex<Waits> = Mutex::new(Waits {
 });
 
 /// Lasts while a thread waits for the compiler.
-pub(super) struct Waiting {
-    kernel: String,
-    start: Instant,
-    ticker: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
-}
+pub(super) struct Waiting(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Waiting {
-    pub fn start(kernel: &str) -> Self {
+    pub fn start() -> Self {
         let mut waits = WAITS.lock();
         waits.count();
         waits.open += 1;
@@ -54,18 +50,13 @@ impl Waiting {
             }
         };
         let thread = std::thread::Builder::new().name("zluda-waiting".into());
-        Self {
-            kernel: kernel.to_owned(),
-            start: Instant::now(),
-            ticker: thread.spawn(tick).ok().map(|thread| (end, thread)),
-        }
+        Self(thread.spawn(tick).ok().map(|thread| (end, thread)))
     }
 }
 
 impl Drop for Waiting {
     fn drop(&mut self) {
-        activity::note_compile(&self.kernel, self.start.elapsed());
-        if let Some((end, thread)) = self.ticker.take() {
+        if let Some((end, thread)) = self.0.take() {
             drop(end);
             let _ = thread.join();
         }
