@@ -89,7 +89,7 @@ pub fn compiler(dist: &Path) -> Result<PathBuf> {
     Ok(script)
 }
 
-fn write_script(path: &Path, text: &str) -> Result<()> {
+pub fn write_script(path: &Path, text: &str) -> Result<()> {
     if fs::read_to_string(path).ok().as_deref() != Some(text) {
         fs::write(path, text)?;
         fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;

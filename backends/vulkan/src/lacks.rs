@@ -16,6 +16,7 @@ pub enum Feature {
     Atomics64,
     Clock,
     LargeBlocks,
+    NarrowSubgroups,
     LooseBarriers,
     HostImport,
     PlacedMaps,
@@ -25,7 +26,7 @@ pub enum Feature {
 
 use Feature::*;
 
-const NAMES: [(&str, Feature); 13] = [
+const NAMES: [(&str, Feature); 14] = [
     ("f16", F16),
     ("f64", F64),
     ("fma32", Fma32),
@@ -34,6 +35,7 @@ const NAMES: [(&str, Feature); 13] = [
     ("atomics64", Atomics64),
     ("clock", Clock),
     ("large-blocks", LargeBlocks),
+    ("narrow-subgroups", NarrowSubgroups),
     ("loose-barriers", LooseBarriers),
     ("host-import", HostImport),
     ("placed-maps", PlacedMaps),
@@ -87,6 +89,9 @@ pub fn hide(support: &mut Support) {
     features.v12.shader_shared_int64_atomics &= features.v12.shader_buffer_int64_atomics;
     if LargeBlocks.is_hidden() {
         support.properties.limits.max_compute_work_group_invocations = 512;
+    }
+    if NarrowSubgroups.is_hidden() {
+        support.v13.min_subgroup_size = support.v13.max_subgroup_size;
     }
     if HostImport.is_hidden() {
         (support.extensions).retain(|&it| it != ext::external_memory_host::NAME);

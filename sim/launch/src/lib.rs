@@ -93,15 +93,20 @@ fn stand_in() -> Result<PathBuf> {
     if let Some(built) = env::var_os("ZLUDA_SIM_RUNTIME") {
         return Ok(built.into());
     }
+    around_emulator("sim_hsa")
+}
+
+/// Builds a library that holds the emulator, and gives its path.
+pub fn around_emulator(package: &str) -> Result<PathBuf> {
     // The emulator's speed rests on vector instructions, which the product's builds must not assume.
     let folder = target_dir().join("sim");
     let mut build = cargo();
-    build.args(["build", "--quiet", "--release", "--package", "sim_hsa"]);
+    build.args(["build", "--quiet", "--release", "--package", package]);
     build
         .env("CARGO_TARGET_DIR", &folder)
         .env_remove("LD_PRELOAD");
     build.env("CARGO_ENCODED_RUSTFLAGS", vector_flags());
-    let library = folder.join("release/libsim_hsa.so");
+    let library = folder.join(format!("release/lib{package}.so"));
     if !library.exists() {
         eprintln!("xtask: building the simulator");
     }

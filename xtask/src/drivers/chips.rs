@@ -45,8 +45,8 @@ pub struct Setup {
     pub lacks: &'static str,
     /// Whether the benchmark's kernels must fit its registers.
     pub must_not_spill: bool,
-    /// Parts of the messages with which kernels may be refused, since the hardware forces that.
-    pub refusals: &'static [&'static str],
+    /// The emulator's name for the chip, if kernels run.
+    pub emulated: Option<&'static str>,
 }
 
 const fn amd(
@@ -184,7 +184,7 @@ const fn on(name: &'static str, chip: &'static Chip, driver: Driver) -> Setup {
         driver,
         lacks: "",
         must_not_spill: false,
-        refusals: &[],
+        emulated: None,
     }
 }
 
@@ -201,6 +201,14 @@ impl Setup {
     const fn unplaced(self) -> Self {
         Self {
             lacks: "placed-maps",
+            ..self
+        }
+    }
+
+    const fn running(self, target: &'static str, lacks: &'static str) -> Self {
+        Self {
+            emulated: Some(target),
+            lacks,
             ..self
         }
     }
@@ -226,6 +234,10 @@ pub const SETUPS: &[Setup] = &[
     on("rdna3", &RDNA3, Radv).without_spills(),
     on("rdna3-old", &RDNA3, OldRadv).without_spills(),
     on("rdna4", &RDNA4, Radv),
+    on("emulated-rdna3", &RDNA3, Radv).running("gfx1100", ""),
+    on("emulated-as-gcn", &RDNA3, Radv).running("gfx1100", "narrow-subgroups,f16,fma32"),
+    on("emulated-as-arc", &RDNA3, Radv)
+        .running("gfx1100", "loose-barriers,shared-atomics64,large-blocks"),
     on("iris-xe", &IRIS_XE, Anv),
     on("arc-a", &ARC_A, Anv),
     on("battlemage", &BATTLEMAGE, Anv).without_spills(),

@@ -7,6 +7,7 @@ mod node;
 mod page;
 mod posing;
 mod record;
+mod running;
 mod work;
 
 use crate::steps::Steps;
@@ -70,7 +71,7 @@ pub fn run(mut args: Args) -> Result<()> {
     }
     // One job on all GPUs at a time, so that a run that is cut short has tried each.
     for job in Job::named(&args.jobs)? {
-        for gpu in &posed {
+        for gpu in posed.iter().filter(|it| job.suits(it.setup)) {
             let mut record = Record::of_earlier_runs(gpu.setup)?;
             if args.resume && record.has_passed(&job.name) {
                 continue;

@@ -75,7 +75,10 @@ impl Driver {
         Ok(vec![
             ("ZLUDA_BACKEND", "vulkan".into()),
             ("ZLUDA_VULKAN_LIBRARY", "libvulkan.so.1".into()),
-            ("ZLUDA_VULKAN_PROBE", "skip".into()),
+            (
+                "ZLUDA_VULKAN_PROBE",
+                setup.emulated.map_or("skip", |_| "").into(),
+            ),
             ("ZLUDA_VULKAN_LACKS", setup.lacks.into()),
             ("VK_DRIVER_FILES", manifest.into()),
             ("VK_LOADER_LAYERS_DISABLE", "~all~".into()),
@@ -138,6 +141,16 @@ impl Posed {
         };
         for name in stand_in.split(' ').filter(|it| it.starts_with("libsim_")) {
             fs::copy(built(name)?, node.path().join(name))?;
+        }
+        let mut stand_in = stand_in.to_owned();
+        if let Some(target) = setup.emulated {
+            let name = "libsim_radeon.so";
+            fs::copy(
+                sim_launch::around_emulator("sim_radeon")?,
+                node.path().join(name),
+            )?;
+            variables.push(("ZLUDA_SIM_TARGET", target.into()));
+            stand_in = format!("{name} {stand_in}");
         }
         let search = [
             dist.join("lib"),

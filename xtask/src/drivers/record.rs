@@ -12,8 +12,8 @@ use xtask_tools::target_dir;
 pub struct Outcome {
     /// How many the vendor's compiler took.
     pub kernels: usize,
-    /// How many were refused, by the reason that the hardware forces.
-    pub refused: BTreeMap<String, usize>,
+    /// The reason, if it ran and failed as it is known to.
+    pub known_failure: Option<String>,
     pub spills: bool,
     /// Its name and version, as it reports them.
     pub driver: Option<String>,

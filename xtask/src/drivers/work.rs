@@ -3,6 +3,7 @@
 use super::intel;
 use super::posing::{Posed, built};
 use super::record::Outcome;
+use super::{chips::Setup, running};
 use crate::conformance::build_with;
 use anyhow::{Context, Result, ensure};
 use sim_launch::native::{build, harness, kernels_in};
@@ -83,14 +84,19 @@ impl Job {
         self.name.split('/').next().unwrap_or_default()
     }
 
+    pub fn suits(&self, setup: &Setup) -> bool {
+        setup.emulated.is_none() || running::GROUPS.contains(&self.group())
+    }
+
     pub fn run(&self, gpu: &Posed) -> Result<Outcome> {
         match self.group() {
+            _ if gpu.setup.emulated.is_some() => running::run(gpu, &self.name),
             OPEN => open(gpu),
             BENCH => benchmark(gpu, &self.source),
             group => {
                 let program = self.build()?;
                 if !KIT[..4].contains(&group) {
-                    return visit(gpu, &program, [256, 1]).map(|it| it.outcome(gpu));
+                    return visit(gpu, &program, [256, 1]).map(|it| it.outcome());
                 }
                 let mut run = Run::of(gpu.command(&program))?;
                 // With no results, a program may give up before its last kernels.
@@ -100,7 +106,7 @@ impl Job {
                     run.log += &earlier.log;
                     run.complaints += &earlier.complaints;
                 }
-                Ok(run.outcome(gpu))
+                Ok(run.outcome())
             }
         }
     }
@@ -124,7 +130,7 @@ fn open(gpu: &Posed) -> Result<Outcome> {
     let mut visitor = gpu.command(&built("visitor")?);
     visitor.arg("open");
     let run = Run::of(visitor)?;
-    let mut outcome = run.outcome(gpu);
+    let mut outcome = run.outcome();
     let found = BTreeMap::from_iter(run.output.lines().filter_map(|line| line.split_once('=')));
     let number = |name| found.get(name).and_then(|it| it.parse::<u64>().ok());
     let chip = gpu.setup.chip;
@@ -170,7 +176,7 @@ fn benchmark(gpu: &Posed, source: &Path) -> Result<Outcome> {
         (false, false) => [256, 1],
     };
     let run = visit(gpu, &ptx, block)?;
-    let mut outcome = run.outcome(gpu);
+    let mut outcome = run.outcome();
     let counts = Vec::from_iter(SPILLS.iter().flat_map(|name| counts(&run.log, name)));
     outcome.spills = counts.iter().any(|&count| count > 0);
     // Without matrix units, a kernel that was written for them can't be expected to fit.
@@ -249,7 +255,7 @@ impl Run {
         self.log.matches("] building ").count() > self.log.matches("] built ").count()
     }
 
-    fn outcome(&self, gpu: &Posed) -> Outcome {
+    fn outcome(&self) -> Outcome {
         let is_kernel = |line: &&str| line.contains("] built ") && !line.contains("\"main\"");
         let mut outcome = Outcome {
             kernels: self.log.lines().filter(is_kernel).count(),
@@ -260,16 +266,13 @@ impl Run {
             .lines()
             .filter(|line| line.starts_with("zluda:"));
         for line in ours.filter(|line| line.contains("kernel `") || line.contains("compiler")) {
-            match gpu.setup.refusals.iter().find(|&it| line.contains(it)) {
-                Some(&reason) => *outcome.refused.entry(reason.into()).or_default() += 1,
-                None => outcome.problems.push(format!("{line:.400}")),
-            }
+            outcome.problems.push(format!("{line:.400}"));
         }
         let failed = self
             .output
             .lines()
             .find_map(|line| line.strip_prefix("failed="));
-        let is_unexplained = failed.is_some_and(|it| it != "0") && outcome.refused.is_empty();
+        let is_unexplained = failed.is_some_and(|it| it != "0");
         if !self.status.success() || is_unexplained {
             let last = self.log.lines().last().unwrap_or_default();
             let (status, failed) = (self.status, failed.unwrap_or("0"));

@@ -8,6 +8,13 @@ use backend_api::{Error, Fill, Result, Side, Transfer};
 /// From this size on, a kernel beats Vulkan's command within the device's memory.
 const KERNEL_BYTES: u64 = 1 << 20;
 
+/// The offset and the size of each command for a range. Gigabytes could take as long over the bus as a watchdog allows.
+fn pieces(start: u64, end: u64) -> impl Iterator<Item = (u64, u64)> {
+    const MOST: u64 = 256 << 20;
+    let starts = (start..end).step_by(MOST as usize);
+    starts.map(move |at| (at, MOST.min(end - at)))
+}
+
 pub fn layout(side: &Side) -> Layout {
     [side.address, side.row_pitch, side.slice_pitch]
 }
@@ -48,12 +55,9 @@ impl<S: Sink> Encoder<'_, S> {
             done = bytes - bytes % WIDEST_UNIT;
             by_kernel([done, 1, 1])?;
         }
-        match bytes - done {
-            0 => Ok(()),
-            rest => self
-                .sink
-                .add(|batch| batch.copy(source.skip(done), target.skip(done), rest)),
-        }
+        pieces(done, bytes).try_for_each(|(at, bytes)| {
+            (self.sink).add(|batch| batch.copy(source.skip(at), target.skip(at), bytes))
+        })
     }
 
     pub(super) fn fill(&self, fill: &Fill) -> Result<()> {
@@ -73,7 +77,11 @@ impl<S: Sink> Encoder<'_, S> {
         };
         let is_words = fill.rows == 1 && (target.offset | bytes).is_multiple_of(4);
         if is_words && bytes <= target.bytes && self.suits_command(bytes, &[target]) {
-            return self.sink.add(|batch| batch.fill(target, bytes, word));
+            let fill = |(at, bytes)| {
+                self.sink
+                    .add(|batch| batch.fill(target.skip(at), bytes, word))
+            };
+            return pieces(0, bytes).try_for_each(fill);
         }
         if fill.rows > 1 || bytes < KERNEL_BYTES {
             return by_kernel(0, bytes);
