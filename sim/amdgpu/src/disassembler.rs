@@ -81,7 +81,8 @@ impl Disassembler {
         let size =
             unsafe { (llvm.disassemble)(context.0, bytes.as_ptr(), length, 0, out, text.len()) };
         let text = CStr::from_bytes_until_nul(&text).unwrap_or_default();
-        Ok((size != 0).then(|| (text.to_string_lossy().trim().to_owned(), size as u32)))
+        let text = with_whole_literal(text.to_string_lossy().trim(), &bytes[..size]);
+        Ok((size != 0).then_some((text, size as u32)))
     }
 
     fn create(&self, llvm: &Llvm, lanes: u32) -> Result<Context, String> {
@@ -100,4 +101,35 @@ impl Disassembler {
             false => Ok(Context(context)),
         }
     }
+}
+
+/// LLVM shows only the low half of a literal that an instruction reads as halves. Mesa uses both.
+fn with_whole_literal(text: &str, bytes: &[u8]) -> String {
+    match bytes.as_chunks().0 {
+        &[_, _, literal] if text.contains(" op_sel:") && !text.contains("_dpp") => {
+            let whole = u32::from_le_bytes(literal);
+            let words = text.split_inclusive([' ', ',', '|', '-']).map(|word| {
+                let number = word.trim_end_matches([' ', ',', '|']);
+                match number.starts_with("0x") {
+                    true => format!("{whole:#x}{}", &word[number.len()..]),
+                    false => word.to_owned(),
+                }
+            });
+            words.collect()
+        }
+        _ => text.to_owned(),
+    }
+}
+
+#[test]
+fn both_halves_of_a_mixed_literal_are_shown() {
+    let bytes = [0xcc20_6003_u32, 0x0bfe_04ff, 0x1ab0_20c8].map(u32::to_le_bytes);
+    let text = with_whole_literal(
+        "v_fma_mix_f32 v3, 0x20c8, v2, -0x20c8 op_sel:[0,0,1]",
+        bytes.as_flattened(),
+    );
+    assert_eq!(
+        text,
+        "v_fma_mix_f32 v3, 0x1ab020c8, v2, -0x1ab020c8 op_sel:[0,0,1]"
+    );
 }

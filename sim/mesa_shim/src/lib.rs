@@ -1,6 +1,6 @@
 //! Is preloaded before Mesa's stand-ins for `amdgpu` and `asahi`, and mends three ways in which they differ from Linux.
 //!
-//! - They have only 4 GiB in all. Large buffers, which nothing maps, are made small here.
+//! - They have only 4 GiB in all. Large buffers, which only an emulator would map, are made small here.
 //! - They map memory anywhere, whatever address is asked for.
 //! - They import any pages, where `amdgpu` takes only anonymous ones.
 #![cfg(target_os = "linux")]
@@ -21,6 +21,10 @@ unsafe fn next<F: Copy>(name: &CStr) -> F {
     unsafe { std::mem::transmute_copy(&libc::dlsym(libc::RTLD_NEXT, name.as_ptr())) }
 }
 
+fn is_emulated() -> bool {
+    std::env::var_os("ZLUDA_SIM_TARGET").is_some()
+}
+
 /// Linux gives a mapping with no file the inode 0.
 fn is_anonymous(address: u64) -> bool {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
@@ -36,7 +40,9 @@ unsafe extern "C" fn ioctl(file: c_int, request: c_ulong, argument: *mut u64) ->
     // SAFETY: a request's number tells its structure.
     unsafe {
         match request as u32 {
-            AMDGPU_CREATE | ASAHI_CREATE if *argument >= LARGE => *argument = 1 << 16,
+            AMDGPU_CREATE | ASAHI_CREATE if *argument >= LARGE && !is_emulated() => {
+                *argument = 1 << 16
+            }
             AMDGPU_IMPORT if !is_anonymous(*argument) => {
                 *libc::__errno_location() = libc::EPERM;
                 return -1;

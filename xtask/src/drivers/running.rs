@@ -16,9 +16,10 @@ pub const GROUPS: [&str; 3] = ["core", "isa", "lanes"];
 
 pub fn run(gpu: &Posed, program: &str) -> Result<Outcome> {
     let (folder, loader) = (tempfile::tempdir()?, gpu.command(Path::new("")));
+    // All but the program's own name.
     let words = [loader.get_program()].into_iter().chain(loader.get_args());
     let quoted = |word: &OsStr| format!("'{}' ", word.to_string_lossy().replace('\'', r"'\''"));
-    let start = String::from_iter(words.filter(|it| !it.is_empty()).map(quoted));
+    let start = String::from_iter(words.take(loader.get_args().len()).map(quoted));
     let launcher = folder.path().join("launch");
     write_script(&launcher, &format!("#!/bin/sh\nexec {start}\"$@\"\n"))?;
 
@@ -31,10 +32,15 @@ pub fn run(gpu: &Posed, program: &str) -> Result<Outcome> {
     kit.arg(root().join("tests/conformance/run"));
     kit.arg("--cuda").arg(CUDA_13.prefix()?);
     kit.arg("--launcher").arg(launcher);
+    let log = folder.path().join("log");
+    kit.env("ZLUDA_LOG", "info").env("ZLUDA_LOG_FILE", &log);
     let done = kit.args(["--timeout", "1800", program]).output()?;
     let list = fs::read_to_string(root().join(KNOWN_FAILURES))?;
     let known = known_failures(&list, gpu.setup.name)?;
     let mut outcome = Outcome::default();
+    if fs::read_to_string(log).is_ok_and(|it| it.contains("warps are emulated")) {
+        outcome.problems.push("subgroups were not used".into());
+    }
     match (done.status.success(), known.get(program)) {
         (true, None) => {}
         (true, Some(_)) => outcome

@@ -1,7 +1,7 @@
 //! The jobs that each GPU is given, and what their logs show.
 
 use super::intel;
-use super::posing::{Posed, built};
+use super::posing::{Driver, Posed, built};
 use super::record::Outcome;
 use super::{chips::Setup, running};
 use crate::conformance::build_with;
@@ -179,8 +179,9 @@ fn benchmark(gpu: &Posed, source: &Path) -> Result<Outcome> {
     let mut outcome = run.outcome();
     let counts = Vec::from_iter(SPILLS.iter().flat_map(|name| counts(&run.log, name)));
     outcome.spills = counts.iter().any(|&count| count > 0);
-    // Without matrix units, a kernel that was written for them can't be expected to fit.
-    let is_fair = !text.contains("mma.sync") || !run.log.contains("matrices: []");
+    // A kernel that was written for matrix units can't fit without them, nor in the 64 registers that ANV gives each of 32 lanes.
+    let is_cramped = run.log.contains("matrices: []") || gpu.setup.driver == Driver::Anv;
+    let is_fair = !text.contains("mma.sync") || !is_cramped;
     let is_fair = is_fair && !intel::is_known_to_spill(gpu, source);
     if gpu.setup.must_not_spill && is_fair && (outcome.spills || counts.is_empty()) {
         outcome

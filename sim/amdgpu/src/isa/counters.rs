@@ -89,7 +89,9 @@ pub fn request(name: &str, asm: &Asm, family: Family) -> Option<Sent> {
     let (stream, returns) = match (unit, verb) {
         ("s", "load" | "memtime" | "memrealtime") => (Stream::Scalar, true),
         ("s", "sendmsg") => (Stream::Message, rest.contains("_rtn_")),
-        ("ds", "load" | "permute" | "bpermute" | "swizzle") => (Stream::Lds, true),
+        ("ds", "load" | "permute" | "bpermute" | "swizzle" | "append" | "consume") => {
+            (Stream::Lds, true)
+        }
         ("ds", _) => (Stream::Lds, rest.contains("_rtn_")),
         ("image", _) if sampled && family == Family::Rdna4 => (Stream::Sample, true),
         ("buffer", "gl0" | "gl1") => return None,

@@ -13,7 +13,7 @@ use super::{Action, Machine, action, row};
 use crate::asm::{Asm, Operand, Place, Result};
 use crate::caches::{Pointers, Port, Scope, Verb};
 use crate::group::Shared;
-use crate::wave::halves;
+use crate::wave::{active, halves};
 use address::{Address, Space};
 use atomic::Atomic;
 use policy::take_scope;
@@ -26,6 +26,8 @@ pub fn decode(name: &str, asm: &mut Asm, machine: Machine) -> Result<Option<Acti
     }
     let (space, rest) = match name.split_once('_') {
         Some(("s", rest)) => return scalar::decode(rest, asm, family),
+        Some(("ds", "append")) => return count_lanes(asm, 1),
+        Some(("ds", "consume")) => return count_lanes(asm, -1),
         Some(("ds", rest)) => return lds(rest, asm),
         Some(("image", rest)) => return image::decode(rest, asm, family),
         Some(("buffer", rest)) if rest.contains("_format_") => {
@@ -127,6 +129,29 @@ fn lds(name: &str, asm: &mut Asm) -> Result<Option<Action>> {
         }
         _ => Ok(None),
     }
+}
+
+/// Adds a step for each active lane to a word of LDS, and gives them all its old value.
+fn count_lanes(asm: &mut Asm, step: i32) -> Result<Option<Action>> {
+    let offset = asm.number("offset")?.unwrap_or(0) as usize;
+    let [target] = asm.exactly()?;
+    let target = row(target)?;
+    action(move |wave, shared| {
+        let word = shared
+            .lds
+            .get_mut(offset..)
+            .and_then(|it| it.first_chunk_mut());
+        let change = step * wave.exec().count_ones() as i32;
+        let old = word.map_or(0, |word| {
+            let old = u32::from_le_bytes(*word);
+            *word = old.wrapping_add_signed(change).to_le_bytes();
+            old
+        });
+        for (half, lanes) in halves(wave.exec()) {
+            active(lanes).for_each(|lane| wave.file(half)[target][lane] = old);
+        }
+        Ok(())
+    })
 }
 
 /// Each part is an address and the first row of its data.
