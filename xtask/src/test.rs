@@ -1,4 +1,4 @@
-use crate::{conformance, dist, steps::Steps};
+use crate::{conformance, dist, drivers, steps::Steps};
 use anyhow::Result;
 use clap::Parser;
 use xtask_tools::{CommandExt, cargo};
@@ -20,6 +20,8 @@ const KIT_RUNS: &[&str] = &[
     "--device level-zero core api faults isa/async_copies isa/barriers isa/thread_scheduling isa/warp lanes/hard_kernels",
     "--device vulkan core api driver faults",
     "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
+    "--device vulkan --lacks f16,fma32,fma64,atomics64,clock,host-import \
+        api/host_memory core/histogram core/reduce_shuffle faults/globaltimer_backwards isa/barriers isa/half isa/f32_arith",
 ];
 
 /// These devices are slow to compile for, so they run only the libraries' programs that bring new kernels or times.
@@ -46,6 +48,11 @@ pub fn run() -> Result<()> {
         let command = format!("conformance {arguments}");
         steps.run(&command, || {
             conformance::run(conformance::Args::try_parse_from(command.split(' '))?)
+        });
+    }
+    if cfg!(target_arch = "x86_64") {
+        steps.run("drivers --quick", || {
+            drivers::run(drivers::Args::try_parse_from(["drivers", "--quick"])?)
         });
     }
     steps.finish()

@@ -43,7 +43,9 @@ fn vulkan_type(component: Component) -> vk::ComponentTypeKHR {
 
 /// For each kind that the device offers, the shape that is nearest to `mma`'s, and its probe.
 fn offered(support: &Support) -> Vec<(MatrixShape, &'static [u8])> {
-    if support.features.matrices.cooperative_matrix == 0 || !support.has_halves() {
+    // Lavapipe's compiler overruns its stack on them, unless subgroups have their usual size.
+    let is_broken = support.is_lavapipe() && support.v11.subgroup_size != 8;
+    if support.features.matrices.cooperative_matrix == 0 || !support.has_halves() || is_broken {
         return Vec::new();
     }
     let loader = support.loader;

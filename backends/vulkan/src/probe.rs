@@ -47,7 +47,7 @@ pub fn run(shared: &'static Shared) -> Result<Findings> {
     Ok(Findings {
         lanes,
         fuses,
-        // Matrices are built on subgroups. Where those are false, lavapipe's compiler crashes on them.
+        // Matrices are built on subgroups. Where those are false, so are they.
         matrices: match lanes == promised {
             true => crate::matrices::learn(shared, lanes),
             false => Vec::new(),

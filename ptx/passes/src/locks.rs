@@ -95,7 +95,7 @@ fn under<'a>(lock: Expr<'a>, op: Op, access: Access, args: &[Expr<'a>]) -> Expr<
         ..access
     };
     let fence = |orders: [Order; 3], order| {
-        if orders.contains(&access.order) && access.scope != Scope::Block {
+        if orders.contains(&access.order) {
             b.effect(Op::Fence(order, access.scope), &[]);
         }
     };
@@ -103,22 +103,30 @@ fn under<'a>(lock: Expr<'a>, op: Op, access: Access, args: &[Expr<'a>]) -> Expr<
         [Order::Release, Order::AcquireRelease, Order::Sequential],
         Order::Release,
     );
-    let (before, had_lock) = (b.variable(b.undefined(ty)), b.add_variable(Type::I32));
+    let (before, is_done) = (b.add_variable(ty), b.add_variable(Type::I32));
+    let read = || {
+        let old = address.convert(Op::Load(data), ty);
+        b.set(before, old);
+        let new = match op {
+            Op::Atomic(combine, _) => combined(combine, old, args[1]),
+            Op::CompareSwap(_) => old.equals(args[1]).select(args[2], old),
+            _ => args[1],
+        };
+        (old, new)
+    };
     b.repeat(|| {
-        b.set(had_lock, b.i32(0));
-        b.when(swap(Order::AcquireRelease, 1).equals(0), || {
-            let old = address.convert(Op::Load(data), ty);
-            let new = match op {
-                Op::Atomic(combine, _) => combined(combine, old, args[1]),
-                Op::CompareSwap(_) => old.equals(args[1]).select(args[2], old),
-                _ => args[1],
-            };
-            b.effect(Op::Store(data), &[address, new]);
-            b.set(before, old);
-            // No compiler knows that this is 1, so none moves the work out of the loop.
-            b.set(had_lock, swap(Order::AcquireRelease, 0));
+        // An operation that changes nothing, as most minima and maxima do, is only a load.
+        let (old, new) = read();
+        let changes = old.bits().differs(new.bits());
+        b.set(is_done, (!changes).to(Type::I32));
+        b.when(changes, || {
+            b.when(swap(Order::AcquireRelease, 1).equals(0), || {
+                b.effect(Op::Store(data), &[address, read().1]);
+                // No compiler knows that this is 1, so none moves the work out of the loop.
+                b.set(is_done, swap(Order::AcquireRelease, 0));
+            })
         });
-        b.get(had_lock).equals(0)
+        b.get(is_done).equals(0)
     });
     fence(
         [Order::Acquire, Order::AcquireRelease, Order::Sequential],

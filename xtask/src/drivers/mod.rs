@@ -1,4 +1,4 @@
-//! Opens GPUs and compiles kernels on their real Vulkan and Level Zero drivers, which pose as them and run nothing.
+//! Opens GPUs and compiles kernels on their real Vulkan and Level Zero drivers, which pose as them.
 
 mod chips;
 mod choice;
@@ -18,7 +18,8 @@ use record::Record;
 use work::Job;
 
 /// What CI checks: a chip of each driver, and of each kind of emulation.
-const QUICK_SETUPS: [&str; 6] = [
+const QUICK_SETUPS: [&str; 7] = [
+    "emulated-as-gcn",
     "battlemage-ze",
     "polaris-old",
     "rdna2-old",
