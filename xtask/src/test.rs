@@ -21,7 +21,7 @@ const KIT_RUNS: &[&str] = &[
     "--device vulkan core api driver faults",
     "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
     "--device vulkan --lacks f16,fma32,fma64,atomics64,clock,host-import \
-        api/host_memory core/histogram core/reduce_shuffle faults/globaltimer_backwards isa/barriers isa/half isa/f32_arith",
+        api/host_memory core/histogram core/reduce_shuffle faults/globaltimer_backwards isa/half",
 ];
 
 /// These devices are slow to compile for, so they run only the libraries' programs that bring new kernels or times.
