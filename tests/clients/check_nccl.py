@@ -79,14 +79,16 @@ def killed_rank() -> None:
 
 
 def split_model(mode: str) -> str:
-    tokens = 16 if os.environ.get("ZLUDA_BACKEND") == "cpu" else 3
+    """A simulator is slow. For a few tokens, llama.cpp's own CPU back end gives the same text."""
+    is_simulated = "ZLUDA_SIM_TARGET" in os.environ
+    tokens, one_device = (3, llama_tools.THEIRS) if is_simulated else (16, llama_tools.OURS)
     options = llama_tools.completion(tokens) + ["--split-mode", mode, "--tensor-split", "1,1"]
     ours, log = llama_tools.infer(
         "completion", "Q8_0", llama_tools.OURS, *options, **jobs.environment(2)
     )
     suffix = "_Split" if mode == "row" else ""
     assert all(re.search(rf"CUDA{it}{suffix} model buffer size", log) for it in (0, 1)), log
-    alone = llama_tools.complete("Q8_0", llama_tools.OURS, tokens)
+    alone = llama_tools.complete("Q8_0", one_device, tokens)
     assert ours.strip() == alone, (ours, alone)
     return f"{tokens} tokens as on one device"
 

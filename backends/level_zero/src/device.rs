@@ -109,6 +109,11 @@ impl Device for &'static Gpu {
         Ok(Box::new(Registration::new(self, host_address, bytes)?))
     }
 
+    #[cfg(target_os = "linux")]
+    fn import(&self, handle: &backend_api::IpcHandle) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(crate::sharing::Opened::new(self, handle)?))
+    }
+
     fn create_queue(&self, priority: u32, _: &Arc<Alarm>) -> Result<Box<dyn Queue>> {
         let priority = match priority {
             0 => Priority::Normal,

@@ -17,6 +17,8 @@ mod program;
 mod properties;
 mod queue;
 mod registration;
+#[cfg(target_os = "linux")]
+mod sharing;
 mod signal;
 mod transfer;
 mod virtual_memory;

@@ -7,6 +7,8 @@ pub struct Allocation {
     buffer: Buffer<'static, u8>,
     /// Device memory has one.
     share: Option<Share>,
+    #[cfg(target_os = "linux")]
+    offer: (&'static Gpu, parking_lot::Mutex<Option<backend_api::Offer>>),
 }
 
 impl Allocation {
@@ -16,8 +18,18 @@ impl Allocation {
             MemoryKind::Managed => (Placement::Shared(gpu.device), None),
             MemoryKind::Pinned => (Placement::Host, None),
         };
-        let buffer = Buffer::new(&gpu.platform.context, placement, bytes as usize).or_backend()?;
-        Ok(Self { buffer, share })
+        let (context, bytes) = (&gpu.platform.context, bytes as usize);
+        // A program may export any allocation, without saying so beforehand.
+        let buffer = match share.is_some() && gpu.info.abilities.ipc_memory {
+            true => Buffer::shareable(context, gpu.device, bytes),
+            false => Buffer::new(context, placement, bytes),
+        };
+        Ok(Self {
+            buffer: buffer.or_backend()?,
+            share,
+            #[cfg(target_os = "linux")]
+            offer: (gpu, Default::default()),
+        })
     }
 }
 
@@ -33,5 +45,21 @@ unsafe impl Memory for Allocation {
 
     fn host_address(&self) -> Option<u64> {
         self.share.is_none().then(|| self.address())
+    }
+
+    #[cfg(target_os = "linux")]
+    fn export(&self) -> Result<backend_api::IpcHandle> {
+        let (gpu, mut slot) = (self.offer.0, self.offer.1.lock());
+        if !gpu.info.abilities.ipc_memory {
+            return Err(backend_api::Error::Unsupported(
+                "sharing memory between processes",
+            ));
+        }
+        let parcel =
+            || crate::sharing::parcel(gpu, self.buffer.file(&gpu.platform.context), self.bytes());
+        Ok(match &mut *slot {
+            Some(offer) => offer.0,
+            none => none.insert(parcel()?.offer()?).0,
+        })
     }
 }

@@ -16,20 +16,32 @@ pub struct Pages {
     memory: PhysicalMemory<'static>,
     claim: Claim,
     aliases: Mutex<Vec<(ManuallyDrop<PhysicalMemory<'static>>, Claim)>>,
-    share: Share,
+    bytes: u64,
+    /// Imported memory is on its maker's budget.
+    _share: Option<Share>,
 }
 
 impl Pages {
     pub fn new(gpu: &'static Gpu, bytes: u64) -> Result<Self> {
         let share = gpu.budget.take(bytes)?;
         let memory = PhysicalMemory::new(&gpu.platform.context, gpu.device, bytes as usize);
-        Ok(Self {
+        Ok(Self::of(gpu, memory.or_backend()?, bytes, Some(share)))
+    }
+
+    pub fn of(
+        gpu: &'static Gpu,
+        memory: PhysicalMemory<'static>,
+        bytes: u64,
+        share: Option<Share>,
+    ) -> Self {
+        Self {
             gpu,
-            memory: memory.or_backend()?,
+            memory,
             claim: Claim::default(),
             aliases: Mutex::default(),
-            share,
-        })
+            bytes,
+            _share: share,
+        }
     }
 
     /// Gives `map` a handle that is not mapped.
@@ -70,6 +82,11 @@ impl Pages {
 
 impl Physical for Pages {
     fn bytes(&self) -> u64 {
-        self.share.bytes()
+        self.bytes
+    }
+
+    #[cfg(target_os = "linux")]
+    fn export(&self) -> Result<std::fs::File> {
+        crate::sharing::parcel(self.gpu, self.memory.file(), self.bytes)?.wrap()
     }
 }

@@ -126,7 +126,7 @@ pub fn describe(
             registered_memory_keeps_address: true,
             cooperative_launch: fills_device
                 && device.compute_group()?.1.flags & cooperative.0 != 0,
-            ipc_memory: false,
+            ipc_memory: cfg!(target_os = "linux") && device.can_share_memory(),
             has_time_limit: kernel_driver.has_time_limit,
             stops_at_fault: false,
         },

@@ -23,6 +23,16 @@ impl VirtualMemory for &'static Gpu {
         self.granularity.unwrap_or_default()
     }
 
+    /// It takes what a second address takes.
+    fn is_shareable(&self) -> bool {
+        self.has_aliases && self.info.abilities.ipc_memory
+    }
+
+    #[cfg(target_os = "linux")]
+    fn import(&self, file: std::fs::File) -> Result<Box<dyn Physical>> {
+        Ok(Box::new(crate::sharing::open_pages(self, &file)?))
+    }
+
     fn reserve(&self, bytes: u64, alignment: u64, hint: u64) -> Result<u64> {
         let alignment = alignment.max(self.granularity());
         let reserve = |bytes: u64, hint: u64| {

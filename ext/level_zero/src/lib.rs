@@ -19,6 +19,7 @@ mod kernel;
 mod list;
 mod module;
 mod queue;
+mod sharing;
 mod virtual_memory;
 
 pub use buffer::{Buffer, Placement};

@@ -72,6 +72,24 @@ impl<'c> PhysicalMemory<'c> {
     /// # Safety
     /// `device` and `bytes` are this memory's. The result is not used once this is dropped.
     pub unsafe fn alias(&self, device: Device, bytes: usize) -> Result<ManuallyDrop<Self>> {
+        Self::create(self.context, device, bytes, Some(self.file()?)).map(ManuallyDrop::new)
+    }
+
+    /// Opens what [`file`](Self::file) gave in another process.
+    ///
+    /// # Safety
+    /// `device` and `bytes` are that memory's.
+    pub unsafe fn open(
+        context: &'c Context,
+        device: Device,
+        bytes: usize,
+        file: i32,
+    ) -> Result<Self> {
+        Self::create(context, device, bytes, Some(file))
+    }
+
+    /// The file stays the driver's.
+    pub fn file(&self) -> Result<i32> {
         let mut exported = file_extension(Tag::ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_FD, -1);
         let mut properties = tagged!(
             ze_physical_mem_properties_t,
@@ -89,9 +107,7 @@ impl<'c> PhysicalMemory<'c> {
         }?;
         match exported.fields {
             [_, ..0] => Err(Error::Invalid("the driver cannot export physical memory")),
-            [_, file] => {
-                Self::create(self.context, device, bytes, Some(file)).map(ManuallyDrop::new)
-            }
+            [_, file] => Ok(file),
         }
     }
 

@@ -95,6 +95,9 @@ fn allocate(extensions: *const c_void, bytes: usize, align: usize) -> Result<usi
     if !(1..=MEMORY_BYTES as usize).contains(&bytes) {
         return Err(Error::UNSUPPORTED_SIZE);
     }
+    if let Some(start) = crate::sharing::allocate(extensions, bytes) {
+        return start;
+    }
     // Whole pages, so that none is shared with memory that the program may import.
     let layout = Layout::from_size_align(bytes.next_multiple_of(PAGE), align.max(PAGE));
     let layout = layout.or(Err(Error::UNSUPPORTED_ALIGNMENT))?;
@@ -157,5 +160,6 @@ pub extern "system" fn free(_: Handle, start: usize) -> Status {
         // SAFETY: `allocate` got this address with this layout.
         unsafe { alloc::dealloc(start as _, layout) };
     }
+    crate::sharing::free(start);
     Ok(())
 }

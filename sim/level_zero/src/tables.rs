@@ -2,7 +2,7 @@
 
 use crate::generated::tables::*;
 use crate::{
-    Status, commands, device, event, handle, kernel, list, memory, module, virtual_memory,
+    Status, commands, device, event, handle, kernel, list, memory, module, sharing, virtual_memory,
 };
 
 macro_rules! tables {
@@ -37,6 +37,7 @@ tables! {
         pfnGetMemoryAccessProperties: device::memory_access,
         pfnGetCacheProperties: device::caches,
         pfnGetStatus: device::status,
+        pfnGetExternalMemoryProperties: sharing::abilities,
     }
     zeGetContextProcAddrTable(ze_context_dditable_t) {
         pfnCreate: device::create_context,
@@ -102,6 +103,7 @@ tables! {
         pfnAllocShared: memory::shared,
         pfnAllocHost: memory::on_host,
         pfnFree: memory::free,
+        pfnGetAllocProperties: sharing::properties,
     }
     zeGetPhysicalMemProcAddrTable(ze_physical_mem_dditable_t) {
         pfnCreate: virtual_memory::create,

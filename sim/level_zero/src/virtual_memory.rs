@@ -23,11 +23,11 @@ static MAPPED: Mutex<BTreeMap<usize, c_int>> = Mutex::new(BTreeMap::new());
 
 /// For both export and import.
 #[repr(C)]
-struct FileExtension {
+pub struct FileExtension {
     tag: Tag,
     next: usize,
     kinds: u32,
-    file: c_int,
+    pub file: c_int,
 }
 
 fn check_pages(numbers: usize) {
@@ -47,7 +47,7 @@ fn protection(access: Access) -> c_int {
 
 /// # Safety
 /// With `MAP_FIXED`, the addresses are part of a reservation.
-unsafe fn mmap(
+pub unsafe fn mmap(
     start: usize,
     bytes: usize,
     protection: c_int,
@@ -81,6 +81,11 @@ pub extern "system" fn create(
         *out = Handle::new(File::from(file.or(Err(Error::INVALID_ARGUMENT))?));
         return Ok(());
     }
+    *out = Handle::new(memory_file(description.size)?);
+    Ok(())
+}
+
+pub fn memory_file(bytes: usize) -> Result<File> {
     // SAFETY: the name is a string, and a new descriptor is ours.
     let file = unsafe {
         match libc::memfd_create(c"physical".as_ptr(), libc::MFD_CLOEXEC) {
@@ -88,10 +93,9 @@ pub extern "system" fn create(
             descriptor => File::from_raw_fd(descriptor),
         }
     };
-    file.set_len(description.size as u64)
+    file.set_len(bytes as u64)
         .or(Err(Error::OUT_OF_DEVICE_MEMORY))?;
-    *out = Handle::new(file);
-    Ok(())
+    Ok(file)
 }
 
 pub extern "system" fn properties(
