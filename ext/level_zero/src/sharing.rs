@@ -97,12 +97,11 @@ impl<'c> Buffer<'c, u8> {
         bytes: usize,
         extensions: *const c_void,
     ) -> Result<Self> {
-        let relaxed = tagged!(
-            ze_relaxed_allocation_limits_exp_desc_t,
-            ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
+        let relaxed = crate::sys::ze_relaxed_allocation_limits_exp_desc_t {
+            stype: Tag::ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
             pNext: extensions,
             flags: Relaxed::ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE.0,
-        );
+        };
         let description = tagged!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, pNext: ptr::from_ref(&relaxed).cast());
         // SAFETY: the handles are live, the descriptions outlive the call, and the memory is ours.
         unsafe {

@@ -76,10 +76,11 @@ static void pool_of_the_other(Gpu& a) {
   OK(cudaFreeAsync(p, a.stream));
 }
 
-static void mapping_of_the_other(Gpu& a) {
+// Memory of device 1, which only one device may use.
+static int* mapping_for(int device) {
   CUmemAllocationProp properties{
       CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 1}};
-  CUmemAccessDesc grant{{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemAccessDesc grant{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   CUmemGenericAllocationHandle memory;
   CUdeviceptr p;
   size_t page;
@@ -88,8 +89,20 @@ static void mapping_of_the_other(Gpu& a) {
   OK(cuMemAddressReserve(&p, page, 0, 0, 0));
   OK(cuMemMap(p, page, 0, memory, 0));
   OK(cuMemSetAccess(p, page, &grant, 1));
-  append<<<1, 1>>>((int*)p, a.word, 6);
-  EXPECT(read_back((int*)p) == 12346);
+  return (int*)p;
+}
+
+static void mapping_of_the_other(Gpu& a, Gpu& b) {
+  int *open = mapping_for(0), *closed = mapping_for(1);
+  append<<<1, 1>>>(open, a.word, 6);
+  EXPECT(read_back(open) == 12346);
+  for (cudaStream_t stream : {b.stream, a.stream}) {
+    OK(cudaMemsetAsync(a.word + 1, 0, 4, stream));
+    OK(cudaMemcpyPeerAsync(closed, 1, a.word, 0, 4, stream));
+    OK(cudaMemcpyPeerAsync(a.word + 1, 0, closed, 1, 4, stream));
+    OK(cudaStreamSynchronize(stream));
+    EXPECT(read_back(a.word + 1) == 1234);
+  }
 }
 
 static void one_graph(Gpu& a, Gpu& b) {
@@ -122,7 +135,7 @@ int main() {
   without_peer_access(a, b);
   with_peer_access(a, b);
   pool_of_the_other(a);
-  mapping_of_the_other(a);
+  mapping_of_the_other(a, b);
   one_graph(a, b);
   OK(cudaDeviceReset());
   OK(cudaSetDevice(1));

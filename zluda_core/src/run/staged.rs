@@ -1,11 +1,11 @@
 //! Work that names memory which the stream's own device can't reach.
 
 use crate::device::Device;
-use crate::memory::map::{self, Found};
+use crate::memory::map::{self, Found, Origin};
 use crate::operation::{Copy, Storage, flatten};
 use crate::stream::Stream;
 use crate::{Result, diagnostics};
-use backend_api::{Place, Side, Tile, Transfer, tiles};
+use backend_api::{Access, MemoryKind, Place, Side, Tile, Transfer, tiles};
 
 const PIECE: u64 = 4 << 20;
 
@@ -25,10 +25,11 @@ impl Staged {
         found: &[Option<Found>; 2],
         device: &Device,
     ) -> Option<Self> {
-        if !device.has_distant_neighbours {
+        let is_closed = has_closed_mapping(found, device);
+        if !device.has_distant_neighbours && !is_closed {
             return None;
         }
-        let (mut transfer, mut owners, mut is_needed) = (*transfer, [None; 2], false);
+        let (mut transfer, mut owners, mut is_needed) = (*transfer, [None; 2], is_closed);
         let sides = [
             (&copy.from, &mut transfer.from),
             (&copy.to, &mut transfer.to),
@@ -88,6 +89,24 @@ impl Staged {
             },
         )
     }
+}
+
+/// The device of either side may be the one that copies, and a mapping is open only to those that it names.
+#[inline]
+fn has_closed_mapping(found: &[Option<Found>; 2], device: &Device) -> bool {
+    let sides = || {
+        found
+            .iter()
+            .flatten()
+            .filter(|it| it.kind == MemoryKind::Device)
+    };
+    sides()
+        .filter(|it| matches!(it.origin, Origin::Mapped(_)))
+        .any(|mapping| {
+            let mut users = sides().map(|it| it.device).chain([device]);
+            !device.shares_host_memory()
+                && users.any(|user| user != mapping.device && mapping.access(user) == Access::None)
+        })
 }
 
 /// Only a warning, since a kernel may never follow such a pointer. If it does, that is a bad address.
