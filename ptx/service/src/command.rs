@@ -40,6 +40,7 @@ fn first_in(folders: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
     folders
         .flat_map(|folder| folder.join(&name).canonicalize())
         .find(|file| file.is_file())
+        .map(os::startable)
 }
 
 /// The file that holds the compiler's code, which decides the LLVM and the cached kernels to use.

@@ -38,7 +38,7 @@ MAJOR = int(options.runtime.stem[-2:])
 def run(*command: str | Path, given: str = "") -> str:
     done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise SystemExit(f"{shlex.join(map(str, command))}\n{done.stderr[:3000]}")
+        raise SystemExit(f"{shlex.join(map(str, command))}\n{done.stderr[:20000]}")
     return done.stdout + done.stderr
 
 
@@ -60,6 +60,8 @@ def for_clang(source: str) -> str:
     """Clang has no managed variables, and Windows no shell. `support.cpp` stands in for both."""
     pointer = r"__device__ \1* managed_\2;\n#define \2 (*(bind_managed_variables(), managed_\2))"
     source = re.sub(r"^__managed__ (\S+) (\w+).*;", pointer, source, flags=re.MULTILINE)
+    if "aligned_alloc(" in source:
+        source = re.sub(r"\bfree\(", "_aligned_free(", source)
     on_device = "\n__device__ void bind_managed_variables();\n"
     return on_device + re.sub(r"\bsystem\(", "run_as_shell(", source)
 

@@ -82,10 +82,10 @@ def paths_may_be_long(bench: Bench) -> None:
     shutil.copytree(bench.package, deep / "package", copy_function=os.link)
     cache = deep / "cache"
     settings = {"ZLUDA_CACHE_DIR": str(cache)[4:]}
-    command: list[str | Path] = ["zluda", "run", "--", *KERNEL, deep / "k.ptx"]
-    # Windows looks for no program of so long a name in a command line.
-    launcher = deep / "package/zluda.exe"
-    subprocess.run(command, executable=launcher, env=os.environ | settings, check=True, timeout=300)
+    # Wine starts no program of so long a name, with or without us.
+    launcher = ctypes.create_unicode_buffer(260)
+    ctypes.CDLL("kernel32").GetShortPathNameW(str(deep / "package/zluda.exe"), launcher, 260)
+    output_of([launcher.value[4:], "run", "--", *KERNEL, deep / "k.ptx"], settings)
     assert len(list(cache.glob("*/" + "?" * 32))) > 0
 
 

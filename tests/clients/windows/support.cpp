@@ -13,6 +13,8 @@
 #include <string>
 #include <vector>
 
+void* aligned_alloc(size_t alignment, size_t bytes) { return _aligned_malloc(bytes, alignment); }
+
 void* dlsym(void*, const char* name) {
   HMODULE modules[512];
   DWORD bytes = 0;

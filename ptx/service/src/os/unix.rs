@@ -187,6 +187,11 @@ pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
+/// A program's path may have any length here.
+pub fn startable(program: PathBuf) -> PathBuf {
+    program
+}
+
 /// An open file is in nobody's way here.
 pub fn is_held(_: &io::Error) -> bool {
     false

@@ -10,6 +10,7 @@ const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
 #[link(name = "kernel32")]
 unsafe extern "system" {
+    fn GetShortPathNameW(long: *const u16, short: *mut u16, capacity: u32) -> u32;
     safe fn GetCurrentProcess() -> *mut c_void;
     fn TerminateProcess(process: *mut c_void, status: u32) -> i32;
 }
@@ -79,6 +80,15 @@ pub fn anonymous_file() -> io::Result<File> {
 /// The program or library that is mapped at this address.
 pub fn file_at(address: usize) -> Option<PathBuf> {
     win32::module::file_at(address as _)
+}
+
+/// A program of over 260 characters starts only under its short name. That leaves room for those beside it.
+pub fn startable(program: PathBuf) -> PathBuf {
+    let long = win32::wide(&program);
+    // SAFETY: the path ends in a NUL, and the buffer has the stated capacity.
+    let shorten = |short, capacity| unsafe { GetShortPathNameW(long.as_ptr(), short, capacity) };
+    let short = (long.len() > 240).then(|| win32::written_path(shorten));
+    short.flatten().unwrap_or(program)
 }
 
 pub fn user_cache_folder() -> Option<PathBuf> {

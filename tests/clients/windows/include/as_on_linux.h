@@ -10,5 +10,10 @@
 
 // Windows has no line buffering, and ends a program that asks for it with no size.
 #define setvbuf(file, buffer, mode, size) setvbuf(file, nullptr, _IONBF, 0)
+// CUDA's C++ libraries name these, but no host code calls them.
+__device__ void* operator new(size_t bytes, void* place) noexcept;
+__device__ void _assert(const char* condition, const char* file, unsigned line);
+
+void* aligned_alloc(size_t alignment, size_t bytes);
 int run_as_shell(const char* line);
 void bind_managed_variables();
