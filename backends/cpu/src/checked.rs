@@ -13,7 +13,8 @@ use std::sync::{Arc, OnceLock};
 const RED_ZONE: u64 = 64 << 10;
 /// How many freed allocations keep their addresses, and how many addresses those may be.
 const QUARANTINE_COUNT: usize = 1 << 14;
-const QUARANTINE_BYTES: u64 = 1 << 40;
+/// On Windows they keep their memory too.
+const QUARANTINE_BYTES: u64 = if cfg!(windows) { 1 << 30 } else { 1 << 40 };
 
 pub fn red_zone() -> u64 {
     RED_ZONE * u64::from(sanitizer::tools().any())

@@ -52,7 +52,8 @@ pub fn run(args: Args) -> Outcome {
     let sarif = args.sarif.as_deref().map(output::create).transpose()?;
 
     let mut command = launch::command(&args.command[0]);
-    session.watch(command.args(&args.command[1..]));
+    crate::os::pass_arguments(&mut command, &args.command[1..]);
+    session.watch(&mut command);
     let status = supervise::run(&mut command, &libraries).map_err(|error| CannotStart {
         program: args.command[0].clone(),
         error,

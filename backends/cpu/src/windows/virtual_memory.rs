@@ -5,6 +5,7 @@ use crate::mapping::{self, last_error};
 use backend_api::pages::{region_at, section};
 use backend_api::{Access, Budget, Physical, Result, Share, VirtualMemory, downcast};
 use parking_lot::Mutex;
+use sanitizer::memory::Permission;
 use std::collections::BTreeMap;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::ptr::null_mut;
@@ -111,6 +112,7 @@ impl VirtualMemory for AddressSpace {
     }
 
     fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
+        sanitizer::memory::freeing(address..address + bytes)();
         let reservations = RESERVATIONS.lock();
         let view = MEMORY_MAPPED_VIEW_ADDRESS {
             Value: address as _,
@@ -137,11 +139,12 @@ impl VirtualMemory for AddressSpace {
     }
 
     fn set_access(&self, address: u64, bytes: u64, access: Access) -> Result<()> {
-        let protection = match access {
-            Access::None => PAGE_NOACCESS,
-            Access::Read => PAGE_READONLY,
-            Access::ReadWrite => PAGE_READWRITE,
+        let (protection, permission) = match access {
+            Access::None => (PAGE_NOACCESS, Permission::None),
+            Access::Read => (PAGE_READONLY, Permission::Read),
+            Access::ReadWrite => (PAGE_READWRITE, Permission::ReadWrite),
         };
+        sanitizer::memory::permit(address..address + bytes, permission);
         // SAFETY: the driver passes one of its mappings.
         unsafe { mapping::protect(address, bytes, protection) }
     }
