@@ -20,8 +20,9 @@ const PACKAGES: &[&str] = &[
 ];
 const PROGRAMS: &str = "usr/lib/wine";
 const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
-/// Mono, Gecko, menus on the user's desktop, and a debugger that waits for a click.
-const UNWANTED: &str = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=";
+/// No Mono, Gecko, menus on the user's desktop, or debugger that waits for a click. A program that has
+/// Microsoft's C library gets that, since Wine's lacks functions that NumPy calls.
+const OVERRIDES: &str = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;ucrtbase=n,b";
 
 /// A running Wine, which ends with all of its programs when this is dropped.
 pub struct Wine {
@@ -56,7 +57,9 @@ impl Wine {
             .env("LC_ALL", "C.UTF-8");
         command
             .env("WINEDEBUG", "-all")
-            .env("WINEDLLOVERRIDES", UNWANTED);
+            .env("WINEDLLOVERRIDES", OVERRIDES);
+        // Intel's OpenMP would ask Wine for the cores' layout, and end the program at its refusal.
+        command.env("KMP_AFFINITY", "disabled");
         command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
         command
     }

@@ -22,7 +22,7 @@ class Bench:
         self.zluda = self.package / "zluda.exe"
         self.probe = folder / "probe/probe.exe"
         os.environ.setdefault("ZLUDA_CACHE_DIR", str(folder / "kernel-cache"))
-        os.environ.update(ZLUDA_BACKEND="cpu", PYTHONPATH=str(folder / "site-packages"))
+        os.environ.update(ZLUDA_BACKEND="cpu", PYTHONUSERBASE=str(folder))
 
     def run(self, *command: str | Path, env: Mapping[str, str] = {}, status: int = 0) -> str:
         return output_of([self.zluda, "run", "--", *command], env, status)

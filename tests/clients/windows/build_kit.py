@@ -21,10 +21,8 @@ HERE = Path(__file__).resolve().parent
 KIT = HERE.parents[1] / "conformance"
 GROUPS = ["core", "api", "libraries"]
 GXX = "x86_64-w64-mingw32-g++"
-DLLS = {
-    12: "cublas64_12 cublasLt64_12 cufft64_11 cupti64_2025.2.1",
-    13: "cublas64_13 cublasLt64_13 cufft64_12 cupti64_2025.3.1",
-}
+# As on Linux, both toolkits get the headers of CUDA 13's cuFFT and CUPTI.
+DLLS = "nvcuda cudnn64_9 cufft64_12 cupti64_2025.3.1 cublas64_{0} cublasLt64_{0}"
 
 parser = argparse.ArgumentParser(description=__doc__)
 for folder in "cuda", "clang", "package", "output":
@@ -95,6 +93,7 @@ def compile_unit(source: Path, flags: str, scratch: Path) -> Path:
     run(options.cuda / "bin/nvcc", *nvcc, *common, source, "-o", fatbin)
     copy.write_text(for_clang(source.read_text()))
     clang = [*host_options(), *common, *["-fgpu-rdc"] * is_relocatable]
+    clang += ["-fgpu-default-stream=per-thread"] * ("per-thread" in flags)
     clang += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fatbin)]
     run(options.clang / "bin/clang", *clang, copy, "-o", assembly)
     assembly.write_text(with_device_names(assembly.read_text(), fatbin.read_bytes()))
@@ -110,6 +109,18 @@ def support(units: int) -> Path:
         settings = [f"-DUNITS={units}", f"-DCUDA_MAJOR={MAJOR}"]
         run(GXX, "-c", *settings, HERE / "support.cpp", "-o", partial)
         return partial.replace(made)
+
+
+@cache
+def import_library(name: str) -> Path:
+    """Linked to directly, one of our libraries would be imported under the name of its crate."""
+    listing = run(GXX.replace("g++", "objdump"), "-p", options.package / f"{name}.dll")
+    exports = "\n".join(re.findall(r"\+base.* (cu\w+)$", listing, re.MULTILINE))
+    with tempfile.TemporaryDirectory(dir=options.output) as scratch:
+        names, made = Path(scratch, "names.def"), Path(scratch, f"{name}.a")
+        names.write_text(f'LIBRARY "{name}.dll"\nEXPORTS\n{exports}\n')
+        run(options.clang / "bin/llvm-dlltool", "-m", "i386:x86-64", "-d", names, "-l", made)
+        return made.replace(options.output / made.name)
 
 
 def build(source: Path) -> None:
@@ -129,7 +140,7 @@ def build(source: Path) -> None:
     print(f"building {program.relative_to(options.output.parent)}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         objects = [compile_unit(it, flags, Path(scratch)) for it in sources]
-        ours = [options.package / f"{it}.dll" for it in f"nvcuda cudnn64_9 {DLLS[MAJOR]}".split()]
+        ours = map(import_library, DLLS.format(MAJOR).split())
         linker = ["-static", "-s", "-Wl,--stack=8388608", "-o", program]
         run(GXX, *objects, support(len(sources)), options.runtime, *ours, *linker)
     stamp.write_text(key)

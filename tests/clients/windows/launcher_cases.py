@@ -79,13 +79,10 @@ def killing_the_launcher_ends_the_program(bench: Bench) -> None:
 
 def paths_may_be_long(bench: Bench) -> None:
     deep = Path("\\\\?\\" + os.getcwd(), *[AWKWARD_NAME * 4] * 5)
-    shutil.copytree(bench.package, deep / "package", copy_function=os.link)
+    deep.mkdir(parents=True)
     cache = deep / "cache"
     settings = {"ZLUDA_CACHE_DIR": str(cache)[4:]}
-    # Wine starts no program of so long a name, with or without us.
-    launcher = ctypes.create_unicode_buffer(260)
-    ctypes.CDLL("kernel32").GetShortPathNameW(str(deep / "package/zluda.exe"), launcher, 260)
-    output_of([launcher.value[4:], "run", "--", *KERNEL, deep / "k.ptx"], settings)
+    bench.run(*KERNEL, deep / "k.ptx", env=settings)
     assert len(list(cache.glob("*/" + "?" * 32))) > 0
 
 

@@ -24,13 +24,15 @@ def xgboost(bench: Bench) -> None:
 
 def cupy(bench: Bench) -> None:
     """An environment's `python.exe` only starts the real one."""
-    output_of([sys.executable, "-m", "venv", "--without-pip", "env"])
+    output_of([sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", "env"])
     python, cache = Path("env/Scripts/python.exe"), Path("cupy").absolute()
     bench.launching(python, PROGRAMS / "cupy_arrays.py", env={"CUPY_CACHE_DIR": str(cache)})
 
 
 def compilers(bench: Bench) -> None:
-    bench.launching(sys.executable, PROGRAMS / "compilers.py", bench.folder / "site-packages")
+    bench.launching(
+        sys.executable, PROGRAMS / "compilers.py", bench.folder / "Python311/site-packages"
+    )
 
 
 def short_long(bench: Bench) -> None:

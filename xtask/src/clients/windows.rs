@@ -59,7 +59,12 @@ pub fn check(zip: Option<&Path>, only: &[String]) -> Result<()> {
         None => package::windows::make(&scratch.path().join("staging"), scratch.path())?,
     };
     dist::install(&zip, &folder.join("package.zip"))?;
-    let (clients, link) = (CLIENTS.for_windows()?, folder.join("site-packages"));
+    // Where Python looks for a user's own packages.
+    let (clients, link) = (
+        CLIENTS.for_windows()?,
+        folder.join("Python311/site-packages"),
+    );
+    fs::create_dir_all(folder.join("Python311"))?;
     if link.is_symlink() {
         fs::remove_file(&link)?;
     }
