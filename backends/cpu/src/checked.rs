@@ -4,7 +4,6 @@ use crate::mapping::Mapping;
 use crate::services::abort;
 use parking_lot::Mutex;
 use ptx_abi::checks::Operands;
-use ptx_abi::services::Fault;
 use sanitizer::{Block, Geometry, Kernel, Launch};
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
@@ -82,8 +81,8 @@ kernel_fn! {
         // SAFETY: the caller's promise. The run's checker is a `Block`, which only this thread uses.
         let (block, operands) = unsafe { (&mut *(checker as *mut Block<'_>), &mut *operands) };
         block.visit(site, warp, mask, operands);
-        if block.is_hopeless() {
-            abort(Fault::IllegalAddress as u32);
+        if let Some(fault) = block.fault() {
+            abort(fault as u32);
         }
     }
 }

@@ -47,7 +47,8 @@ struct Identity {
 impl Identity {
     fn of(finding: &Finding) -> Self {
         let side = |it: &Side| {
-            let ptx_line = it.ptx_line * u32::from(it.source.is_empty());
+            // Unrolled code would give a finding for each pair of copies.
+            let ptx_line = it.ptx_line * u32::from(it.source.is_empty() && finding.sides.len() < 2);
             (it.source.clone(), ptx_line, it.action.clone())
         };
         let mut sides = Vec::from_iter(finding.sides.iter().map(side));

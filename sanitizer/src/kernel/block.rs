@@ -11,6 +11,7 @@ use crate::races::{Flag, Order};
 use crate::{lanes, lanes_where, tools};
 use ptx_abi::checks::{Event, LANES, Operands, Space, Strength, Tools};
 use ptx_abi::cpu::{LOCAL_WINDOW, SHARED_WINDOW};
+use ptx_abi::services::Fault;
 
 /// A block that has made this many bad accesses is waiting for one of them to succeed.
 const MOST_BAD_ACCESSES: u64 = 1 << 27;
@@ -59,6 +60,8 @@ pub(super) struct Spare(pub [u8; 32]);
 pub struct Block<'a> {
     pub(super) launch: &'a Launch,
     pub(super) tools: Tools,
+    #[cfg(target_arch = "x86_64")]
+    has_vectors: bool,
     index: u32,
     pub(super) reporter: Reporter<'a>,
     pub(super) regions: RecentRegions,
@@ -77,13 +80,15 @@ impl<'a> Block<'a> {
         Self {
             launch,
             tools: tools(),
+            #[cfg(target_arch = "x86_64")]
+            has_vectors: is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2"),
             index: 0,
             reporter: Reporter::new(launch),
             regions: RecentRegions::default(),
             spare: Box::new(Spare([0; _])),
             bad_accesses: 0,
             shared: Shared::new(launch),
-            order: Order::new(&launch.signals, threads),
+            order: Order::new(&launch.signals, threads, launch.kernel.info.may_wait),
             meetings: Meetings::new(threads),
             arrived: [0; _],
         }
@@ -97,12 +102,30 @@ impl<'a> Block<'a> {
         self.meetings.start();
     }
 
-    /// Whether the launch had better end.
-    pub fn is_hopeless(&self) -> bool {
-        self.bad_accesses > MOST_BAD_ACCESSES
+    /// The fault that had better end the launch, which would otherwise hang.
+    pub fn fault(&self) -> Option<Fault> {
+        (self.bad_accesses > MOST_BAD_ACCESSES)
+            .then_some(Fault::IllegalAddress)
+            .or(self.meetings.is_stuck.then_some(Fault::IllegalInstruction))
     }
 
     pub fn visit(&mut self, site: u32, warp: u32, mask: u32, operands: &mut Operands) {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_vectors {
+            // SAFETY: the processor has these features.
+            return unsafe { self.visit_with_vectors(site, warp, mask, operands) };
+        }
+        self.dispatch(site, warp, mask, operands)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi2,popcnt")]
+    fn visit_with_vectors(&mut self, site: u32, warp: u32, mask: u32, operands: &mut Operands) {
+        self.dispatch(site, warp, mask, operands)
+    }
+
+    #[inline(always)]
+    fn dispatch(&mut self, site: u32, warp: u32, mask: u32, operands: &mut Operands) {
         let (block, warp) = (self.index, warp as usize);
         let call = Call {
             site,
@@ -113,6 +136,7 @@ impl<'a> Block<'a> {
         let (first, second) = (&operands.first, &operands.second);
         match self.reporter.site(site).event {
             Event::Access(access) => self.access(call, access, operands),
+            Event::Acquire(_) if self.launch.signals.latest() == 0 => {}
             Event::Acquire(space) => {
                 for (address, call) in call.groups(|lane| first[lane]) {
                     let flag = Flag::at(address, space_of(space, address) == Space::Shared);

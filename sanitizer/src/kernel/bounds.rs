@@ -53,6 +53,7 @@ fn is_aligned(address: u64, access: Access) -> bool {
 }
 
 impl Block<'_> {
+    #[inline(always)]
     pub(super) fn access(&mut self, call: Call, access: Access, operands: &mut Operands) {
         let mut masks = [
             (access.space, call.mask),
@@ -78,6 +79,7 @@ impl Block<'_> {
     }
 
     /// Gives the bad lanes.
+    #[inline(always)]
     fn reach_global(&mut self, call: Call, access: Access, operands: &Operands) -> u32 {
         let (addresses, origins) = (&operands.first, &operands.second);
         let (mut rest, mut bad) = (call.mask, 0);
@@ -123,6 +125,7 @@ impl Block<'_> {
     }
 
     /// The start and size of the array that an address in shared or local memory is meant for.
+    #[inline(always)]
     fn array(&self, space: Space, address: u32, origin: u64) -> (u32, u32) {
         let launch = self.launch;
         let known = match space {
@@ -138,6 +141,7 @@ impl Block<'_> {
     }
 
     /// Gives the bad lanes.
+    #[inline(always)]
     fn reach_array(
         &mut self,
         call: Call,

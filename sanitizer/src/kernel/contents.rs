@@ -7,9 +7,10 @@ use crate::finding::{Kind, Memory};
 use crate::journal::{self, Entry};
 use crate::memory::written::{UNIT, Written, bits};
 use crate::memory::{self, Region};
-use crate::races::{Flag, Order, PAGE_BYTES, Page, Touch, Visit};
+use crate::races::{Flag, Order, PAGE_BYTES, Page, Row, Touch, Visit};
 use crate::{lanes, lanes_where};
-use ptx_abi::checks::{Access, Action, Event, LANES, MOST_WORDS, Operands, Strength, Tools};
+use ptx_abi::checks::{Access, Action, Event, LANES, Operands, Strength, Tools};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -17,6 +18,9 @@ use std::ops::Range;
 pub struct Shared {
     /// A bit for each byte.
     written: Vec<u32>,
+    /// The size of all arrays, and how much of that has no bit yet.
+    array_bytes: i64,
+    unwritten_bytes: i64,
     pages: Vec<Page>,
     reserved: Range<u32>,
     /// Each thread's `cp.async`, if any has used it.
@@ -34,7 +38,17 @@ impl Shared {
     pub fn new(launch: &Launch) -> Self {
         let bytes = u64::from(launch.geometry.shared_bytes);
         let reserved = launch.kernel.plan.shared.iter().find(|it| it.is_reserved);
+        // The dynamic arrays are one.
+        let arrays = launch
+            .kernel
+            .plan
+            .shared
+            .iter()
+            .filter(|it| !it.is_reserved);
+        let sizes = FxHashMap::from_iter(arrays.map(|it| (it.offset, launch.array_bytes(it))));
         Self {
+            array_bytes: sizes.into_values().map(i64::from).sum(),
+            unwritten_bytes: 0,
             written: vec![0; bytes.div_ceil(UNIT) as usize],
             pages: (0..bytes.div_ceil(PAGE_BYTES))
                 .map(|_| Page::default())
@@ -47,6 +61,7 @@ impl Shared {
     pub fn start(&mut self, tools: Tools) {
         if tools.initcheck || tools.racecheck {
             self.written.fill(0);
+            self.unwritten_bytes = self.array_bytes;
             self.pages.iter_mut().for_each(Page::clear);
             self.copies.clear();
         }
@@ -77,7 +92,7 @@ impl Shared {
 }
 
 /// Of lanes in a row that read one address, the first and the last tell all that the others would.
-#[inline]
+#[inline(always)]
 fn telling_lanes(call: Call, access: Access, addresses: &[u64; LANES]) -> u32 {
     if access.action != Action::Read {
         return call.mask;
@@ -91,24 +106,8 @@ fn reads(access: Access) -> bool {
     matches!(access.action, Action::Read | Action::Update) && !access.is_widened
 }
 
-/// Gives the access that one lane races with.
-#[inline(always)]
-fn visit_page(
-    page: &mut Page,
-    visit: Visit,
-    access: Access,
-    operands: &Operands,
-    order: &Order<'_>,
-) -> Option<Touch> {
-    page.prepare(visit.bytes, access.action != Action::Read);
-    let lane = visit.touch.thread() as usize % LANES;
-    match access.action {
-        Action::Read => page.read(visit, order),
-        _ => page.write(visit, |word| operands.words[word % MOST_WORDS][lane], order),
-    }
-}
-
 impl Reporter<'_> {
+    #[cold]
     fn race(&mut self, visit: Visit, rival: Touch, memory: impl FnOnce() -> Memory) {
         let [own, other] = [visit.touch, rival].map(|it| Party {
             site: it.site(),
@@ -135,6 +134,7 @@ impl Reporter<'_> {
         });
     }
 
+    #[cold]
     fn unwritten(&mut self, party: Party, kind: Kind, memory: impl FnOnce() -> Memory) {
         let event = self.site(party.site).event;
         self.report(kind, party, None, || {
@@ -150,56 +150,74 @@ impl Reporter<'_> {
 }
 
 impl Block<'_> {
-    #[inline]
-    pub(super) fn use_shared(&mut self, mut call: Call, access: Access, operands: &Operands) {
-        let (launch, addresses, tools) = (self.launch, &operands.first, self.tools);
-        if !tools.initcheck && !tools.racecheck {
-            return;
-        }
-        let all = call;
-        if !self.shared.reserved.is_empty() {
-            call = call.only(lanes_where(|lane| {
-                !self.shared.reserved.contains(&(addresses[lane] as u32))
+    #[inline(always)]
+    pub(super) fn use_shared(&mut self, call: Call, access: Access, operands: &Operands) {
+        let (addresses, reserved) = (&operands.first, self.shared.reserved.clone());
+        let mut followed = call;
+        if !reserved.is_empty() {
+            followed = call.only(lanes_where(|lane| {
+                !reserved.contains(&(addresses[lane] as u32))
             }));
         }
-        let touch = self.order.touch(call.warp, call.site, access);
-        for lane in lanes(telling_lanes(call, access, addresses)) {
-            let address = addresses[lane] as u32;
-            let memory = || launch.describe_array(launch.array_at(address), address);
-            if tools.initcheck {
-                let unit = &mut self.shared.written[(u64::from(address) / UNIT) as usize];
-                let own = bits(address.into(), access.bytes.into());
-                if own & !*unit != 0 {
-                    if reads(access) {
-                        (self.reporter).unwritten(
-                            call.party(lane),
-                            Kind::UninitializedShared,
-                            memory,
-                        );
-                    }
-                    *unit |= own * u32::from(access.action != Action::Read);
-                }
-            }
-            if tools.racecheck && !access.is_widened {
-                let visit = Visit {
-                    touch: touch.of_lane(lane),
-                    address: address.into(),
-                    bytes: access.bytes.into(),
-                    is_shared: true,
-                };
-                let page = &mut self.shared.pages[(visit.address / PAGE_BYTES) as usize];
-                if let Some(rival) = visit_page(page, visit, access, operands, &self.order) {
-                    self.reporter.race(visit, rival, memory);
-                }
-                if access.is_async {
-                    let copies = &mut self.shared.copies_of(call.warp)[lane];
-                    copies.pending.push_back((copies.commits, visit));
-                }
-            }
+        if self.tools.initcheck && self.shared.unwritten_bytes > 0 {
+            self.check_shared_written(followed, access, addresses);
         }
-        self.signal(all, access, addresses, true);
+        if self.tools.racecheck && !access.is_widened {
+            self.check_shared_races(followed, access, operands);
+        }
+        self.signal(call, access, addresses, true);
     }
 
+    #[inline(always)]
+    fn check_shared_written(&mut self, call: Call, access: Access, addresses: &[u64; LANES]) {
+        let (launch, shared) = (self.launch, &mut self.shared);
+        for lane in lanes(call.mask) {
+            let address = addresses[lane] as u32;
+            let unit = &mut shared.written[(u64::from(address) / UNIT) as usize];
+            let missing = bits(address.into(), access.bytes.into()) & !*unit;
+            if missing != 0 && reads(access) {
+                let memory = || launch.describe_array(launch.array_at(address), address);
+                (self.reporter).unwritten(call.party(lane), Kind::UninitializedShared, memory);
+            }
+            if access.action != Action::Read {
+                *unit |= missing;
+                shared.unwritten_bytes -= i64::from(missing.count_ones());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn check_shared_races(&mut self, call: Call, access: Access, operands: &Operands) {
+        let (launch, addresses) = (self.launch, &operands.first);
+        let touch = self.order.touch(call.warp, call.site, access);
+        let mut rest = telling_lanes(call, access, addresses);
+        while let Some(first) = lanes(rest).next() {
+            let number = |lane: usize| addresses[lane] as u32 / PAGE_BYTES as u32;
+            let mask = rest & lanes_where(|lane| number(lane) == number(first));
+            let (page, row) = (
+                &mut self.shared.pages[number(first) as usize],
+                Row {
+                    touch,
+                    access,
+                    operands,
+                    is_shared: true,
+                },
+            );
+            page.visit(row, mask, &self.order, |visit, rival| {
+                let address = visit.address as u32;
+                (self.reporter).race(visit, rival, || {
+                    launch.describe_array(launch.array_at(address), address)
+                });
+            });
+            for lane in lanes(mask * u32::from(access.is_async)) {
+                let copies = &mut self.shared.copies_of(call.warp)[lane];
+                copies.pending.push_back((copies.commits, row.visit(lane)));
+            }
+            rest &= !mask;
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn use_global(
         &mut self,
         call: Call,
@@ -262,6 +280,7 @@ impl Block<'_> {
         }
     }
 
+    #[inline(always)]
     fn check_global_races(
         &mut self,
         call: Call,
@@ -273,23 +292,23 @@ impl Block<'_> {
             &operands.first,
             self.order.touch(call.warp, call.site, access),
         );
-        let mut rest = lanes(telling_lanes(call, access, addresses)).peekable();
-        while let Some(number) = rest.peek().map(|&lane| addresses[lane] / PAGE_BYTES) {
+        let row = Row {
+            touch,
+            access,
+            operands,
+            is_shared: false,
+        };
+        let mut rest = telling_lanes(call, access, addresses);
+        while let Some(first) = lanes(rest).next() {
+            let number = addresses[first] / PAGE_BYTES;
+            let mask = rest & lanes_where(|lane| addresses[lane] / PAGE_BYTES == number);
+            rest &= !mask;
             let has_room = self.launch.shadow.with_page(region.id, number, |page| {
-                while let Some(lane) = rest.next_if(|&it| addresses[it] / PAGE_BYTES == number) {
-                    let visit = Visit {
-                        touch: touch.of_lane(lane),
-                        address: addresses[lane],
-                        bytes: access.bytes.into(),
-                        is_shared: false,
-                    };
-                    if let Some(rival) = visit_page(page, visit, access, operands, &self.order) {
-                        (self.reporter).race(visit, rival, || region.describe(Some(visit.address)));
-                    }
-                }
+                page.visit(row, mask, &self.order, |visit, rival| {
+                    (self.reporter).race(visit, rival, || region.describe(Some(visit.address)))
+                })
             });
             if !has_room {
-                rest.next();
                 let kernel = &self.launch.kernel;
                 kernel.has_complained.call_once(|| {
                     let name = &kernel.info.symbol;

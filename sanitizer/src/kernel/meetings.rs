@@ -11,8 +11,8 @@ use ptx_abi::checks::{LANES, WarpOperation};
 
 #[derive(Clone, Default)]
 struct Warp {
-    /// How many barriers each lane has come to, and the site of the last if that was aligned.
-    barriers: [(u32, Option<u32>); LANES],
+    /// How many barriers each lane has come to, and the site of the last.
+    barriers: [(u32, u32); LANES],
     /// The lanes that wait at warp operations.
     waiting: Vec<Arrival>,
     /// The warp operations that went on without some of their mask.
@@ -42,10 +42,12 @@ pub struct Meetings {
     /// The first thread at the present barrier, of those that came to an aligned one.
     first: Option<Party>,
     /// The first thread at each site after the last meeting, with its barriers.
-    tails: Vec<(Party, (u32, Option<u32>))>,
+    tails: Vec<(Party, (u32, u32))>,
     is_used: bool,
     /// Once threads are out of step, every later barrier would be a finding.
     has_diverged: bool,
+    /// A barrier waits for more threads than there are.
+    pub is_stuck: bool,
 }
 
 fn lowest(mask: u32) -> usize {
@@ -61,6 +63,7 @@ impl Meetings {
             tails: Vec::new(),
             is_used: false,
             has_diverged: false,
+            is_stuck: false,
         }
     }
 
@@ -81,10 +84,7 @@ impl Meetings {
         self.blame_absent(call, reporter);
         let barriers = &mut self.warps[call.warp].barriers;
         for lane in lanes(call.mask) {
-            barriers[lane] = (
-                barriers[lane].0.wrapping_add(1),
-                is_aligned.then_some(call.site),
-            );
+            barriers[lane] = (barriers[lane].0.wrapping_add(1), call.site);
         }
         if !is_aligned {
             return;
@@ -113,6 +113,7 @@ impl Meetings {
         self.blame_absent(call, reporter);
         let (lane, most) = (lowest(call.mask), self.threads.next_multiple_of(32));
         let count = counts[lane];
+        self.is_stuck |= count > most.into();
         if !count.is_multiple_of(32) || count > most.into() {
             reporter.report(Kind::InvalidBarrier, call.party(lane), None, || {
                 let message = format!("invalid barrier: it waits for {count} threads, which is not a multiple of 32 up to {most}");
@@ -229,10 +230,8 @@ impl Meetings {
         let others = call.mask & lanes_where(|lane| warp.barriers[lane].0 != first.1.0);
         let mut pair = [first, own(lowest(others))];
         pair.sort_by_key(|it| it.1.0);
-        if let [(skipper, _), (waiter, (_, Some(site)))] = pair
-            && others != 0
-            && !std::mem::replace(&mut self.has_diverged, true)
-        {
+        let [(skipper, _), (waiter, (_, site))] = pair;
+        if others != 0 && !std::mem::replace(&mut self.has_diverged, true) {
             reporter.report(
                 Kind::DivergentBarrier,
                 Party { site, ..waiter },

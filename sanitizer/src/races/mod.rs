@@ -8,7 +8,7 @@ mod shadow;
 mod signals;
 
 pub use order::Order;
-pub use shadow::{GlobalShadow, PAGE_BYTES, Page, Visit};
+pub use shadow::{GlobalShadow, PAGE_BYTES, Page, Row, Visit};
 pub use signals::{Flag, Signals};
 
 use ptx_abi::checks::Strength;
@@ -20,7 +20,7 @@ pub struct Touch {
     pub block: u32,
     /// On its block's clock. 0 stands for no access.
     clock: u32,
-    /// From the low bits up: the thread, the strength, two flags, and the site.
+    /// From the low bits up: the thread, the strength, three flags, and the site.
     details: u32,
 }
 
@@ -33,7 +33,8 @@ impl Touch {
     const HAS_VALUE: u32 = 1 << 12;
     /// Another thread has written the same value.
     const IS_REPEAT: u32 = 1 << 13;
-    const SITE_SHIFT: u32 = 14;
+    const IS_READ: u32 = 1 << 14;
+    const SITE_SHIFT: u32 = 15;
 
     #[inline]
     pub fn thread(self) -> u32 {

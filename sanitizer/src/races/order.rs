@@ -21,12 +21,14 @@ struct Warp {
     /// The bits of the flags through which each lane has released what it would release now, and the
     /// times that tell when that changes.
     released: [u64; 32],
-    released_at: [u32; 4],
+    released_at: [u32; 2],
 }
 
 pub struct Order<'a> {
     signals: &'a Signals,
     threads: u32,
+    /// Whether a thread of the kernel may wait for a signal.
+    may_wait: bool,
     block: u32,
     clock: u32,
     /// When the last barrier was.
@@ -44,10 +46,11 @@ pub struct Order<'a> {
 }
 
 impl<'a> Order<'a> {
-    pub fn new(signals: &'a Signals, threads: u32) -> Self {
+    pub fn new(signals: &'a Signals, threads: u32, may_wait: bool) -> Self {
         Self {
             signals,
             threads,
+            may_wait,
             block: 0,
             clock: 1,
             floor: 1,
@@ -72,8 +75,13 @@ impl<'a> Order<'a> {
     }
 
     /// The access that lane 0 of a warp makes now.
+    #[inline(always)]
     pub fn touch(&self, warp: usize, site: u32, access: Access) -> Touch {
-        let has_value = u32::from(access.action == Action::Write) * Touch::HAS_VALUE;
+        let flags = match access.action {
+            Action::Read => Touch::IS_READ,
+            Action::Write => Touch::HAS_VALUE,
+            _ => 0,
+        };
         let strength = (access.strength as u32) << Touch::STRENGTH_SHIFT;
         Touch {
             block: self.block,
@@ -82,7 +90,7 @@ impl<'a> Order<'a> {
             } else {
                 self.clock
             },
-            details: (32 * warp as u32) | strength | has_value | site << Touch::SITE_SHIFT,
+            details: (32 * warp as u32) | strength | flags | site << Touch::SITE_SHIFT,
         }
     }
 
@@ -93,6 +101,13 @@ impl<'a> Order<'a> {
     fn tick(&mut self) -> u32 {
         self.clock = (self.clock + 1).min(LAST_TICK);
         self.clock
+    }
+
+    /// Tests whether an access, if it is one, is this block's from before its last barrier.
+    #[inline(always)]
+    pub(super) fn past(&self) -> impl Fn(Touch) -> bool + use<> {
+        let (block, floor) = (self.block, self.floor);
+        move |it| (it.clock < floor) & ((it.block == block) | (it.clock == 0))
     }
 
     /// Whether barriers and warp operations alone put an access, if it is one, before another of this block.
@@ -155,7 +170,6 @@ impl<'a> Order<'a> {
             row = std::array::from_fn(|other| u32::max(row[other], warp.pairs[lane][other]));
         }
         lanes(mask).for_each(|lane| warp.pairs[lane] = row);
-        warp.released = [0; 32];
     }
 
     /// It counts for the whole block, since one thread often signals for others that made the fence.
@@ -168,46 +182,55 @@ impl<'a> Order<'a> {
 
     /// Whether a write to a flag has anything to pass on.
     pub fn has_anything_to_release(&self) -> bool {
-        self.fence > 0 || self.gathered.latest > 0
+        self.has_releases() || self.gathered.latest > 0
+    }
+
+    /// Without a fence or a wait, atomics are only arithmetic.
+    fn has_releases(&self) -> bool {
+        self.fence > 0 || self.may_wait
     }
 
     /// A thread is about to write a flag.
     pub fn release(&mut self, warp: usize, lane: usize, flag: Flag) {
-        let (mut known, own) = (self.known_to(warp, lane), &mut self.warps[warp]);
-        let (block_floor, warp_floor) = (self.floor.min(self.fence), own.floor.min(self.fence));
-        let times = [self.fence, block_floor, warp_floor, self.flags.len() as u32];
+        let (mut known, has_releases) = (self.known_to(warp, lane), self.has_releases());
+        let (own, times) = (&mut self.warps[warp], [self.clock, self.flags.len() as u32]);
         if std::mem::replace(&mut own.released_at, times) != times {
             own.released = [0; 32];
         }
         let is_global = matches!(flag, Flag::Global(_));
-        // The bits above those of flags tell which releases other blocks have been given.
+        // The top bit, which no flag has, tells that other blocks have been given a release.
         let wanted = flag.bit() | u64::from(is_global) << 63;
-        if self.fence > 0 && own.released[lane] & wanted != wanted {
+        if has_releases && own.released[lane] & wanted != wanted {
             own.released[lane] |= wanted;
             let has_met =
                 |other: usize| (own.pairs.get(lane)).is_some_and(|it| it[other] > self.floor);
             let release = Release {
                 number: self.signals.next_number(),
                 flag_bit: flag.bit(),
+                clock: self.clock,
                 fence: self.fence,
-                block_floor,
-                warp_floor,
+                block_floor: self.floor,
+                warp_floor: own.floor,
                 warp,
                 lanes: 1 << lane | lanes_where(has_met),
             };
             self.releases.add(release);
-            if is_global && self.device_fence > 0 {
+            if is_global {
                 // The thread may be passing on signals from within its block.
                 let passes_on = !self.flags.is_empty();
                 let release = Release {
                     fence: self.device_fence,
-                    block_floor: if passes_on { self.clock } else { block_floor },
+                    block_floor: if passes_on {
+                        self.clock + 1
+                    } else {
+                        self.floor
+                    },
                     ..release
                 };
                 self.signals.add(self.block, release);
             }
         }
-        if self.fence > 0 {
+        if has_releases {
             known.latest = self.signals.latest();
             known.flags |= flag.bit();
         }

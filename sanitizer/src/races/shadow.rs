@@ -1,11 +1,14 @@
 //! The latest write to each byte, and the two reads that are most likely to race with the next.
 
 use super::{Flag, Order, Touch};
+use crate::lanes;
 use parking_lot::Mutex;
+use ptx_abi::checks::{Access, Action, MOST_WORDS, Operands};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const PAGE_BYTES: u64 = 1024;
+const WORDS: usize = PAGE_BYTES as usize / 4;
 const SHARDS: usize = 64;
 /// For one launch. Beyond it, memory that has no shadow yet gets none.
 const MOST_BYTES: usize = 4 << 30;
@@ -28,6 +31,38 @@ pub struct Page {
     reads: Vec<[Touch; 2]>,
     /// A write that an atomic or volatile one followed: later ones may race with it, though not with that.
     displaced: Vec<Touch>,
+}
+
+/// A warp's access.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    /// That of lane 0.
+    pub touch: Touch,
+    pub access: Access,
+    pub operands: &'a Operands,
+    pub is_shared: bool,
+}
+
+impl Row<'_> {
+    #[inline(always)]
+    pub fn visit(&self, lane: usize) -> Visit {
+        let address = self.operands.first[lane];
+        Visit {
+            touch: self.touch.of_lane(lane),
+            address: if self.is_shared {
+                address as u32 as u64
+            } else {
+                address
+            },
+            bytes: self.access.bytes.into(),
+            is_shared: self.is_shared,
+        }
+    }
+
+    #[inline(always)]
+    fn word(&self, index: usize, lane: usize) -> u32 {
+        self.operands.words[index % MOST_WORDS][lane]
+    }
 }
 
 /// One lane's access.
@@ -67,13 +102,108 @@ impl Page {
         self.writes.capacity() * size_of::<Write>() + touches * size_of::<Touch>()
     }
 
-    /// Call it before accesses of this size and direction.
+    /// Takes those lanes of an access that lie in this page, and gives each race with its earlier access.
+    #[inline(always)]
+    pub fn visit(
+        &mut self,
+        row: Row<'_>,
+        mut mask: u32,
+        order: &Order<'_>,
+        mut race: impl FnMut(Visit, Touch),
+    ) {
+        let is_write = row.access.action != Action::Read;
+        self.prepare(row.access.bytes.into(), is_write);
+        if self.splits == 0 && self.displaced.is_empty() && row.touch.is_plain() {
+            mask = match is_write {
+                true => self.write_words(row, mask, order),
+                false => self.read_words(row, mask, order),
+            };
+        }
+        for lane in lanes(mask) {
+            if let Some(rival) = self.visit_lane(&row, lane, order) {
+                race(row.visit(lane), rival);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn visit_lane(&mut self, row: &Row<'_>, lane: usize, order: &Order<'_>) -> Option<Touch> {
+        match row.access.action {
+            Action::Read => self.read(row.visit(lane), order),
+            _ => self.write(row.visit(lane), |index| row.word(index, lane), order),
+        }
+    }
+
+    /// The usual case of [`Self::read`]: whole words, last written before a barrier. Gives the other lanes.
+    #[inline(always)]
+    fn read_words(&mut self, row: Row<'_>, mask: u32, order: &Order<'_>) -> u32 {
+        let (writes, count) = (
+            self.writes.first_chunk::<WORDS>(),
+            usize::from(row.access.bytes / 4),
+        );
+        let (Some(reads), is_past) = (self.reads.first_chunk_mut::<WORDS>(), order.past()) else {
+            return mask;
+        };
+        let mut left = 0;
+        for lane in lanes(mask) {
+            let (own, first) = (
+                row.touch.of_lane(lane),
+                row.operands.first[lane] as usize / 4,
+            );
+            for cell in (first..first + count).map(|it| it % WORDS) {
+                left |= u32::from(writes.is_some_and(|it| !is_past(it[cell].touch))) << lane;
+                let [latest, farthest] = &mut reads[cell];
+                if !is_past(*latest)
+                    && (is_past(*farthest) || latest.distance(own) >= farthest.distance(own))
+                {
+                    *farthest = *latest;
+                }
+                *latest = own;
+            }
+        }
+        left
+    }
+
+    /// Likewise for [`Self::write`], where only the thread itself has used the words since a barrier.
+    #[inline(always)]
+    fn write_words(&mut self, row: Row<'_>, mask: u32, order: &Order<'_>) -> u32 {
+        let (reads, count) = (
+            self.reads.first_chunk::<WORDS>(),
+            usize::from(row.access.bytes / 4),
+        );
+        let (Some(writes), is_past) = (self.writes.first_chunk_mut::<WORDS>(), order.past()) else {
+            return mask;
+        };
+        let mut rest = mask;
+        for lane in lanes(mask) {
+            let (touch, first) = (
+                row.touch.of_lane(lane),
+                row.operands.first[lane] as usize / 4,
+            );
+            let is_harmless =
+                |it: Touch| is_past(it) || it.distance(touch) == 0 && !it.is_pending();
+            let cells = || (first..first + count).map(|it| it % WORDS);
+            let is_free = |cell: usize| {
+                is_harmless(writes[cell].touch)
+                    && reads.is_none_or(|it| it[cell].into_iter().all(is_harmless))
+            };
+            if cells().all(is_free) {
+                for (index, cell) in cells().enumerate() {
+                    let value = row.word(index, lane);
+                    writes[cell] = Write { touch, value };
+                }
+                rest &= !(1 << lane);
+            }
+        }
+        rest
+    }
+
     #[inline]
-    pub fn prepare(&mut self, bytes: u32, is_write: bool) {
+    fn prepare(&mut self, bytes: u32, is_write: bool) {
         while bytes < 4 >> self.splits {
             self.split();
         }
-        let cells = (PAGE_BYTES as usize / 4) << self.splits;
+        let cells = WORDS << self.splits;
         match is_write {
             true if self.writes.is_empty() => self.writes.resize(cells, Write::default()),
             false if self.reads.is_empty() => self.reads.resize(cells, Default::default()),
@@ -101,7 +231,7 @@ impl Page {
 
     /// Gives a write that it races with.
     #[inline(always)]
-    pub fn read(&mut self, visit: Visit, order: &Order<'_>) -> Option<Touch> {
+    fn read(&mut self, visit: Visit, order: &Order<'_>) -> Option<Touch> {
         let (own, mut rival) = (visit.touch, None);
         for cell in self.cells(visit) {
             if let Some(&Write { touch, .. }) = self.writes.get(cell)
@@ -128,7 +258,7 @@ impl Page {
 
     /// Gives an access that it races with. `word` gives the words of its value, if its touch has one.
     #[inline(always)]
-    pub fn write(
+    fn write(
         &mut self,
         visit: Visit,
         word: impl Fn(usize) -> u32,
@@ -219,7 +349,7 @@ impl Default for GlobalShadow {
 
 impl GlobalShadow {
     /// Says whether there was room for the page.
-    #[inline]
+    #[inline(always)]
     pub fn with_page(&self, region: u64, number: u64, visit: impl FnOnce(&mut Page)) -> bool {
         let mut shard = self.shards[(number ^ number >> 6 ^ number >> 12) as usize % SHARDS].lock();
         let (page, before) = match shard.entry((region, number)) {

@@ -1,4 +1,5 @@
 //! Ordering through memory: a fence and then an atomic or volatile write, which another thread reads.
+//! Earlier reads need no fence: a thread has their values by then, and programs such as CUB rely on that.
 //!
 //! Vector clocks would take room for every pair of blocks. So releases are numbered, and a thread knows
 //! only the latest number that has reached it, and a hash of the flags through which any did. That covers
@@ -62,11 +63,12 @@ impl Knowledge {
     }
 }
 
-/// Says which accesses of its block come before it. All of them come before a fence.
+/// Says which accesses of its block come before it. Writes must also come before a fence.
 #[derive(Clone, Copy)]
 pub struct Release {
     pub number: u64,
     pub flag_bit: u64,
+    pub clock: u32,
     pub fence: u32,
     /// Any thread's accesses before this time, its warp's before that, and all of these lanes'.
     pub block_floor: u32,
@@ -82,7 +84,7 @@ impl Release {
     }
 }
 
-/// One block's, by rising number and fence.
+/// One block's, by rising number and times.
 #[derive(Default)]
 pub struct Releases(Vec<Release>);
 
@@ -92,15 +94,7 @@ impl Releases {
     }
 
     pub fn add(&mut self, release: Release) {
-        let facts = |it: &Release| {
-            (
-                it.flag_bit,
-                it.fence,
-                it.block_floor,
-                it.warp_floor,
-                it.warp,
-            )
-        };
+        let facts = |it: &Release| (it.flag_bit, it.clock, it.block_floor, it.warp);
         match self.0.last_mut() {
             Some(last) if facts(last) == facts(&release) => last.lanes |= release.lanes,
             _ => self.0.push(release),
@@ -108,7 +102,11 @@ impl Releases {
     }
 
     pub fn order(&self, touch: Touch, known: Knowledge) -> bool {
-        let later = &self.0[self.0.partition_point(|it| it.fence <= touch.clock)..];
+        let is_too_early = |it: &Release| match touch.details & Touch::IS_READ {
+            0 => it.fence <= touch.clock,
+            _ => it.clock < touch.clock,
+        };
+        let later = &self.0[self.0.partition_point(is_too_early)..];
         let mut reached = later
             .iter()
             .take_while(|it| it.number <= known.latest)
@@ -141,7 +139,7 @@ impl Signals {
         self.count.fetch_add(1, Relaxed) + 1
     }
 
-    pub(super) fn latest(&self) -> u64 {
+    pub fn latest(&self) -> u64 {
         self.count.load(Relaxed)
     }
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use xtask_tools::{CUBLAS_13, CUDA_13, CommandExt, root};
 
 const FOUND: i32 = 99;
 const SOURCE: &str = include_str!("../programs/sanitize/faulty.cu");
@@ -108,6 +109,29 @@ fn sound_programs_give_no_finding() {
     let output = expect(0, User::default().zluda("sanitize --").arg(program));
     assert_mentions(&output.stdout, &["done"]);
     assert_mentions(&output.stderr, &["no findings in"]);
+}
+
+#[test]
+fn what_a_library_computes_on_the_host_counts_as_written() {
+    let (user, library) = (
+        User::default(),
+        CUBLAS_13.prefix().unwrap().join("targets/x86_64-linux"),
+    );
+    let mut nvcc = CUDA_13.command("nvcc").unwrap();
+    nvcc.arg(root().join("tests/e2e/programs/sanitize/library.cu"));
+    nvcc.arg("-I")
+        .arg(library.join("include"))
+        .arg("-L")
+        .arg(library.join("lib"));
+    nvcc.args(["-arch=compute_80", "-lcublas"])
+        .current_dir(user.home())
+        .run()
+        .unwrap();
+    let program = user.home().join("a.out");
+    assert!(findings(&user, 0, "", &program, "product").is_empty());
+    let found = findings(&user, FOUND, "", &program, "beyond_product");
+    assert_eq!((found.len(), &found[0]["count"]), (1, &64.into()));
+    assert_eq!(found[0]["memory"]["offset"], 64 * 64 * 4);
 }
 
 fn place_of(code: &str) -> String {

@@ -49,7 +49,8 @@ impl Pool {
                 (!state.settings.reuse_forbidden[attribute.0 as usize - 1]).into()
             }
             A::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => state.settings.release_threshold,
-            A::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => state.ranges.heap.reserved,
+            // Under `zluda sanitize`, allocations lie outside the heap.
+            A::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => state.ranges.heap.reserved.max(state.used),
             A::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => {
                 state.settings.reserved_high.max(state.ranges.heap.reserved)
             }

@@ -4,12 +4,13 @@
 //! Where an access has one known origin, the kernel tests the bounds itself, and calls only if that fails.
 
 use super::origins::{Origin, Origins, Roots};
+use super::proofs::Reach;
 use super::{Call, Sites, append, edit_in_place};
 use crate::rewrite::reachable;
 use crate::simplify;
 use ptx_abi::checks::{self, Action, Event, Strength, Tools, origin};
 use ptx_abi::{Hidden, Pointer};
-use ptx_ir::analysis::{Cfg, Dominators};
+use ptx_ir::analysis::{Cfg, Dominators, Ranges};
 use ptx_ir::{
     Access, Builder, Combine, Expr, Function, Kernel, Layout, Op, Order, Scope, SharedId, Sign,
     Space, Table, Type, Value,
@@ -29,8 +30,6 @@ struct Facts<'a> {
     tools: Tools,
     shared: &'a Table<SharedId, Layout>,
     parameter_bytes: u32,
-    /// Whether any thread can make its earlier accesses visible through a signal.
-    has_releases: bool,
 }
 
 pub fn strength(order: Order, scope: Scope) -> Strength {
@@ -49,17 +48,16 @@ fn releases(order: Order) -> bool {
 }
 
 pub fn run(kernel: &mut Kernel, sites: &mut Sites, tools: Tools) {
-    let is_release =
-        |op: Op| matches!(op, Op::Fence(..)) || op.access().is_some_and(|it| releases(it.order));
+    let ranges_of = |function| Ranges::new(kernel, function, Cfg::new(function).order());
+    let ranges = Vec::from_iter(kernel.functions.values().map(ranges_of));
     let facts = Facts {
         tools,
         shared: &kernel.shared,
         parameter_bytes: kernel.info.hidden_offset,
-        has_releases: kernel.functions.values().any(|it| it.contains(is_release)),
     };
     sites.plan.written = Some(Vec::new());
-    for function in kernel.functions.values_mut() {
-        instrument(function, &facts, sites);
+    for (function, ranges) in kernel.functions.values_mut().zip(&ranges) {
+        instrument(function, ranges, &facts, sites);
         simplify(function);
     }
 }
@@ -73,15 +71,18 @@ fn bytes_of(function: &Function, access: Value) -> u32 {
 
 impl Facts<'_> {
     /// Whether the access is to something that the kernel is known to have, and no tool follows it.
-    fn is_harmless(&self, function: &Function, value: Value, access: Access) -> bool {
-        let (base, offset) = function.split_offset(function[value].args[0]);
-        let is_inside = |Layout { size, align }| {
-            let end = offset + i64::from(bytes_of(function, value));
-            let is_aligned = offset % i64::from(access.align) == 0 && align >= access.align.into();
-            offset >= 0 && end <= size.into() && is_aligned
-        };
+    fn is_harmless(
+        &self,
+        function: &Function,
+        ranges: &Ranges,
+        value: Value,
+        access: Access,
+    ) -> bool {
+        let reach = Reach::of(function, ranges, function[value].args[0]);
+        let (size, align) = (bytes_of(function, value), access.align.into());
+        let is_inside = |base| reach.fits(Layout { size, align }, base);
         let follows_shared = self.tools.racecheck || self.tools.initcheck;
-        match (function[base].op, access.space) {
+        match (reach.base, access.space) {
             (Op::Arguments, Space::Constant) => is_inside(Layout {
                 size: self.parameter_bytes,
                 align: u32::MAX,
@@ -96,13 +97,13 @@ impl Facts<'_> {
         }
     }
 
-    fn groups(&self, function: &Function, cfg: &Cfg) -> Vec<Group> {
+    fn groups(&self, function: &Function, ranges: &Ranges, cfg: &Cfg) -> Vec<Group> {
         let mut groups: Vec<Group> = Vec::new();
         for &block in cfg.order() {
             let mut is_open = false;
             for &value in &function[block].insts {
                 let op = function[value].op;
-                let wanted = |&access: &Access| !self.is_harmless(function, value, access);
+                let wanted = |&access: &Access| !self.is_harmless(function, ranges, value, access);
                 let Some(access) = op.access().filter(wanted) else {
                     is_open &= op.is_pure();
                     continue;
@@ -191,9 +192,9 @@ struct Instrumenter<'a> {
     uses: Table<Value, u32>,
 }
 
-fn instrument(function: &mut Function, facts: &Facts<'_>, sites: &mut Sites) {
+fn instrument(function: &mut Function, ranges: &Ranges, facts: &Facts<'_>, sites: &mut Sites) {
     let cfg = reachable(function);
-    let groups = facts.groups(function, &cfg);
+    let groups = facts.groups(function, ranges, &cfg);
     let addresses = |wanted: &dyn Fn(&Group) -> bool| {
         let chosen = groups.iter().filter(|&it| wanted(it));
         Vec::from_iter(chosen.map(|it| function[it.members[0]].args[0]))
@@ -297,7 +298,7 @@ impl Instrumenter<'_> {
             b.function_mut()[member].args[0] = place.value;
             append(b, member);
         }
-        if tools.racecheck && access.observes && self.facts.has_releases {
+        if tools.racecheck && access.observes {
             sites.tell(b, Event::Acquire(access.space), &[address]);
         }
     }

@@ -9,6 +9,7 @@ mod accesses;
 mod heap;
 mod meetings;
 mod origins;
+mod proofs;
 
 use crate::Abilities;
 use ptx_abi::CompileError;

@@ -1,4 +1,5 @@
 #include "cases.h"
+#include <cooperative_groups.h>
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
 
@@ -361,6 +362,13 @@ __global__ void some_wait(int *out, int count) {
 }
 CASE(half_a_warp) { some_wait<<<1, 64>>>(zeros(128), 48); }
 CASE(one_warp) { some_wait<<<1, 64>>>(zeros(128), 32); }
+
+__global__ void some_of_group(int *out) {
+    auto block = cooperative_groups::this_thread_block();
+    if (TID < 32) block.sync();  // finds part_of_group: divergent-barrier
+    out[TID] = 2;
+}
+CASE(part_of_group) { some_of_group<<<1, 64>>>(zeros(64)); }
 
 __global__ void uneven_loop(int *out, int n) {
     int sum = 0;

@@ -63,6 +63,21 @@ CASE(chain) {
     REQUIRE(fetch(data + 1000) == 16);
 }
 
+// A block overwrites what the one before has read, as selections in place do.
+__global__ void shift_down(int *data, volatile int *has_read) {
+    int own = data[GID];
+    __syncthreads();
+    if (TID == 0) has_read[blockIdx.x] = 1;
+    if (blockIdx.x == 0) return;
+    while (!has_read[blockIdx.x - 1]) {}
+    data[GID - 64] = own;
+}
+CASE(reads_need_no_fence) {
+    int *data = counting(512);
+    shift_down<<<8, 64>>>(data, zeros(8));
+    REQUIRE(fetch(data + 400) == 464);
+}
+
 __global__ void released(int *data, int *word) {
     cuda::atomic_ref<int, cuda::thread_scope_device> flag(*word);
     if (blockIdx.x == 0) {
