@@ -131,6 +131,18 @@ fn a_skipped_loop_of_products_leaves_its_sums_to_a_mask() {
 }
 
 #[test]
+fn a_pointer_that_a_loop_advances_becomes_an_offset() {
+    let body = "mad.wide.u32 d, t, 4, at; ld.param.u32 r, [table];
+        again: st.global.b32 [d], r; add.u64 d, d, 64; sub.u32 r, r, 1; setp.ne.u32 p, r, 0; @p bra again;";
+    let (text, _) = emit("", body, true).unwrap();
+    let wide = Vec::from_iter(text.lines().filter(|line| line.contains("phi i64")));
+    assert!(
+        matches!(wide[..], [offset] if offset.contains("[0, ")),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_recursive_function_may_have_a_barrier() {
     let function = ".func again() { .reg .pred q; bar.red.or.pred q, 0, 1; @q call again; }";
     let (text, _) = emit(function, "call again;", true).unwrap();

@@ -34,6 +34,7 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
     simplify(main);
     // Intel's compilers thread jumps through a switch, even into the middle of a loop.
     ptx_passes::split_switches(main);
+    crate::steps::separate(main);
     crate::sums::mask_skipped(main);
     if is_scheduled {
         Builder::edit(main, hide_merged_constants);

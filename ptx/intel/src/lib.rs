@@ -13,7 +13,9 @@ mod function;
 mod legalise;
 mod matrix;
 mod memory;
+mod merges;
 mod ordered;
+mod steps;
 mod sums;
 mod threads;
 
