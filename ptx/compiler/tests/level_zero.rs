@@ -143,6 +143,18 @@ fn a_pointer_that_a_loop_advances_becomes_an_offset() {
 }
 
 #[test]
+fn a_root_that_keeps_subnormals_needs_no_scaling() {
+    let selects = |root: &str| {
+        emit("", &format!("{root} r, t;"), true)
+            .unwrap()
+            .0
+            .contains("select")
+    };
+    assert!(!selects("rsqrt.approx.f32"));
+    assert!(selects("rsqrt.approx.ftz.f32"));
+}
+
+#[test]
 fn a_recursive_function_may_have_a_barrier() {
     let function = ".func again() { .reg .pred q; bar.red.or.pred q, 0, 1; @q call again; }";
     let (text, _) = emit(function, "call again;", true).unwrap();

@@ -43,6 +43,7 @@ impl Emitter<'_> {
                 (Op::Add, &[first, second]) if may_split => {
                     work.extend([(first, factor), (second, factor)])
                 }
+                (Op::Bitcast, &[x]) if self.function[x].ty == inst.ty => work.push((x, factor)),
                 (Op::Mul, &[x, by]) if let Some(by) = constant(by) => {
                     work.push((x, factor.wrapping_mul(by)))
                 }

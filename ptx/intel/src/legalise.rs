@@ -20,6 +20,11 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
     let main = &mut kernel.functions[Kernel::MAIN];
     let is_scheduled = main.contains(|op| op == Op::WaveAll);
     rewrite(main, |_| true, expand);
+    rewrite(
+        main,
+        |op| matches!(op, Op::Float(..)),
+        crate::roots::unscale,
+    );
     if !target.doubles {
         // The emitter makes functions of the rest.
         rewrite(
@@ -31,10 +36,10 @@ pub fn run(kernel: &mut Kernel, target: LevelZeroTarget) {
     if main.contains(|op| op == Op::Barrier) {
         rewrite(main, Op::is_pure, hide_negation);
     }
+    crate::steps::separate(main);
     simplify(main);
     // Intel's compilers thread jumps through a switch, even into the middle of a loop.
     ptx_passes::split_switches(main);
-    crate::steps::separate(main);
     crate::sums::mask_skipped(main);
     if is_scheduled {
         Builder::edit(main, hide_merged_constants);
@@ -110,6 +115,11 @@ fn expand<'a>(old: Expr<'a>, args: &[Expr<'a>]) -> Option<Expr<'a>> {
                 .unless(x.equals(y), of_zeros.cast(ty))
         }
         (Op::Compare(Outcomes(outcomes @ (0 | 15))), _) => b.bool(outcomes != 0),
+        (Op::Approximate(Approximation::ReciprocalSqrt), &[x])
+            if crate::roots::normalised(x).is_some() =>
+        {
+            return None;
+        }
         (Op::Approximate(function), &[x]) => {
             let flush = |x: Expr<'a>| Format::F32.flush(x.bits()).cast(ty);
             match function {

@@ -15,6 +15,7 @@ mod matrix;
 mod memory;
 mod merges;
 mod ordered;
+mod roots;
 mod steps;
 mod sums;
 mod threads;

@@ -20,8 +20,7 @@ pub fn passed(function: &mut Function, from: Block, to: Block) -> &mut Vec<Value
     &mut edge.expect("it is a predecessor").args
 }
 
-/// Puts a new parameter in this place. What read the old one gets what `make` computes from the new one,
-/// with at least one instruction.
+/// Puts a new parameter in this place. What read the old one gets what `make` computes from the new one.
 pub fn replace_parameter<'a>(
     b: &'a Builder,
     merge: Block,
@@ -33,12 +32,12 @@ pub fn replace_parameter<'a>(
     let new = b.function_mut().add_value(Op::Parameter, ty, &[]);
     let rest = std::mem::take(&mut b.function_mut()[merge].insts);
     b.switch_to(merge);
-    let made = b.inst(make(b.expr(new)).value);
+    let made = make(b.expr(new)).value;
     let mut function = b.function_mut();
     function[merge].params[place] = new;
-    // The last instruction gives way to a copy under the old name.
-    function[merge].insts.pop();
-    function[old] = made;
+    // The old parameter becomes a copy, so that its uses stay.
+    function[old].op = Op::Bitcast;
+    function[old].args = [made][..].into();
     function[merge].insts.push(old);
     function[merge].insts.extend(rest);
     drop(function);
