@@ -246,6 +246,6 @@ pub const SETUPS: &[Setup] = &[
     on("meteor-lake-ze", &METEOR_LAKE, ComputeRuntime),
     on("battlemage-ze", &BATTLEMAGE, ComputeRuntime).without_spills(),
     on("lunar-lake-ze", &LUNAR_LAKE, ComputeRuntime).without_spills(),
-    on("ponte-vecchio-ze", &PONTE_VECCHIO, ComputeRuntime).without_spills(),
+    on("ponte-vecchio-ze", &PONTE_VECCHIO, ComputeRuntime),
     on("m1", &M1, Asahi),
 ];
