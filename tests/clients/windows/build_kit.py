@@ -93,10 +93,12 @@ def compile_unit(source: Path, flags: str, scratch: Path) -> Path:
     run(options.cuda / "bin/nvcc", *nvcc, *common, source, "-o", fatbin)
     copy.write_text(for_clang(source.read_text()))
     clang = [*host_options(), *common, *["-fgpu-rdc"] * is_relocatable]
-    clang += ["-fgpu-default-stream=per-thread"] * ("per-thread" in flags)
     clang += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fatbin)]
     run(options.clang / "bin/clang", *clang, copy, "-o", assembly)
-    assembly.write_text(with_device_names(assembly.read_text(), fatbin.read_bytes()))
+    text = with_device_names(assembly.read_text(), fatbin.read_bytes())
+    if "per-thread" in flags:
+        text = re.sub(r"\bcudaLaunchKernel\b", "cudaLaunchKernel_ptsz", text)
+    assembly.write_text(text)
     run(options.clang / "bin/clang", "--target=x86_64-w64-mingw32", "-c", assembly, "-o", made)
     return made
 
@@ -135,7 +137,7 @@ def build(source: Path) -> None:
     shutil.copy(source.with_suffix(".expected"), program.parent)
     shutil.copy(options.runtime, program.parent)
     stamp = program.with_suffix(".key")
-    if stamp.exists() and stamp.read_text() == key:
+    if stamp.exists() and program.exists() and stamp.read_text() == key:
         return
     print(f"building {program.relative_to(options.output.parent)}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:

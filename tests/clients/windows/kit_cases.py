@@ -7,11 +7,18 @@ from pathlib import Path
 
 from bench import Bench, Case
 
+# That program varies each argument of type `int64_t`. On Windows a stride, a `long long`, is one.
+UNLIKE_LINUX = {"cublas_arguments": "SgemmStridedBatched -> "}
+
 
 def check(program: Path, backend: str, bench: Bench) -> None:
     settings = {"ZLUDA_BACKEND": backend, "ZLUDA_DRAFTS": "never", "TMPDIR": "."}
     found = bench.run(program, env=settings).splitlines()
     expected = program.with_suffix(".expected").read_text().splitlines()
+    if start := UNLIKE_LINUX.get(program.stem):
+        found, expected = (
+            [it for it in of if not it.startswith(start)] for of in (found, expected)
+        )
     assert found == expected, "\n".join(list(difflib.unified_diff(expected, found, n=0))[2:14])
 
 
@@ -21,8 +28,8 @@ def cases(bench: Bench) -> dict[str, Case]:
         for it in sorted(bench.folder.glob("cuda*/*/*.exe"))
     }
     found: dict[str, Case] = {name: partial(check, it, "cpu") for name, it in programs.items()}
-    # A machine without a GPU has Vulkan only if it is given lavapipe.
-    if "VK_DRIVER_FILES" in os.environ:
+    # A machine without a GPU has Vulkan only if it is given lavapipe. Wine hides `VK_*` from us.
+    if "ZLUDA_VULKAN_LIBRARY" in os.environ:
         core = {name: it for name, it in programs.items() if "/core/" in name}
         found |= {f"{name} on vulkan": partial(check, it, "vulkan") for name, it in core.items()}
     return found

@@ -7,6 +7,7 @@
 #include <process.h>
 #include <psapi.h>
 
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -72,6 +73,13 @@ int run_as_shell(const char* text) {
 }
 
 extern "C" {
+
+// The processor's sine, which is all that MinGW has for this type, is far off for huge arguments.
+long double sinl(long double x) {
+  if (fabsl(x) > 0x1p20) return sin((double)x);
+  asm("fsin" : "+t"(x));
+  return x;
+}
 
 void** __cudaRegisterFatBinary(void* wrapper);
 void __cudaRegisterFatBinaryEnd(void** module);

@@ -3,6 +3,9 @@
 // It is a keyword of clang's, and CUDA 12's macro breaks the C++ library.
 #undef __noinline__
 
+// Microsoft's spelling, which CUPTI's headers use.
+#define __pragma(...) _Pragma(#__VA_ARGS__)
+
 #include <cstdio>
 #include <cstdlib>
 #include <fcntl.h>
