@@ -42,9 +42,6 @@ impl Wine {
             |command: &mut Command| command.stdout(Stdio::null()).stderr(Stdio::null()).run();
         silent(wine.program("wineserver64").arg("--persistent"))?;
         silent(wine.command().arg("wineboot"))?;
-        // Some programs of the kit write to /dev/null.
-        fs::create_dir_all(wine.prefix.join("drive_c/dev"))?;
-        fs::write(wine.prefix.join("drive_c/dev/null"), "")?;
         Ok(wine)
     }
 

@@ -7,8 +7,12 @@ from pathlib import Path
 
 from bench import Bench, Case
 
-# That program varies each argument of type `int64_t`. On Windows a stride, a `long long`, is one.
-UNLIKE_LINUX = {"cublas_arguments": "SgemmStridedBatched -> "}
+# The starts of lines that are not compared.
+UNLIKE_LINUX = {
+    # It varies each argument of type `int64_t`. On Windows a stride, a `long long`, is one.
+    "cublas_arguments": "SgemmStridedBatched -> ",
+    "cublaslt_descriptors": 'cublasLtLoggerOpenFile("/dev/null")',
+}
 
 
 def check(program: Path, backend: str, bench: Bench) -> None:
