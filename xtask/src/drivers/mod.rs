@@ -27,10 +27,12 @@ const QUICK_SETUPS: [&str; 7] = [
     "battlemage",
     "m1",
 ];
-const QUICK_JOBS: [&str; 5] = [
+const QUICK_JOBS: [&str; 7] = [
     choice::JOB,
     "open",
-    "bench",
+    "bench/nbody",
+    "bench/sgemm",
+    "bench/tiled_hgemm",
     "core/reduce_shuffle",
     "faults/much_local_memory",
 ];
