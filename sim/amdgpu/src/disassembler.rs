@@ -105,8 +105,9 @@ impl Disassembler {
 
 /// LLVM shows only the low half of a literal that an instruction reads as halves. Mesa uses both.
 fn with_whole_literal(text: &str, bytes: &[u8]) -> String {
+    let reads_halves = text.starts_with("v_fma_mix") || text.contains(" op_sel:");
     match bytes.as_chunks().0 {
-        &[_, _, literal] if text.contains(" op_sel:") && !text.contains("_dpp") => {
+        &[_, _, literal] if reads_halves && !text.contains("_dpp") => {
             let whole = u32::from_le_bytes(literal);
             let words = text.split_inclusive([' ', ',', '|', '-']).map(|word| {
                 let number = word.trim_end_matches([' ', ',', '|']);
