@@ -159,6 +159,10 @@ impl Pool {
 
     /// For `zluda sanitize`, which wants red zones around it, and its address not to come back soon.
     fn allocate_alone(self: &Arc<Self>, bytes: u64) -> Result<u64> {
+        ensure(
+            !self.exceeds_limit(self.state.lock().used, bytes),
+            Error::OUT_OF_MEMORY,
+        )?;
         let (memory, origin) = (
             self.device.allocate(self.kind(), bytes)?,
             Origin::Pool(self.clone()),
@@ -211,12 +215,13 @@ impl Pool {
         }
     }
 
+    fn exceeds_limit(&self, held: u64, more: u64) -> bool {
+        let limit = self.properties.max_bytes;
+        limit > 0 && held.saturating_add(more) > limit.next_multiple_of(CHUNK_BYTES)
+    }
+
     fn grow(&self, needed: u64, outgrown: u64) -> Result {
-        let is_full = |bytes: u64| {
-            let limit = self.properties.max_bytes;
-            let reserved = self.state.lock().ranges.heap.reserved;
-            limit > 0 && reserved.saturating_add(bytes) > limit.next_multiple_of(CHUNK_BYTES)
-        };
+        let is_full = |bytes| self.exceeds_limit(self.state.lock().ranges.heap.reserved, bytes);
         let needed = needed
             .checked_next_multiple_of(CHUNK_BYTES)
             .ok_or(Error::OUT_OF_MEMORY)?;
