@@ -151,6 +151,17 @@ impl Emitter<'_> {
         let args: Vec<Val> = inst.args.iter().map(|&arg| self.get(arg)).collect();
         match op {
             Op::SlotAddress(slot) => self.slot_address(slot),
+            // LLVM 22 can drop a slot's address while a generic address that was made of it is still in use.
+            Op::Extend(_) if matches!(self.function[inst.args[0]].op, Op::SlotAddress(_)) => {
+                let hidden = self.w.value(
+                    Ty::I32,
+                    format_args!(
+                        r#"call i32 asm "", "=v,0"({}) nounwind willreturn memory(none)"#,
+                        args[0]
+                    ),
+                );
+                self.w.cast("zext", &hidden, ty)
+            }
             Op::Call(callee) => {
                 let (result, name) = (
                     result_type(&self.kernel.functions[callee]),

@@ -1,7 +1,8 @@
 //! Inlines calls, and drops the functions that are no longer called.
 //!
 //! Recursive calls stay. So do calls of a large function with many call sites or in a huge kernel, unless it
-//! synchronises with other threads or the target has no calls.
+//! synchronises with other threads. A target without calls gets everything inlined, unless that would make a
+//! huge kernel several times larger.
 
 use crate::rewrite::Replacements;
 use crate::{schedule, simplify};
@@ -17,13 +18,15 @@ const BUDGET: usize = 6000;
 /// this stays in parts, and inlines only functions whose copies add up to no more than a part.
 const HUGE: usize = 30_000;
 const PART: usize = 1000;
+/// Without calls, a kernel may grow to this size, or to twice its own.
+const MOST_FLAT: usize = 100_000;
 /// A call costs about as much as a function of this size.
 const SMALL: usize = 100;
 /// The limit on a function's size after inlining.
 const MAX_INSTRUCTIONS: usize = 4_000_000;
 const MAX_DEPTH: usize = 1000;
 
-fn callees(function: &Function) -> impl Iterator<Item = FunctionId> {
+pub fn callees(function: &Function) -> impl Iterator<Item = FunctionId> {
     function.insts().filter_map(|(_, inst)| {
         if let Op::Call(callee) = inst.op {
             Some(callee)
@@ -56,25 +59,19 @@ fn call_order(kernel: &Kernel) -> (Vec<FunctionId>, Table<FunctionId, bool>) {
 
 /// The most local memory that a thread needs, if nothing recurses.
 pub fn deepest_frames(kernel: &Kernel) -> u32 {
+    deepest(kernel, |id| kernel.functions[id].frame().1.size)
+}
+
+/// The largest sum of sizes along a chain of calls.
+pub fn deepest(kernel: &Kernel, size: impl Fn(FunctionId) -> u32) -> u32 {
     let mut depths: Table<FunctionId, u32> = Table::from(vec![0; kernel.functions.len()]);
     for id in call_order(kernel).0 {
-        let function = &kernel.functions[id];
-        let callees = function.insts().map(|(_, inst)| {
-            if let Op::Call(callee) = inst.op {
-                depths[callee]
-            } else {
-                0
-            }
-        });
-        depths[id] = callees
-            .max()
-            .unwrap_or(0)
-            .saturating_add(function.frame().1.size);
+        let below = callees(&kernel.functions[id]).map(|callee| depths[callee]);
+        depths[id] = below.max().unwrap_or(0).saturating_add(size(id));
     }
     depths[Kernel::MAIN]
 }
 
-/// Without `has_calls`, it inlines everything but recursive calls.
 pub fn run(kernel: &mut Kernel, has_calls: bool) -> Result<(), CompileError> {
     let (order, recursive) = call_order(kernel);
     let mut sites: Table<FunctionId, usize> = Table::from(vec![0; kernel.functions.len()]);
@@ -82,7 +79,19 @@ pub fn run(kernel: &mut Kernel, has_calls: bool) -> Result<(), CompileError> {
         .iter()
         .flat_map(|&id| callees(&kernel.functions[id]))
         .for_each(|callee| sites[callee] += 1);
-    let inlined = plan(kernel, &order, &recursive, &sites, has_calls)?;
+    let own_size = |&id: &FunctionId| kernel.functions[id].insts().count();
+    let own_size: usize = order.iter().map(own_size).sum();
+    let plan = |pays: fn(usize, usize) -> bool| {
+        plan(kernel, &order, &recursive, |id, size| pays(size, sites[id]))
+    };
+    let (inlined, _) = match has_calls {
+        true if own_size > HUGE => plan(|size, sites| size * sites <= PART)?,
+        true => plan(|size, sites| size * sites.saturating_sub(1) <= BUDGET)?,
+        false => match plan(|_, _| true) {
+            Ok(flat) if flat.1 <= MOST_FLAT.max(2 * own_size) => flat,
+            _ => plan(|size, sites| size * sites.saturating_sub(1) <= PART)?,
+        },
+    };
     for id in order {
         let mut function = std::mem::take(&mut kernel.functions[id]);
         inline_calls(&mut function, |callee| {
@@ -94,19 +103,17 @@ pub fn run(kernel: &mut Kernel, has_calls: bool) -> Result<(), CompileError> {
     Ok(())
 }
 
-/// Which functions to inline. Planning first rejects an oversized kernel before anything is copied.
+/// Which functions to inline, and the size that the kernel's own then has. Planning first rejects an oversized
+/// kernel before anything is copied.
 fn plan(
     kernel: &Kernel,
     order: &[FunctionId],
     recursive: &Table<FunctionId, bool>,
-    sites: &Table<FunctionId, usize>,
-    has_calls: bool,
-) -> Result<Table<FunctionId, bool>, CompileError> {
-    let [mut inlined, mut cooperates] =
+    pays: impl Fn(FunctionId, usize) -> bool,
+) -> Result<(Table<FunctionId, bool>, usize), CompileError> {
+    let [mut inlined, mut is_needed] =
         [(); 2].map(|()| Table::from(vec![false; kernel.functions.len()]));
     let [mut sizes, mut depths] = [(); 2].map(|()| Table::from(vec![0; kernel.functions.len()]));
-    let own_size = |&id: &FunctionId| kernel.functions[id].insts().count();
-    let is_huge = order.iter().map(own_size).sum::<usize>() > HUGE;
     for &id in order {
         let function = &kernel.functions[id];
         sizes[id] = function.insts().count()
@@ -115,11 +122,15 @@ fn plan(
                 .values()
                 .filter(|block| !block.end.edges.is_empty())
                 .count();
-        cooperates[id] = function.contains(|op| op.is_convergent() || schedule::may_poll(op));
-        for callee in callees(function).filter(|&callee| inlined[callee]) {
+        is_needed[id] = function.contains(Op::is_convergent) || schedule::has_poll(function);
+        for callee in callees(function) {
+            if !inlined[callee] {
+                sizes[id] += SMALL;
+                continue;
+            }
             sizes[id] += sizes[callee];
             depths[id] = depths[id].max(depths[callee] + 1);
-            cooperates[id] |= cooperates[callee];
+            is_needed[id] |= is_needed[callee];
         }
         if sizes[id] > MAX_INSTRUCTIONS || depths[id] > MAX_DEPTH {
             let message = format!(
@@ -127,14 +138,10 @@ fn plan(
             );
             return Err(CompileError::new(ErrorKind::Limit, message));
         }
-        let is_cheap = match is_huge {
-            true => sizes[id] * sites[id] <= PART,
-            false => sizes[id] * sites[id].saturating_sub(1) <= BUDGET,
-        };
         inlined[id] =
-            !recursive[id] && (!has_calls || cooperates[id] || sizes[id] <= SMALL || is_cheap);
+            !recursive[id] && (is_needed[id] || sizes[id] <= SMALL || pays(id, sizes[id]));
     }
-    Ok(inlined)
+    Ok((inlined, sizes[Kernel::MAIN]))
 }
 
 fn drop_uncalled(kernel: &mut Kernel) {

@@ -2,13 +2,13 @@
 //!
 //! A generic address of shared or local memory derives from a `Window`. If one escapes, as when it is
 //! stored, any value of unknown origin may be such an address. Otherwise those values are global, so most
-//! kernels are left with no generic access.
+//! kernels are left with no generic access. A function's parameter may be whatever its callers pass.
 
 use crate::dead_code::sources;
 use crate::rewrite::reachable;
 use crate::{narrow, promote, rewrite, simplify};
 use ptx_abi::CompileError;
-use ptx_ir::{Function, Inst, Kernel, Op, Order, Scope, Space, Table, Type, Value};
+use ptx_ir::{Function, FunctionId, Inst, Kernel, Op, Order, Scope, Space, Table, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// A set of what an `I64` may be.
@@ -39,24 +39,7 @@ pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
         {
             break;
         }
-        let mut escaped = 0;
-        let kinds = loop {
-            let kinds: Vec<_> = kernel
-                .functions
-                .values_mut()
-                .map(|function| classify(function, escaped))
-                .collect();
-            let more = kernel
-                .functions
-                .values()
-                .zip(&kinds)
-                .fold(escaped, |all, (function, kinds)| {
-                    all | escapes(function, kinds)
-                });
-            if std::mem::replace(&mut escaped, more) == more {
-                break kinds;
-            }
-        };
+        let kinds = classify_all(kernel);
         let mut changed = false;
         for (function, kinds) in kernel.functions.values_mut().zip(kinds) {
             changed |= specialize(function, &kinds);
@@ -66,6 +49,31 @@ pub fn run(kernel: &mut Kernel) -> Result<(), CompileError> {
         }
     }
     Ok(())
+}
+
+fn classify_all(kernel: &mut Kernel) -> Vec<Table<Value, Kinds>> {
+    let none = |function: &Function| vec![0; function[Function::ENTRY].params.len()];
+    let mut passed: Table<FunctionId, Vec<Kinds>> = kernel.functions.values().map(none).collect();
+    let mut escaped = 0;
+    loop {
+        let (mut all, mut is_settled, before) = (Vec::new(), true, escaped);
+        // Callers come first, so only recursion passes something to a function that is done.
+        for (id, function) in kernel.functions.iter_mut() {
+            let kinds = classify(function, &passed[id], before);
+            escaped |= escapes(function, &kinds);
+            for (_, inst) in function.insts() {
+                let Op::Call(callee) = inst.op else { continue };
+                for (known, &arg) in passed[callee].iter_mut().zip(&inst.args) {
+                    is_settled &= callee > id || kinds[arg] & !*known == 0;
+                    *known |= kinds[arg];
+                }
+            }
+            all.push(kinds);
+        }
+        if is_settled && escaped == before {
+            return all;
+        }
+    }
 }
 
 fn is_surely_windowed(kinds: Kinds) -> bool {
@@ -104,7 +112,7 @@ fn transfer(function: &Function, inst: &Inst, kinds: &Table<Value, Kinds>) -> Op
     })
 }
 
-fn classify(function: &mut Function, escaped: Kinds) -> Table<Value, Kinds> {
+fn classify(function: &mut Function, parameters: &[Kinds], escaped: Kinds) -> Table<Value, Kinds> {
     let cfg = reachable(function);
     let sources = sources(function);
     let first = |inst: &Inst| match inst.op {
@@ -113,10 +121,13 @@ fn classify(function: &mut Function, escaped: Kinds) -> Table<Value, Kinds> {
         _ => 0,
     };
     let mut kinds: Table<Value, Kinds> = function.values.values().map(first).collect();
-    let values = cfg
-        .order()
-        .iter()
-        .flat_map(|&block| function[block].params.iter().chain(&function[block].insts));
+    for (&parameter, &passed) in function[Function::ENTRY].params.iter().zip(parameters) {
+        kinds[parameter] = passed;
+    }
+    let values = cfg.order().iter().flat_map(|&block| {
+        let joined = function[block].params.iter();
+        (joined.filter(move |_| block != Function::ENTRY)).chain(&function[block].insts)
+    });
     let values: Vec<Value> = values
         .copied()
         .filter(|&value| function[value].ty == Type::I64)
@@ -150,7 +161,7 @@ fn escapes(function: &Function, kinds: &Table<Value, Kinds>) -> Kinds {
         .chain(passed().flat_map(|end| end.uses()))
         .for_each(|value| only_compared[value] = false);
     let lost = function.insts().flat_map(|(value, inst)| match inst.op {
-        Op::Truncate | Op::Equal | Op::Less(_) => &[][..],
+        Op::Truncate | Op::Equal | Op::Less(_) | Op::Call(_) => &[][..],
         Op::High if only_compared[value] => &[],
         op if op.access().is_some() => &inst.args[1..],
         _ if transfer(function, inst, kinds).is_some() => &[],

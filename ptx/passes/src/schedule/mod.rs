@@ -20,7 +20,8 @@ mod masks;
 mod spill;
 mod waiting;
 
-pub use waiting::may_poll;
+pub use waiting::has_poll;
+use waiting::may_poll;
 
 use crate::meetings::{Flow, Group, Meetings, Shape};
 use crate::reducible::flood;
@@ -68,7 +69,7 @@ fn suits_scalar_code(kernel: &Kernel) -> bool {
 }
 
 fn callees_poll(kernel: &Kernel) -> bool {
-    (kernel.functions.values().skip(1)).any(|function| function.contains(may_poll))
+    (kernel.functions.values().skip(1)).any(has_poll)
 }
 
 /// Whether a thread may have to wait for another in a function that the kernel calls.

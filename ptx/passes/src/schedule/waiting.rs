@@ -20,6 +20,15 @@ pub fn may_poll(op: Op) -> bool {
     gives_news(op) || matches!(op, Op::Fence(..))
 }
 
+/// Whether it has such an operation. An atomic operation whose result nothing reads observes nothing.
+pub fn has_poll(function: &Function) -> bool {
+    function.contains(may_poll) && {
+        let uses = function.use_counts();
+        let is_unread = |value, op| matches!(op, Op::Atomic(..)) && uses[value] == 0;
+        (function.insts()).any(|(value, inst)| may_poll(inst.op) && !is_unread(value, inst.op))
+    }
+}
+
 fn gives_news(op: Op) -> bool {
     op.access().is_some_and(|access| access.may_poll) || matches!(op, Op::Clock | Op::Time)
 }

@@ -1,22 +1,25 @@
-//! Merges recursive functions into the kernel, with their frames on a software stack in local memory.
+//! Merges the functions that were not inlined into the kernel, with their frames on a software stack in local
+//! memory. Those are recursive, or would make the kernel many times larger.
 //!
 //! This is needed if the target's own stack is missing or too small, or if threads synchronise inside a
-//! callee, since the `schedule` pass handles only one function. Each call in the kernel becomes a loop that
-//! holds a copy of every function it reaches, in which a call is a jump and a return is a switch. Lanes
-//! therefore reconverge after the outermost call, but may diverge inside it. The `slices` pass later moves
-//! the stack to a buffer.
+//! callee, since the `schedule` pass handles only one function. Each call in the kernel becomes a
+//! [loop](dispatch) that holds one copy of every function it reaches. Lanes therefore reconverge after the
+//! outermost call, but may diverge inside it. The `slices` pass later moves a stack that may grow to a buffer.
 
-use crate::inline::{copy_body, deepest_frames};
+mod dispatch;
+
+use crate::inline::{callees, deepest, deepest_frames};
 use crate::liveness::live_variables;
 use crate::rewrite::{at_start, reachable};
 use crate::{Abilities, reducible, rewrite, schedule, simplify, ssa};
 use ptx_abi::services::Fault;
 use ptx_abi::{CompileError, Hidden};
 use ptx_ir::{
-    Block, Builder, Collective, Edge, End, EndKind, Expr, Function, FunctionId, Inst, Kernel,
-    Layout, Op, Space, Table, Type, Value, Variable,
+    Block, Builder, Collective, End, EndKind, Expr, Function, FunctionId, Kernel, Layout, Op,
+    Space, Table, Type, Value, Variable,
 };
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 const FRAME_ALIGN: u32 = 16;
 /// A frame starts with the index of its return site, and the address of the caller's frame.
@@ -24,12 +27,18 @@ const HEADER: Layout = Layout { size: 8, align: 4 };
 const CALLER_FRAME: u32 = 4;
 /// Extra leading parameters and results of each function: the address of its frame, and the stack's end.
 const EXTRA: usize = 2;
+/// Barriers and warp operations are slow inside the loop. To keep them out, so many calls get a loop each.
+const MOST_COPIES: usize = 4;
+/// A value that is restored after a call must be merged with itself wherever paths meet, and with many calls
+/// such merges grow quadratically. So a function with more calls than this leaves those values in its frame.
+const MOST_SAVING_CALLS: usize = 8;
 
 /// The first free address of the stack, and its end.
 #[derive(Clone, Copy)]
 struct Stack {
     top: Variable,
     end: Variable,
+    may_overflow: bool,
 }
 
 impl Stack {
@@ -37,10 +46,12 @@ impl Stack {
         let b = bytes.builder;
         let start = (b.get(self.top) + (align - 1)) & !(align - 1);
         let top = (start + bytes + (FRAME_ALIGN - 1)) & !(FRAME_ALIGN - 1);
-        let end = b.get(self.end);
-        b.when(top.above(end) | bytes.above(end), || {
-            b.leave(End::new(EndKind::Abort(Fault::StackOverflow), &[], &[]))
-        });
+        if self.may_overflow {
+            let end = b.get(self.end);
+            b.when(top.above(end) | bytes.above(end), || {
+                b.leave(End::new(EndKind::Abort(Fault::StackOverflow), &[], &[]))
+            });
+        }
         b.set(self.top, top);
         start
     }
@@ -58,23 +69,30 @@ impl Stack {
 }
 
 pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), CompileError> {
-    let has_room = !kernel.info.in_slices && deepest_frames(kernel) <= abilities.max_frame_bytes;
+    let may_overflow = kernel.info.dynamic_stack;
+    let is_sliced = may_overflow && kernel.info.in_slices;
+    let has_room = !is_sliced && deepest_frames(kernel) <= abilities.max_frame_bytes;
     let can_call = abilities.has_calls && has_room && !schedule::callees_cooperate(kernel);
-    if can_call || !kernel.info.dynamic_stack {
+    if can_call || !may_overflow && kernel.functions.len() == 1 {
         return Ok(());
     }
-    // Reserve at least one frame for each function, whatever the context's stack limit.
-    let frames = kernel
-        .functions
-        .values()
-        .skip(1)
-        .map(|it| it.frame().1.size);
-    let size = frames.fold(FRAME_ALIGN, u32::saturating_add);
+    let most_copies = match kernel.main().contains(Op::is_convergent) {
+        true => MOST_COPIES,
+        false => 1,
+    };
+    if !may_overflow && callees(kernel.main()).count() > most_copies {
+        call_main(kernel);
+    }
     let results: Table<FunctionId, Vec<Type>> = kernel
         .functions
         .values()
         .map(|function| function.results.clone())
         .collect();
+    // Reserve at least one frame for each function, whatever the context's stack limit.
+    let least = (kernel.functions.values().skip(1))
+        .map(|it| it.frame().1.size)
+        .fold(FRAME_ALIGN, u32::saturating_add);
+    let mut frames = Table::from(vec![0; 1]);
     for function in kernel.functions.values_mut().skip(1) {
         // Lanes that make a call together may reach this instruction in different iterations of the loop.
         for inst in function.values.values_mut() {
@@ -82,16 +100,29 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
                 inst.op = Op::Collective(Collective::Sync);
             }
         }
-        keep_frame_on_stack(function, &results);
+        let bytes = keep_frame_on_stack(function, &results, may_overflow);
+        frames.push(bytes.next_multiple_of(FRAME_ALIGN));
     }
+    let size = match may_overflow {
+        true => least,
+        false => deepest(kernel, |id| frames[id]),
+    };
     let mut main = std::mem::take(&mut kernel.functions[Kernel::MAIN]);
     let align = FRAME_ALIGN;
-    let slot = *kernel.stack.insert(main.slots.push(Layout { size, align }));
+    let slot = main.slots.push(Layout { size, align });
+    kernel.stack = may_overflow.then_some(slot);
     let stack = at_start(&mut main, |b| {
         let top = b.variable(b.op(Op::SlotAddress(slot), Type::I32, &[]));
         // A frame's header is written before the overflow check, so keep room for one past the end.
-        let end = b.variable(b.hidden(Hidden::FrameBytes).low() - FRAME_ALIGN);
-        Stack { top, end }
+        let end = b.variable(match may_overflow {
+            true => b.hidden(Hidden::FrameBytes).low() - FRAME_ALIGN,
+            false => b.undefined(Type::I32),
+        });
+        Stack {
+            top,
+            end,
+            may_overflow,
+        }
     });
     stack.replace_operations(&mut main);
     for (block, call) in isolate_calls(&mut main, &results) {
@@ -102,12 +133,23 @@ pub fn run(kernel: &mut Kernel, abilities: &Abilities<'_>) -> Result<(), Compile
         });
         main[call].args.insert_from_slice(0, &own);
         main[block].insts.push(call);
-        copy_callees(&mut main, block, &kernel.functions);
+        dispatch::replace_call(&mut main, block, &kernel.functions)?;
     }
     simplify(&mut main);
     reducible::run(&mut main);
     kernel.functions = Table::from(vec![main; 1]);
     Ok(())
+}
+
+/// Makes the kernel's body a callee too, so that all of its calls share one copy of each function.
+fn call_main(kernel: &mut Kernel) {
+    let caller = Function::new(kernel.main().name.clone());
+    let body = std::mem::replace(&mut kernel.functions[Kernel::MAIN], caller);
+    let body = kernel.functions.push(body);
+    Builder::edit(&mut kernel.functions[Kernel::MAIN], |b| {
+        b.effect(Op::Call(body), &[]);
+        b.give_back(&[]);
+    });
 }
 
 /// Gives each call a block of its own, followed by one that starts with all of its results.
@@ -150,10 +192,18 @@ fn isolate_calls(
 }
 
 /// Moves the function's slots to the software stack, and spills there each value that is live across a
-/// call.
-fn keep_frame_on_stack(function: &mut Function, results: &Table<FunctionId, Vec<Type>>) {
+/// call. It gives the frame's size.
+fn keep_frame_on_stack(
+    function: &mut Function,
+    results: &Table<FunctionId, Vec<Type>>,
+    may_overflow: bool,
+) -> u32 {
     let [frame, top, end] = [(); 3].map(|()| function.variables.push(Type::I32));
-    let stack = Stack { top, end };
+    let stack = Stack {
+        top,
+        end,
+        may_overflow,
+    };
     let mut layout = HEADER;
     let offsets: Table<_, u32> = function
         .slots
@@ -174,7 +224,15 @@ fn keep_frame_on_stack(function: &mut Function, results: &Table<FunctionId, Vec<
     ssa::destruct(function);
 
     let cfg = reachable(function);
-    let (live, mut frame_bytes) = (live_variables(function, &cfg), layout.size);
+    let mut live = live_variables(function, &cfg);
+    if calls.len() > MOST_SAVING_CALLS {
+        let after = |&(block, _): &(Block, Value)| &live[function[block].end.edges[0].target];
+        let mut kept = BTreeSet::from_iter(calls.iter().flat_map(after).copied());
+        kept.retain(|it| ![frame, top, end].contains(it));
+        keep_in_frame(function, &kept, frame, &mut layout);
+        live = live_variables(function, &cfg);
+    }
+    let mut frame_bytes = layout.size;
     Builder::edit(function, |b| {
         for (block, call) in calls {
             let after = b.function()[block].end.edges[0].target;
@@ -192,13 +250,11 @@ fn keep_frame_on_stack(function: &mut Function, results: &Table<FunctionId, Vec<
             b.switch_to(block);
             b.function_mut()[block].insts.retain(|&value| value != call);
             for &(variable, ty, offset) in &saved {
-                let value = b.get(variable);
-                let value = if ty == Type::I1 {
-                    value.to(Type::I8)
-                } else {
-                    value
-                };
-                b.store(Space::Local, b.get(frame) + offset, value);
+                b.store(
+                    Space::Local,
+                    b.get(frame) + offset,
+                    b.get(variable).to(stored(ty)),
+                );
             }
             b.store(Space::Local, b.get(top) + CALLER_FRAME, b.get(frame));
             let own = [top, end].map(|variable| b.get(variable).value);
@@ -214,8 +270,7 @@ fn keep_frame_on_stack(function: &mut Function, results: &Table<FunctionId, Vec<
             );
             b.set(end, returned[1]);
             for (variable, ty, offset) in saved {
-                let held = if ty == Type::I1 { Type::I8 } else { ty };
-                let value = b.load(Space::Local, held, b.get(frame) + offset);
+                let value = b.load(Space::Local, stored(ty), b.get(frame) + offset);
                 b.set(variable, value.to(ty));
             }
             b.function_mut()[after].insts.extend(rest);
@@ -237,70 +292,42 @@ fn keep_frame_on_stack(function: &mut Function, results: &Table<FunctionId, Vec<
         stack.allocate(b.i32(frame_bytes), 1);
     });
     ssa::construct(function);
+    frame_bytes
 }
 
-/// Replaces the call that ends `first` by a jump to a copy of the callee, and likewise the calls in the
-/// copies.
-fn copy_callees(main: &mut Function, first: Block, functions: &Table<FunctionId, Function>) {
-    // For each copied function: its entry block, its exit block, and its return sites.
-    let mut copies: FxHashMap<FunctionId, (Block, Block, Vec<Block>)> = FxHashMap::default();
-    let mut sites = vec![first];
-    while let Some(block) = sites.pop() {
-        let Some(Inst {
-            op: Op::Call(callee),
-            args,
-            ..
-        }) = main[block].insts.last().map(|&call| main[call].clone())
-        else {
-            continue;
+fn stored(ty: Type) -> Type {
+    if ty == Type::I1 { Type::I8 } else { ty }
+}
+
+/// Gives the variables a place in the frame, instead of registers.
+fn keep_in_frame(
+    function: &mut Function,
+    kept: &BTreeSet<Variable>,
+    frame: Variable,
+    layout: &mut Layout,
+) {
+    let place = |&variable: &Variable| {
+        let size = function.variables[variable].bytes();
+        (variable, layout.append(Layout { size, align: size }))
+    };
+    let offsets = FxHashMap::from_iter(kept.iter().map(place));
+    let mut known: FxHashMap<(Block, Variable), Value> = FxHashMap::default();
+    let wanted = |op| matches!(op, Op::Get(it) | Op::Set(it) if kept.contains(&it));
+    rewrite(function, wanted, |old, args| {
+        let (b, Op::Get(variable) | Op::Set(variable)) = (old.builder, old.op()) else {
+            return None;
         };
-        main[block].insts.pop();
-        let (entry, _, returns) = copies.entry(callee).or_insert_with(|| {
-            let exit = main.add_block();
-            for &ty in &functions[callee].results {
-                main.add_parameter(exit, ty);
-            }
-            let entry = copy_body(main, &functions[callee], exit);
-            sites.extend(main.blocks.keys().filter(|&block| block > exit));
-            (entry, exit, Vec::new())
-        });
-        let after = main[block].end.edges[0].target;
-        let is_result = |main: &Function, value: Value| {
-            matches!(main[value].op, Op::Result(_)) && main[value].args.is_empty()
-        };
-        let (results, rest) = main[after]
-            .insts
-            .iter()
-            .partition(|&&value| is_result(main, value));
-        (main[after].params, main[after].insts) = (results, rest);
-        for value in main[after].params.clone() {
-            main[value].op = Op::Parameter;
+        let (address, key) = (|| b.get(frame) + offsets[&variable], (b.block(), variable));
+        if let &[new] = args {
+            known.insert(key, new.value);
+            b.store(Space::Local, address(), new.to(stored(new.ty())));
+            return Some(b.undefined(Type::Void));
         }
-        Builder::edit(main, |b| {
-            b.switch_to(block);
-            b.store(Space::Local, b.expr(args[0]), b.i32(returns.len() as u32));
-            b.end(End::jump(Edge {
-                target: *entry,
-                args: args.to_vec(),
-            }));
-        });
-        returns.push(after);
-    }
-    for (_, exit, returns) in copies.into_values() {
-        let args = main[exit].params.clone();
-        Builder::edit(main, |b| {
-            b.switch_to(exit);
-            let place = b.load(Space::Local, Type::I32, b.expr(args[0])).value;
-            let edge = |target| Edge {
-                target,
-                args: args.clone(),
-            };
-            let edges = returns.into_iter().map(edge).collect();
-            b.end(End {
-                kind: EndKind::Switch,
-                args: vec![place],
-                edges,
-            });
-        });
-    }
+        let load = || {
+            b.load(Space::Local, stored(old.ty()), address())
+                .to(old.ty())
+                .value
+        };
+        Some(b.expr(*known.entry(key).or_insert_with(load)))
+    });
 }
