@@ -32,6 +32,13 @@ pub fn report(message: impl Display) {
     if log.shown.len() < SHOWN_MESSAGES && log.shown.insert(message.clone()) {
         show(&message);
     }
+    drop(log);
+    note(message);
+}
+
+/// Only for the log, which `zluda trace` shows.
+pub(crate) fn note(message: String) {
+    let mut log = LOG.lock();
     if log.recent.len() == KEPT_MESSAGES {
         log.recent.pop_front();
     }

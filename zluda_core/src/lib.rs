@@ -28,6 +28,7 @@ mod shared_file;
 pub mod stream;
 pub mod texture;
 mod thread;
+pub mod walls;
 
 pub use error::{Error, Result, ensure, unsupported, valid};
 pub use handle::{Handle, Object};

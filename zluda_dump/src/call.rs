@@ -1,7 +1,7 @@
 //! Times one call and records it.
 
 use crate::format::{Format, Text};
-use crate::{tracer, work};
+use crate::{reasons, tracer, work};
 use cuda_private::activity::system_thread;
 use cuda_types::{CUerror, CUresult};
 use std::fmt::Display;
@@ -61,6 +61,8 @@ pub fn trace(
             module: None,
         };
         describe(&mut call);
+        let reason = reasons::take();
+        reason.iter().for_each(|it| call.note(it));
         let mut shown = Text::default();
         result.format(&mut shown);
         tracer::write(|writer| {
@@ -68,6 +70,7 @@ pub fn trace(
                 function,
                 arguments: &call.arguments.text,
                 subject: call.subject.as_deref(),
+                reason: reason.as_deref(),
                 result: &shown.text,
                 outcome: call.outcome,
                 thread,

@@ -14,6 +14,7 @@ use trace_folder::Outcome;
 pub fn cuInit(call: &mut Call, _: arguments::cuInit) {
     if call.result.is_ok() {
         work::start();
+        crate::reasons::start();
     }
 }
 

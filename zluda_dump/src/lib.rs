@@ -12,6 +12,7 @@ mod nvtx;
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
 mod peek;
+mod reasons;
 mod spans;
 mod tables;
 mod tracer;

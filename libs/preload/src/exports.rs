@@ -41,7 +41,7 @@ macro_rules! export {
 
 // nvJitLink's header names each function after the toolkit's version.
 export! {
-    nvrtcCompileProgram nvJitLinkCreate
+    nvrtcCompileProgram nvPTXCompilerCompile nvJitLinkCreate
     __nvJitLinkCreate_12_0 __nvJitLinkCreate_12_1 __nvJitLinkCreate_12_2 __nvJitLinkCreate_12_3
     __nvJitLinkCreate_12_4 __nvJitLinkCreate_12_5 __nvJitLinkCreate_12_6 __nvJitLinkCreate_12_7
     __nvJitLinkCreate_12_8 __nvJitLinkCreate_12_9 __nvJitLinkCreate_13_0 __nvJitLinkCreate_13_1

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
 pub type Options = *const *const c_char;
-/// Both `nvrtcCompileProgram` and `nvJitLinkCreate`: an object, and a counted list of options.
+/// `nvrtcCompileProgram`, `nvPTXCompilerCompile` and `nvJitLinkCreate`: an object, and a counted list of options.
 pub type Function = unsafe extern "C" fn(*mut c_void, c_int, Options) -> c_int;
 
 /// # Safety

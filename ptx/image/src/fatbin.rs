@@ -9,6 +9,7 @@ pub const HEADER_BYTES: usize = 16;
 
 const PTX: usize = 1;
 const CUBIN: usize = 2;
+const LINK_TIME_IR: usize = 8;
 const LEAST_ENTRY_HEADER_BYTES: usize = 48;
 
 const FOR_LINUX: usize = 0x10;
@@ -63,6 +64,10 @@ pub fn ptx_units(fatbin: &[u8], capability: u32) -> Result<Vec<String>> {
         }
     }
     Err(ImageError::NoPtx)
+}
+
+pub fn is_only_link_time_ir(fatbin: &[u8]) -> bool {
+    entries(fatbin).is_ok_and(|all| !all.is_empty() && all.iter().all(|it| it.kind == LINK_TIME_IR))
 }
 
 pub fn lists_ptx(fatbin: &[u8]) -> bool {

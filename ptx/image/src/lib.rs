@@ -24,7 +24,7 @@ pub const MAX_UNPACKED_BYTES: usize = 512 << 20;
 pub enum ImageError {
     #[error("the image is not valid: {0}")]
     Invalid(String),
-    #[error("{}", advice::about_missing_ptx(None))]
+    #[error("{}", advice::about_missing_ptx(advice::Origin::Unknown, false))]
     NoPtx,
     #[error("the {what} passes the limit of {} MiB", limit >> 20)]
     TooLarge { what: &'static str, limit: usize },
@@ -102,6 +102,10 @@ pub fn ptx_units(image: &[u8], capability: u32) -> Result<Vec<String>> {
 pub fn has_ptx(image: &[u8]) -> bool {
     let is_listed = Kind::of(image) == Kind::Fatbin && fatbin::lists_ptx(image);
     is_listed || ptx_units(image, 0) != Err(ImageError::NoPtx)
+}
+
+pub fn is_only_link_time_ir(image: &[u8]) -> bool {
+    Kind::of(image) == Kind::Fatbin && fatbin::is_only_link_time_ir(image)
 }
 
 /// The kernels that an image holds as NVIDIA machine code, sorted by name.

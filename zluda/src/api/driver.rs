@@ -126,7 +126,10 @@ pub fn get_export_table(table: Out<*const c_void>, In(id): In<CUuuid>) -> Result
         cuda_private::activity::ID => Some((&raw const crate::activity::TABLE).cast()),
         cuda_private::strengths::ID => Some((&raw const crate::strengths::TABLE).cast()),
         cuda_private::host_work::ID => Some((&raw const crate::host_work::TABLE).cast()),
-        id => crate::runtime::table(id),
+        id => crate::runtime::table(id).or_else(|| {
+            zluda_core::walls::explain_refused_table(id);
+            None
+        }),
     };
     table.set(known.unwrap_or_default())?;
     valid(known.is_some())

@@ -4,7 +4,7 @@ use super::loaded::Variants;
 use super::source::{self, Failure, JitLog};
 use super::variables::Managed;
 use crate::device::Device;
-use crate::{Error, Result, valid};
+use crate::{Error, Result, valid, walls};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_image::Kind;
@@ -37,9 +37,7 @@ impl Code {
             match source::units(image, log) {
                 Ok(more) => units.extend(more),
                 Err(failure) if failure.error == Error::NO_BINARY_FOR_GPU => {
-                    let file = ptx_service::file_at(image.as_ptr() as usize);
-                    let message = ptx_image::advice::about_missing_ptx(file.as_deref());
-                    without_ptx = Some(Failure::new(failure.error, message))
+                    without_ptx = Some(Failure::new(failure.error, walls::about_missing_ptx(image)))
                 }
                 Err(failure) => return Err(failure.report_to(log)),
             }

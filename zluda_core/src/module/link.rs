@@ -51,7 +51,7 @@ impl Linker {
             }
             Input::CU_JIT_INPUT_NVVM => Err(Failure::new(
                 Error::NOT_SUPPORTED,
-                "link-time IR can't be linked: build without -dlto",
+                crate::walls::about_link_time_ir(),
             )),
             _ => Err(Failure::new(
                 Error::INVALID_VALUE,

@@ -96,6 +96,9 @@ struct Details<Text> {
     /// What tells this call from others of its function, such as a kernel's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     subject: Option<Text>,
+    /// What the driver said about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Text>,
 }
 
 /// Starts a trace in a folder that is new, empty or holds an earlier trace, which it replaces.
@@ -138,6 +141,7 @@ mod tests {
                 function,
                 arguments: "name: \"k\"",
                 subject: None,
+                reason: None,
                 result,
                 outcome,
                 thread: 1,
@@ -215,6 +219,7 @@ mod tests {
             function: "cuInit",
             arguments: "flags: 0",
             subject: None,
+            reason: None,
             result: "CUDA_SUCCESS",
             outcome: Outcome::Normal,
             thread: 1,

@@ -13,6 +13,7 @@ const MOST_ROWS: usize = 20;
 const BUSIEST: usize = 8;
 const LONGEST_NAME: usize = 160;
 const LONGEST_SUBJECT: usize = 80;
+const LONGEST_REASON: usize = 1000;
 
 #[derive(Default)]
 pub struct Summary {
@@ -27,6 +28,7 @@ pub struct Summary {
 struct Trouble {
     calls: u64,
     first_seconds: f64,
+    reason: Option<String>,
 }
 
 #[derive(Default)]
@@ -67,7 +69,12 @@ pub fn finish(folder: &Path) -> io::Result<Summary> {
             }
         }
         for call in unfinished.values() {
-            summary.add_trouble(Outcome::Unfinished, call.function.clone(), call.seconds);
+            summary.add_trouble(
+                Outcome::Unfinished,
+                call.function.clone(),
+                call.seconds,
+                None,
+            );
             write(output, call.event().to_string().as_bytes())?;
         }
         output.write_all(b"\n]\n")
@@ -109,10 +116,17 @@ impl Summary {
         true
     }
 
-    fn add_trouble(&mut self, outcome: Outcome, what: String, first_seconds: f64) {
+    fn add_trouble(
+        &mut self,
+        outcome: Outcome,
+        what: String,
+        first_seconds: f64,
+        reason: Option<String>,
+    ) {
         let first = Trouble {
             calls: 0,
             first_seconds,
+            reason,
         };
         self.trouble.entry((outcome, what)).or_insert(first).calls += 1;
     }
@@ -127,7 +141,7 @@ impl Summary {
             if event.cat == Outcome::Failed {
                 what = format!("{what}: {}", event.args.result);
             }
-            self.add_trouble(event.cat, what, event.ts / 1e6);
+            self.add_trouble(event.cat, what, event.ts / 1e6, event.args.reason);
         }
         self.functions.entry(event.name).or_default().add(event.dur);
     }
@@ -148,10 +162,14 @@ impl Summary {
             Trouble {
                 calls,
                 first_seconds,
+                reason,
             },
         ) in rows.iter().take(MOST_ROWS)
         {
             writeln!(f, "{calls:9}  {what} (first at {first_seconds:.6})")?;
+            if let Some(reason) = reason {
+                writeln!(f, "           {reason:.LONGEST_REASON$}")?;
+            }
         }
         if rows.len() > MOST_ROWS {
             writeln!(f, "           and {} more", rows.len() - MOST_ROWS)?;

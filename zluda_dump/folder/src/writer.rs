@@ -16,6 +16,7 @@ pub struct Call<'a> {
     pub function: &'a str,
     pub arguments: &'a str,
     pub subject: Option<&'a str>,
+    pub reason: Option<&'a str>,
     pub result: &'a str,
     pub outcome: Outcome,
     pub thread: u64,
@@ -88,6 +89,7 @@ impl Writer {
             function,
             arguments,
             subject,
+            reason,
             result,
             thread,
             duration,
@@ -113,6 +115,7 @@ impl Writer {
                 arguments,
                 result,
                 subject,
+                reason,
             },
         })?;
         line.extend(b",\n");

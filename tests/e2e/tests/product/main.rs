@@ -13,3 +13,4 @@ mod producers;
 mod replacing;
 mod resources;
 mod running;
+mod walls;
