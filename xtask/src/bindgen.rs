@@ -4,8 +4,8 @@ use crate::debian;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 use xtask_tools::{
-    CUBLAS_13, CUDA_13, CUDNN, CUFFT, CUPTI, CommandExt, HIP, LIBCLANG, NCCL, NVML, UCX, cargo,
-    target_dir,
+    CUBLAS_13, CUDA_13, CUDNN, CUFFT, CUPTI, CommandExt, HIP, LIBCLANG, NCCL, NEWEST_RUNTIME, NVML,
+    UCX, cargo, target_dir,
 };
 
 #[derive(clap::Args)]
@@ -40,7 +40,9 @@ pub fn run(args: Args) -> Result<()> {
     generator.args(["run", "--quiet", "--package", "zluda_bindgen", "--"]);
     generator.env("LIBCLANG_PATH", LIBCLANG.prefix()?.join("lib"));
     generator.args(args.check.then_some("--check"));
-    generator.arg("--cuda").arg(CUDA_13.prefix()?.join(INCLUDE));
+    let newest = NEWEST_RUNTIME.site_packages()?.join("nvidia/cu13/include");
+    generator.arg("--cuda").arg(newest);
+    generator.arg(CUDA_13.prefix()?.join(INCLUDE));
     generator
         .arg("--cudart")
         .arg(CUDA_13.prefix()?.join(INCLUDE));

@@ -34,6 +34,11 @@ cuda_base::export_functions! {
         cuDriverGetVersion, cuGetErrorName, cuGetErrorString, cuGetExportTable, cuGetProcAddress,
         cuGetProcAddress_v2, cuInit,
 
+        cuFuncGetParamCount, cuGraphAddNode_v3, cuGraphExecGetId, cuGraphGetId, cuGraphNodeGetContainingGraph,
+        cuGraphNodeGetLocalId, cuGraphNodeGetParams, cuGraphNodeGetToolsId, cuGraphNodeSetParams_v2,
+        cuKernelGetParamCount, cuLaunchHostFunc_v2, cuMemcpy3DWithAttributesAsync, cuMemcpyWithAttributesAsync,
+        cuStreamGetDevResource,
+
         cuEventCreate, cuEventDestroy = cuEventDestroy_v2, cuEventDestroy_v2,
         cuEventElapsedTime = cuEventElapsedTime_v2, cuEventElapsedTime_v2, cuEventQuery,
         cuEventRecord, cuEventRecordWithFlags, cuEventSynchronize,

@@ -16,13 +16,15 @@ const STATUS: Status = Status {
     error_prefix: "CUDA_ERROR_",
 };
 
-pub fn generate(headers: &Path) -> Result<Vec<File>> {
+/// `toolkit` has the headers that the runtime's package lacks.
+pub fn generate(headers: &Path, toolkit: &Path) -> Result<Vec<File>> {
     let Header {
         mut items,
         mut functions,
-    } = Header::parse("cuda_driver.h", headers, "(PFN_)?cu.*|CU.*")?;
+    } = Header::parse_from("cuda_driver.h", &[headers, toolkit], "(PFN_)?cu.*|CU.*")?;
     let table = entry_points::table(&items, &functions)?;
     items.retain(|item| !entry_points::is_typedef(item));
+    items.iter_mut().for_each(flatten_location);
     for function in &mut functions {
         Qualify.visit_signature_mut(function);
     }
@@ -37,6 +39,16 @@ pub fn generate(headers: &Path) -> Result<Vec<File>> {
             extern_block(&functions),
         )?,
     ])
+}
+
+/// A location's number shares a union with the parts of a device, which no device of ours has.
+fn flatten_location(item: &mut syn::Item) {
+    if let syn::Item::Struct(location) = item
+        && location.ident == "CUmemLocation_st"
+        && let Some(union) = location.fields.iter_mut().last()
+    {
+        *union = parse_quote!(pub id: ::core::ffi::c_int);
+    }
 }
 
 /// Makes signatures mean the same wherever a macro puts them.

@@ -26,7 +26,7 @@ use anyhow::{Result, ensure};
 use lexopt::Arg::Long;
 use output::File;
 
-const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR] \
+const USAGE: &str = "usage: zluda_bindgen [--check] [--cublas DIR] [--cublaslt DIR] [--cuda DIR CUDA_DIR] \
     [--cudart DIR CUPTI_DIR] [--cudnn DIR CUDA_DIR] [--cufft DIR CUDA_DIR] [--cupti DIR CUDA_DIR] \
     [--hip DIR] [--hsa DIR] [--level-zero DIR] [--nccl DIR CUDA_DIR] [--nvml DIR] [--ucx DIR]";
 
@@ -38,7 +38,10 @@ fn main() -> Result<()> {
             Long("check") => check = true,
             Long("cublas") => files.extend(cublas::generate(parser.value()?.as_ref())?),
             Long("cublaslt") => files.extend(cublaslt::generate(parser.value()?.as_ref())?),
-            Long("cuda") => files.extend(cuda::generate(parser.value()?.as_ref())?),
+            Long("cuda") => {
+                let (headers, toolkit) = (parser.value()?, parser.value()?);
+                files.extend(cuda::generate(headers.as_ref(), toolkit.as_ref())?);
+            }
             Long("cudart") => {
                 let (toolkit, cupti) = (parser.value()?, parser.value()?);
                 files.extend(cudart::generate(toolkit.as_ref(), cupti.as_ref())?);

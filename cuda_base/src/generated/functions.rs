@@ -47,6 +47,9 @@ unsafe extern "system" {
         sparseProperties: *mut cuda_types::CUDA_ARRAY_SPARSE_PROPERTIES,
         array: cuda_types::CUarray,
     ) -> cuda_types::CUresult;
+    fn cuCheckpointOperationComplete(
+        handle: cuda_types::CUcheckpointOperationHandle,
+    ) -> cuda_types::CUresult;
     fn cuCheckpointProcessCheckpoint(
         pid: ::core::ffi::c_int,
         args: *mut cuda_types::CUcheckpointCheckpointArgs,
@@ -71,6 +74,12 @@ unsafe extern "system" {
         pid: ::core::ffi::c_int,
         args: *mut cuda_types::CUcheckpointUnlockArgs,
     ) -> cuda_types::CUresult;
+    fn cuCoredumpDeregisterCompleteCallback(
+        callback: cuda_types::CUcoredumpCallbackHandle,
+    ) -> cuda_types::CUresult;
+    fn cuCoredumpDeregisterStartCallback(
+        callback: cuda_types::CUcoredumpCallbackHandle,
+    ) -> cuda_types::CUresult;
     fn cuCoredumpGetAttribute(
         attrib: cuda_types::CUcoredumpSettings,
         value: *mut ::core::ffi::c_void,
@@ -80,6 +89,16 @@ unsafe extern "system" {
         attrib: cuda_types::CUcoredumpSettings,
         value: *mut ::core::ffi::c_void,
         size: *mut usize,
+    ) -> cuda_types::CUresult;
+    fn cuCoredumpRegisterCompleteCallback(
+        callback: cuda_types::CUcoredumpStatusCallback,
+        userData: *mut ::core::ffi::c_void,
+        callbackOut: *mut cuda_types::CUcoredumpCallbackHandle,
+    ) -> cuda_types::CUresult;
+    fn cuCoredumpRegisterStartCallback(
+        callback: cuda_types::CUcoredumpStatusCallback,
+        userData: *mut ::core::ffi::c_void,
+        callbackOut: *mut cuda_types::CUcoredumpCallbackHandle,
     ) -> cuda_types::CUresult;
     fn cuCoredumpSetAttribute(
         attrib: cuda_types::CUcoredumpSettings,
@@ -203,12 +222,20 @@ unsafe extern "system" {
         resources: *mut cuda_types::CUdevResource,
         nbResources: ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
+    fn cuDevSmResourceSplit(
+        result: *mut cuda_types::CUdevResource,
+        nbGroups: ::core::ffi::c_uint,
+        input: *const cuda_types::CUdevResource,
+        remainder: *mut cuda_types::CUdevResource,
+        flags: ::core::ffi::c_uint,
+        groupParams: *mut cuda_types::CU_DEV_SM_RESOURCE_GROUP_PARAMS,
+    ) -> cuda_types::CUresult;
     fn cuDevSmResourceSplitByCount(
         result: *mut cuda_types::CUdevResource,
         nbGroups: *mut ::core::ffi::c_uint,
         input: *const cuda_types::CUdevResource,
-        remaining: *mut cuda_types::CUdevResource,
-        useFlags: ::core::ffi::c_uint,
+        remainder: *mut cuda_types::CUdevResource,
+        flags: ::core::ffi::c_uint,
         minCount: ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
     fn cuDeviceCanAccessPeer(
@@ -234,6 +261,15 @@ unsafe extern "system" {
         dev: *mut cuda_types::CUdevice,
         pciBusId: *const ::core::ffi::c_char,
     ) -> cuda_types::CUresult;
+    fn cuDeviceGetCliqueCount(
+        count: *mut usize,
+        dev: cuda_types::CUdevice,
+    ) -> cuda_types::CUresult;
+    fn cuDeviceGetCliqueInfo(
+        cliqueInfo: *mut cuda_types::CUcliqueInfo,
+        count: *mut usize,
+        dev: cuda_types::CUdevice,
+    ) -> cuda_types::CUresult;
     fn cuDeviceGetCount(count: *mut ::core::ffi::c_int) -> cuda_types::CUresult;
     fn cuDeviceGetDefaultMemPool(
         pool_out: *mut cuda_types::CUmemoryPool,
@@ -247,6 +283,10 @@ unsafe extern "system" {
     fn cuDeviceGetExecAffinitySupport(
         pi: *mut ::core::ffi::c_int,
         type_: cuda_types::CUexecAffinityType,
+        dev: cuda_types::CUdevice,
+    ) -> cuda_types::CUresult;
+    fn cuDeviceGetFabricClusterUuid(
+        uuid: *mut cuda_types::CUuuid,
         dev: cuda_types::CUdevice,
     ) -> cuda_types::CUresult;
     fn cuDeviceGetGraphMemAttribute(
@@ -460,6 +500,18 @@ unsafe extern "system" {
         extMem: cuda_types::CUexternalMemory,
         mipmapDesc: *const cuda_types::CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC,
     ) -> cuda_types::CUresult;
+    fn cuFabricCpyBatchAsync(
+        numOps: usize,
+        opList: *mut cuda_types::CUDA_FABRIC_COPY_BATCH_OP,
+        flags: ::core::ffi::c_ulonglong,
+        hStream: cuda_types::CUstream,
+    ) -> cuda_types::CUresult;
+    fn cuFabricCpyBatchAsync_ptsz(
+        numOps: usize,
+        opList: *mut cuda_types::CUDA_FABRIC_COPY_BATCH_OP,
+        flags: ::core::ffi::c_ulonglong,
+        hStream: cuda_types::CUstream,
+    ) -> cuda_types::CUresult;
     fn cuFlushGPUDirectRDMAWrites(
         target: cuda_types::CUflushGPUDirectRDMAWritesTarget,
         scope: cuda_types::CUflushGPUDirectRDMAWritesScope,
@@ -476,6 +528,10 @@ unsafe extern "system" {
     fn cuFuncGetName(
         name: *mut *const ::core::ffi::c_char,
         hfunc: cuda_types::CUfunction,
+    ) -> cuda_types::CUresult;
+    fn cuFuncGetParamCount(
+        func: cuda_types::CUfunction,
+        paramCount: *mut usize,
     ) -> cuda_types::CUresult;
     fn cuFuncGetParamInfo(
         func: cuda_types::CUfunction,
@@ -730,6 +786,14 @@ unsafe extern "system" {
         numDependencies: usize,
         nodeParams: *mut cuda_types::CUgraphNodeParams,
     ) -> cuda_types::CUresult;
+    fn cuGraphAddNode_v3(
+        phGraphNode: *mut cuda_types::CUgraphNode,
+        hGraph: cuda_types::CUgraph,
+        dependencies: *const cuda_types::CUgraphNode,
+        dependencyData: *const cuda_types::CUgraphEdgeData,
+        numDependencies: usize,
+        nodeParams: *mut cuda_types::CUgraphNodeParams,
+    ) -> cuda_types::CUresult;
     fn cuGraphBatchMemOpNodeGetParams(
         hNode: cuda_types::CUgraphNode,
         nodeParams_out: *mut cuda_types::CUDA_BATCH_MEM_OP_NODE_PARAMS,
@@ -815,6 +879,10 @@ unsafe extern "system" {
         hGraphExec: cuda_types::CUgraphExec,
         flags: *mut cuda_types::cuuint64_t,
     ) -> cuda_types::CUresult;
+    fn cuGraphExecGetId(
+        hGraphExec: cuda_types::CUgraphExec,
+        graphId: *mut ::core::ffi::c_uint,
+    ) -> cuda_types::CUresult;
     fn cuGraphExecHostNodeSetParams(
         hGraphExec: cuda_types::CUgraphExec,
         hNode: cuda_types::CUgraphNode,
@@ -886,6 +954,10 @@ unsafe extern "system" {
         to: *mut cuda_types::CUgraphNode,
         edgeData: *mut cuda_types::CUgraphEdgeData,
         numEdges: *mut usize,
+    ) -> cuda_types::CUresult;
+    fn cuGraphGetId(
+        hGraph: cuda_types::CUgraph,
+        graphId: *mut ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
     fn cuGraphGetNodes(
         hGraph: cuda_types::CUgraph,
@@ -1001,6 +1073,10 @@ unsafe extern "system" {
         hOriginalNode: cuda_types::CUgraphNode,
         hClonedGraph: cuda_types::CUgraph,
     ) -> cuda_types::CUresult;
+    fn cuGraphNodeGetContainingGraph(
+        hNode: cuda_types::CUgraphNode,
+        phGraph: *mut cuda_types::CUgraph,
+    ) -> cuda_types::CUresult;
     fn cuGraphNodeGetDependencies(
         hNode: cuda_types::CUgraphNode,
         dependencies: *mut cuda_types::CUgraphNode,
@@ -1028,6 +1104,18 @@ unsafe extern "system" {
         hNode: cuda_types::CUgraphNode,
         isEnabled: *mut ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
+    fn cuGraphNodeGetLocalId(
+        hNode: cuda_types::CUgraphNode,
+        nodeId: *mut ::core::ffi::c_uint,
+    ) -> cuda_types::CUresult;
+    fn cuGraphNodeGetParams(
+        hNode: cuda_types::CUgraphNode,
+        nodeParams: *mut cuda_types::CUgraphNodeParams,
+    ) -> cuda_types::CUresult;
+    fn cuGraphNodeGetToolsId(
+        hNode: cuda_types::CUgraphNode,
+        toolsNodeId: *mut ::core::ffi::c_ulonglong,
+    ) -> cuda_types::CUresult;
     fn cuGraphNodeGetType(
         hNode: cuda_types::CUgraphNode,
         type_: *mut cuda_types::CUgraphNodeType,
@@ -1038,6 +1126,10 @@ unsafe extern "system" {
         isEnabled: ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
     fn cuGraphNodeSetParams(
+        hNode: cuda_types::CUgraphNode,
+        nodeParams: *mut cuda_types::CUgraphNodeParams,
+    ) -> cuda_types::CUresult;
+    fn cuGraphNodeSetParams_v2(
         hNode: cuda_types::CUgraphNode,
         nodeParams: *mut cuda_types::CUgraphNodeParams,
     ) -> cuda_types::CUresult;
@@ -1236,6 +1328,10 @@ unsafe extern "system" {
         name: *mut *const ::core::ffi::c_char,
         hfunc: cuda_types::CUkernel,
     ) -> cuda_types::CUresult;
+    fn cuKernelGetParamCount(
+        kernel: cuda_types::CUkernel,
+        paramCount: *mut usize,
+    ) -> cuda_types::CUresult;
     fn cuKernelGetParamInfo(
         kernel: cuda_types::CUkernel,
         paramIndex: usize,
@@ -1303,6 +1399,18 @@ unsafe extern "system" {
         hStream: cuda_types::CUstream,
         fn_: cuda_types::CUhostFn,
         userData: *mut ::core::ffi::c_void,
+    ) -> cuda_types::CUresult;
+    fn cuLaunchHostFunc_v2(
+        hStream: cuda_types::CUstream,
+        fn_: cuda_types::CUhostFn,
+        userData: *mut ::core::ffi::c_void,
+        syncMode: ::core::ffi::c_uint,
+    ) -> cuda_types::CUresult;
+    fn cuLaunchHostFunc_v2_ptsz(
+        hStream: cuda_types::CUstream,
+        fn_: cuda_types::CUhostFn,
+        userData: *mut ::core::ffi::c_void,
+        syncMode: ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
     fn cuLaunchKernel(
         f: cuda_types::CUfunction,
@@ -1452,6 +1560,68 @@ unsafe extern "system" {
         stateOut: *mut cuda_types::CUlinkState,
     ) -> cuda_types::CUresult;
     fn cuLinkDestroy(state: cuda_types::CUlinkState) -> cuda_types::CUresult;
+    fn cuLogicalEndpointAddDevice(
+        leId: cuda_types::CUlogicalEndpointId,
+        dev: cuda_types::CUdevice,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointBindAddr(
+        leId: cuda_types::CUlogicalEndpointId,
+        dev: cuda_types::CUdevice,
+        offset: cuda_types::cuuint64_t,
+        ptr: *mut ::core::ffi::c_void,
+        size: cuda_types::cuuint64_t,
+        flags: ::core::ffi::c_ulonglong,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointBindMem(
+        leId: cuda_types::CUlogicalEndpointId,
+        dev: cuda_types::CUdevice,
+        offset: cuda_types::cuuint64_t,
+        memHandle: cuda_types::CUmemGenericAllocationHandle,
+        memOffset: cuda_types::cuuint64_t,
+        size: cuda_types::cuuint64_t,
+        flags: ::core::ffi::c_ulonglong,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointCreate(
+        leId: cuda_types::CUlogicalEndpointId,
+        prop: *const cuda_types::CUlogicalEndpointProp,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointDestroy(
+        leId: cuda_types::CUlogicalEndpointId,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointExport(
+        handle: *mut ::core::ffi::c_void,
+        leId: cuda_types::CUlogicalEndpointId,
+        handleType: cuda_types::CUlogicalEndpointIpcHandleType,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointGetLimits(
+        bindAlignment: *mut cuda_types::cuuint64_t,
+        maxSize: *mut cuda_types::cuuint64_t,
+        prop: *const cuda_types::CUlogicalEndpointProp,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointIdRelease(
+        baseLeId: cuda_types::CUlogicalEndpointId,
+        count: cuda_types::cuuint32_t,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointIdReserve(
+        baseLeId: *mut cuda_types::CUlogicalEndpointId,
+        count: cuda_types::cuuint32_t,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointImport(
+        leId: cuda_types::CUlogicalEndpointId,
+        handle: *const ::core::ffi::c_void,
+        handleType: cuda_types::CUlogicalEndpointIpcHandleType,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointQuery(
+        leId: cuda_types::CUlogicalEndpointId,
+        count: cuda_types::cuuint32_t,
+        queryStatus: *mut ::core::ffi::c_int,
+    ) -> cuda_types::CUresult;
+    fn cuLogicalEndpointUnbind(
+        leId: cuda_types::CUlogicalEndpointId,
+        dev: cuda_types::CUdevice,
+        offset: cuda_types::cuuint64_t,
+        size: cuda_types::cuuint64_t,
+    ) -> cuda_types::CUresult;
     fn cuLogsCurrent(
         iterator_out: *mut cuda_types::CUlogIterator,
         flags: ::core::ffi::c_uint,
@@ -1667,6 +1837,13 @@ unsafe extern "system" {
         total: *mut ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) -> cuda_types::CUresult;
+    fn cuMemGetLocationInfo(
+        ptr: cuda_types::CUdeviceptr,
+        size: usize,
+        summaryGranularity: usize,
+        samplingGranularity: usize,
+        location_out: *mut cuda_types::CUmemLocation,
+    ) -> cuda_types::CUresult;
     fn cuMemGetMemPool(
         pool: *mut cuda_types::CUmemoryPool,
         location: *mut cuda_types::CUmemLocation,
@@ -1937,6 +2114,16 @@ unsafe extern "system" {
     ) -> cuda_types::CUresult;
     fn cuMemcpy3DPeer_ptds(
         pCopy: *const cuda_types::CUDA_MEMCPY3D_PEER,
+    ) -> cuda_types::CUresult;
+    fn cuMemcpy3DWithAttributesAsync(
+        op: *mut cuda_types::CUDA_MEMCPY3D_BATCH_OP,
+        flags: ::core::ffi::c_ulonglong,
+        hStream: cuda_types::CUstream,
+    ) -> cuda_types::CUresult;
+    fn cuMemcpy3DWithAttributesAsync_ptsz(
+        op: *mut cuda_types::CUDA_MEMCPY3D_BATCH_OP,
+        flags: ::core::ffi::c_ulonglong,
+        hStream: cuda_types::CUstream,
     ) -> cuda_types::CUresult;
     fn cuMemcpy3D_v2(pCopy: *const cuda_types::CUDA_MEMCPY3D) -> cuda_types::CUresult;
     fn cuMemcpy3D_v2_ptds(
@@ -2260,6 +2447,20 @@ unsafe extern "system" {
         srcContext: cuda_types::CUcontext,
         ByteCount: usize,
     ) -> cuda_types::CUresult;
+    fn cuMemcpyWithAttributesAsync(
+        dst: cuda_types::CUdeviceptr,
+        src: cuda_types::CUdeviceptr,
+        size: usize,
+        attr: *mut cuda_types::CUmemcpyAttributes,
+        hStream: cuda_types::CUstream,
+    ) -> cuda_types::CUresult;
+    fn cuMemcpyWithAttributesAsync_ptsz(
+        dst: cuda_types::CUdeviceptr,
+        src: cuda_types::CUdeviceptr,
+        size: usize,
+        attr: *mut cuda_types::CUmemcpyAttributes,
+        hStream: cuda_types::CUstream,
+    ) -> cuda_types::CUresult;
     fn cuMemcpy_ptds(
         dst: cuda_types::CUdeviceptr,
         src: cuda_types::CUdeviceptr,
@@ -2549,8 +2750,25 @@ unsafe extern "system" {
         size: usize,
         flags: ::core::ffi::c_ulonglong,
     ) -> cuda_types::CUresult;
+    fn cuMulticastBindAddr_v2(
+        mcHandle: cuda_types::CUmemGenericAllocationHandle,
+        dev: cuda_types::CUdevice,
+        mcOffset: usize,
+        memptr: cuda_types::CUdeviceptr,
+        size: usize,
+        flags: ::core::ffi::c_ulonglong,
+    ) -> cuda_types::CUresult;
     fn cuMulticastBindMem(
         mcHandle: cuda_types::CUmemGenericAllocationHandle,
+        mcOffset: usize,
+        memHandle: cuda_types::CUmemGenericAllocationHandle,
+        memOffset: usize,
+        size: usize,
+        flags: ::core::ffi::c_ulonglong,
+    ) -> cuda_types::CUresult;
+    fn cuMulticastBindMem_v2(
+        mcHandle: cuda_types::CUmemGenericAllocationHandle,
+        dev: cuda_types::CUdevice,
         mcOffset: usize,
         memHandle: cuda_types::CUmemGenericAllocationHandle,
         memOffset: usize,
@@ -2727,6 +2945,14 @@ unsafe extern "system" {
         flags: ::core::ffi::c_uint,
     ) -> cuda_types::CUresult;
     fn cuStreamBeginCapture(hStream: cuda_types::CUstream) -> cuda_types::CUresult;
+    fn cuStreamBeginCaptureToCig(
+        hStream: cuda_types::CUstream,
+        streamCigCaptureParams: *mut cuda_types::CUstreamCigCaptureParams,
+    ) -> cuda_types::CUresult;
+    fn cuStreamBeginCaptureToCig_ptsz(
+        hStream: cuda_types::CUstream,
+        streamCigCaptureParams: *mut cuda_types::CUstreamCigCaptureParams,
+    ) -> cuda_types::CUresult;
     fn cuStreamBeginCaptureToGraph(
         hStream: cuda_types::CUstream,
         hGraph: cuda_types::CUgraph,
@@ -2752,6 +2978,20 @@ unsafe extern "system" {
         hStream: cuda_types::CUstream,
         mode: cuda_types::CUstreamCaptureMode,
     ) -> cuda_types::CUresult;
+    fn cuStreamBeginRecaptureToGraph(
+        hStream: cuda_types::CUstream,
+        mode: cuda_types::CUstreamCaptureMode,
+        hGraph: cuda_types::CUgraph,
+        callbackFunc: cuda_types::CUgraphRecaptureCallback,
+        userData: *mut ::core::ffi::c_void,
+    ) -> cuda_types::CUresult;
+    fn cuStreamBeginRecaptureToGraph_ptsz(
+        hStream: cuda_types::CUstream,
+        mode: cuda_types::CUstreamCaptureMode,
+        hGraph: cuda_types::CUgraph,
+        callbackFunc: cuda_types::CUgraphRecaptureCallback,
+        userData: *mut ::core::ffi::c_void,
+    ) -> cuda_types::CUresult;
     fn cuStreamCopyAttributes(
         dstStream: cuda_types::CUstream,
         srcStream: cuda_types::CUstream,
@@ -2774,6 +3014,10 @@ unsafe extern "system" {
     fn cuStreamEndCapture(
         hStream: cuda_types::CUstream,
         phGraph: *mut cuda_types::CUgraph,
+    ) -> cuda_types::CUresult;
+    fn cuStreamEndCaptureToCig(hStream: cuda_types::CUstream) -> cuda_types::CUresult;
+    fn cuStreamEndCaptureToCig_ptsz(
+        hStream: cuda_types::CUstream,
     ) -> cuda_types::CUresult;
     fn cuStreamEndCapture_ptsz(
         hStream: cuda_types::CUstream,
@@ -2850,6 +3094,16 @@ unsafe extern "system" {
         hStream: cuda_types::CUstream,
         pCtx: *mut cuda_types::CUcontext,
         pGreenCtx: *mut cuda_types::CUgreenCtx,
+    ) -> cuda_types::CUresult;
+    fn cuStreamGetDevResource(
+        hStream: cuda_types::CUstream,
+        resource: *mut cuda_types::CUdevResource,
+        type_: cuda_types::CUdevResourceType,
+    ) -> cuda_types::CUresult;
+    fn cuStreamGetDevResource_ptsz(
+        hStream: cuda_types::CUstream,
+        resource: *mut cuda_types::CUdevResource,
+        type_: cuda_types::CUdevResourceType,
     ) -> cuda_types::CUresult;
     fn cuStreamGetDevice(
         hStream: cuda_types::CUstream,
@@ -3111,6 +3365,11 @@ unsafe extern "system" {
     fn cuTensorMapReplaceAddress(
         tensorMap: *mut cuda_types::CUtensorMap,
         globalAddress: *mut ::core::ffi::c_void,
+    ) -> cuda_types::CUresult;
+    fn cuTensorMapSetAllocationClass(
+        tensorMap: *mut cuda_types::CUtensorMap,
+        allocClass: cuda_types::CUtensorMapAllocClass,
+        outAllocClass: *mut cuda_types::CUtensorMapAllocClass,
     ) -> cuda_types::CUresult;
     fn cuTexObjectCreate(
         pTexObject: *mut cuda_types::CUtexObject,

@@ -240,3 +240,9 @@ pub const GRAPHICS: Toolset = Toolset {
         "libvulkan-headers=1.4.341.0",
     ],
 };
+
+/// The runtime and the driver's headers of the version that our driver reports.
+pub const NEWEST_RUNTIME: crate::Wheels = crate::Wheels {
+    name: "cuda-runtime",
+    packages: "nvidia-cuda-runtime==13.5.76",
+};

@@ -111,6 +111,7 @@ pub fn get_dev_resource(
         smCount: all,
         minSmPartitionSize: all,
         smCoscheduledAlignment: all,
+        ..Default::default()
     };
     resource.set(value)
 }

@@ -46,6 +46,10 @@ pub fn give_parameter(
     bytes.set(parameter.size as usize)
 }
 
+pub fn get_param_count(Given(function): Given<Function>, count: Out<usize>) -> Result {
+    count.set(function.parameters().len())
+}
+
 pub fn get_param_info(
     Given(function): Given<Function>,
     index: usize,

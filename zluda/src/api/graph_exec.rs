@@ -74,3 +74,7 @@ setters! {
     event_wait_node_set_event(event: CUevent) => Operation::Wait(parameters::event(event)?);
     node_set_params(description: In<CUgraphNodeParams>) => parameters::changeable(&description.0)?;
 }
+
+pub fn get_id(executable: Arc<Executable>, id: Out<u32>) -> Result {
+    id.set(executable.id)
+}

@@ -35,6 +35,10 @@ pub fn get_name(name: Out<*const c_char>, Given(kernel): Given<Kernel>) -> Resul
     name.set(kernel.name().as_ptr())
 }
 
+pub fn get_param_count(Given(kernel): Given<Kernel>, count: Out<usize>) -> Result {
+    count.set(kernel.parameters().len())
+}
+
 pub fn get_param_info(
     Given(kernel): Given<Kernel>,
     index: usize,

@@ -169,6 +169,12 @@ pub fn host_func(stream: Arc<Stream>, function: CUhostFn, data: Address) -> Resu
     Operation::Host(host_call(function, data)?).submit(&stream)
 }
 
+/// The mode is a hint about how the driver's thread waits.
+pub fn host_func_v2(stream: Arc<Stream>, function: CUhostFn, data: Address, mode: u32) -> Result {
+    valid(mode <= CUhostTaskSyncMode::CU_HOST_TASK_SPINWAIT.0)?;
+    host_func(stream, function, data)
+}
+
 pub fn launch(function: Arc<Function>) -> Result {
     grid(function, 1, 1)
 }

@@ -67,6 +67,27 @@ pub fn trim_to(pool: Arc<Pool>, keep: u64) -> Result {
 }
 
 pub fn get_attribute(pool: Arc<Pool>, attribute: CUmemPool_attribute, out: Out<c_void>) -> Result {
+    use CUmemAllocationType as Type;
+    use CUmemPool_attribute as A;
+    let made = pool.properties;
+    let word = match attribute {
+        A::CU_MEMPOOL_ATTR_MAX_POOL_SIZE => return out.cast().set(made.max_bytes),
+        A::CU_MEMPOOL_ATTR_ALLOCATION_TYPE if made.managed => {
+            Type::CU_MEM_ALLOCATION_TYPE_MANAGED.0
+        }
+        A::CU_MEMPOOL_ATTR_ALLOCATION_TYPE => Type::CU_MEM_ALLOCATION_TYPE_PINNED.0,
+        A::CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES if made.shareable => {
+            HandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR.0
+        }
+        A::CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES | A::CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED => 0,
+        A::CU_MEMPOOL_ATTR_LOCATION_ID => made.location.to_cuda().id as u32,
+        A::CU_MEMPOOL_ATTR_LOCATION_TYPE => made.location.to_cuda().type_.0,
+        _ => return get_setting(&pool, attribute, out),
+    };
+    out.cast().set(word)
+}
+
+fn get_setting(pool: &Pool, attribute: CUmemPool_attribute, out: Out<c_void>) -> Result {
     let value = pool.attribute(attribute)?;
     if Pool::is_switch(attribute) {
         out.cast().set(value as i32)

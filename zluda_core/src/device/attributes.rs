@@ -177,6 +177,8 @@ impl Device {
                 texture::MAX_PITCHED_HEIGHT as u32
             }
             A::CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH => texture::MAX_PITCH as u32,
+            A::CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT => 1,
+            A::CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT => info.multiprocessors,
             A(1..=LAST_ATTRIBUTE) => 0,
             _ => return Err(Error::INVALID_VALUE),
         };

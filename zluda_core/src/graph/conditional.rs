@@ -54,6 +54,10 @@ impl Drop for Condition {
 }
 
 impl Conditional {
+    pub fn handle_and_kind(&self) -> (u64, Kind) {
+        (self.condition.word.address(), self.kind)
+    }
+
     /// With this many empty bodies.
     pub fn new(handle: u64, kind: Kind, bodies: u32) -> Result<Self> {
         let most = match kind {

@@ -87,7 +87,7 @@ impl Graph {
 
     fn write_cluster(&self, out: &mut dyn Write, flags: u32) -> fmt::Result {
         let shows = |flag: Flags| flags & (flag.0 | Flags::CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE.0) != 0;
-        writeln!(out, "subgraph cluster_{} {{", self.handle.0)?;
+        writeln!(out, "subgraph cluster_{} {{", self.id)?;
         for node in self.nodes() {
             let operation = node.operation();
             let (kind, parameters) = label(&operation);

@@ -51,6 +51,7 @@ impl Edge {
 
 pub struct Graph {
     handle: Handle,
+    pub id: u32,
     /// 0 unless a node of another graph owns it.
     depth: AtomicU32,
     contents: Mutex<Contents>,
@@ -151,6 +152,7 @@ impl Graph {
     pub fn create() -> Result<Arc<Self>> {
         Self::table().insert(|handle| Self {
             handle,
+            id: unique_id() as u32,
             depth: 0.into(),
             contents: Mutex::default(),
         })

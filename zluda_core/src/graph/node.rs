@@ -61,6 +61,15 @@ impl Node {
         discard_graphs(&operation);
     }
 
+    pub fn graph(&self) -> Result<Arc<Graph>> {
+        Graph::find(self.graph)
+    }
+
+    /// Unique in the process. Its low half tells the nodes of one graph apart.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     pub fn with<T>(&self, read: impl FnOnce(&Operation) -> T) -> T {
         read(&self.operation.lock())
     }

@@ -231,6 +231,10 @@ impl<'a> View<'a> {
                 valid((-1..=100).contains(&value))?;
                 self.preferences.carveout.store(value, Relaxed);
             }
+            A::CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE if value != 0 => {
+                return Err(unsupported("modes of shared memory"));
+            }
+            A::CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED => return Err(Error::INVALID_VALUE),
             _ if (A::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH.0..A::CU_FUNC_ATTRIBUTE_MAX.0)
                 .contains(&attribute.0) =>
             {

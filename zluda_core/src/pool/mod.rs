@@ -43,7 +43,7 @@ pub struct Properties {
 
 pub struct Pool {
     handle: Handle,
-    properties: Properties,
+    pub properties: Properties,
     /// For host memory, the device that allocates it.
     device: &'static Device,
     is_default: bool,

@@ -22,6 +22,7 @@ const NODE_PRIORITY: u64 = Flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.
 
 pub struct Executable {
     handle: Handle,
+    pub id: u32,
     context: Arc<Context>,
     pub flags: u64,
     state: Mutex<State>,
@@ -125,6 +126,7 @@ impl Executable {
         });
         let executable = Self::table().insert(|handle| Self {
             handle,
+            id: crate::handle::unique_id() as u32,
             context,
             flags: flags & (AUTO_FREE | DEVICE_LAUNCH),
             state,

@@ -135,6 +135,8 @@ pub static FLAGS: &[(&str, Names)] = &[
             (8192, "CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS"),
             (16384, "CU_GRAPH_DEBUG_DOT_FLAGS_EXTRA_TOPO_INFO"),
             (32768, "CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS"),
+            (65536, "CU_GRAPH_DEBUG_DOT_FLAGS_MEMCPY_BATCH_NODE_PARAMS"),
+            (131072, "CU_GRAPH_DEBUG_DOT_FLAGS_FABRIC_CPY_BATCH_NODE_PARAMS"),
         ],
     ),
     (
@@ -435,6 +437,14 @@ impl Format for CUevent_sched_flags_enum {
         )
     }
 }
+impl Format for CUhostTaskSyncMode_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[(0, "CU_HOST_TASK_BLOCKING"), (1, "CU_HOST_TASK_SPINWAIT")],
+        )
+    }
+}
 impl Format for CUstream_flags_enum {
     fn format(&self, out: &mut Text) {
         out.named(
@@ -469,6 +479,45 @@ impl Format for CUevent_wait_flags_enum {
         out.named(
             self.0.into(),
             &[(0, "CU_EVENT_WAIT_DEFAULT"), (1, "CU_EVENT_WAIT_EXTERNAL")],
+        )
+    }
+}
+impl Format for CUatomicOperation_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_ATOMIC_OPERATION_INTEGER_ADD"),
+                (1, "CU_ATOMIC_OPERATION_INTEGER_MIN"),
+                (2, "CU_ATOMIC_OPERATION_INTEGER_MAX"),
+                (3, "CU_ATOMIC_OPERATION_INTEGER_INCREMENT"),
+                (4, "CU_ATOMIC_OPERATION_INTEGER_DECREMENT"),
+                (5, "CU_ATOMIC_OPERATION_AND"),
+                (6, "CU_ATOMIC_OPERATION_OR"),
+                (7, "CU_ATOMIC_OPERATION_XOR"),
+                (8, "CU_ATOMIC_OPERATION_EXCHANGE"),
+                (9, "CU_ATOMIC_OPERATION_CAS"),
+                (10, "CU_ATOMIC_OPERATION_FLOAT_ADD"),
+                (11, "CU_ATOMIC_OPERATION_FLOAT_MIN"),
+                (12, "CU_ATOMIC_OPERATION_FLOAT_MAX"),
+                (13, "CU_ATOMIC_OPERATION_MAX"),
+            ],
+        )
+    }
+}
+impl Format for CUatomicOperationCapability_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (1, "CU_ATOMIC_CAPABILITY_SIGNED"),
+                (2, "CU_ATOMIC_CAPABILITY_UNSIGNED"),
+                (4, "CU_ATOMIC_CAPABILITY_REDUCTION"),
+                (8, "CU_ATOMIC_CAPABILITY_SCALAR_32"),
+                (16, "CU_ATOMIC_CAPABILITY_SCALAR_64"),
+                (32, "CU_ATOMIC_CAPABILITY_SCALAR_128"),
+                (64, "CU_ATOMIC_CAPABILITY_VECTOR_32x4"),
+            ],
         )
     }
 }
@@ -507,6 +556,7 @@ impl Format for CUstreamBatchMemOpType_enum {
                 (4, "CU_STREAM_MEM_OP_WAIT_VALUE_64"),
                 (5, "CU_STREAM_MEM_OP_WRITE_VALUE_64"),
                 (6, "CU_STREAM_MEM_OP_BARRIER"),
+                (8, "CU_STREAM_MEM_OP_ATOMIC_REDUCTION"),
                 (3, "CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES"),
             ],
         )
@@ -523,6 +573,29 @@ impl Format for CUstreamMemoryBarrier_flags_enum {
         )
     }
 }
+impl Format for CUstreamAtomicReductionOpType_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (6, "CU_STREAM_ATOMIC_REDUCTION_OP_OR"),
+                (5, "CU_STREAM_ATOMIC_REDUCTION_OP_AND"),
+                (0, "CU_STREAM_ATOMIC_REDUCTION_OP_ADD"),
+            ],
+        )
+    }
+}
+impl Format for CUstreamAtomicReductionDataType_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (14, "CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32"),
+                (22, "CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_64"),
+            ],
+        )
+    }
+}
 impl Format for CUstreamBatchMemOpParams_union {
     fn format(&self, out: &mut Text) {
         unsafe {
@@ -533,6 +606,7 @@ impl Format for CUstreamBatchMemOpParams_union {
                     ("writeValue", false, &self.writeValue),
                     ("flushRemoteWrites", false, &self.flushRemoteWrites),
                     ("memoryBarrier", false, &self.memoryBarrier),
+                    ("atomicReduction", false, &self.atomicReduction),
                 ],
             )
         }
@@ -599,6 +673,22 @@ impl Format for CUstreamBatchMemOpParams_union_CUstreamMemOpMemoryBarrierParams_
         out.structure(
             "CUstreamBatchMemOpParams_union_CUstreamMemOpMemoryBarrierParams_st",
             &[("operation", false, &self.operation), ("flags", false, &self.flags)],
+        )
+    }
+}
+impl Format for CUstreamBatchMemOpParams_union_CUstreamMemOpAtomicReductionParams_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUstreamBatchMemOpParams_union_CUstreamMemOpAtomicReductionParams_st",
+            &[
+                ("operation", false, &self.operation),
+                ("flags", false, &self.flags),
+                ("reductionOp", false, &self.reductionOp),
+                ("dataType", false, &self.dataType),
+                ("address", true, &self.address),
+                ("value", false, &self.value),
+                ("alias", true, &self.alias),
+            ],
         )
     }
 }
@@ -729,6 +819,20 @@ impl Format for CUarray_format_enum {
                 (180, "CU_AD_FORMAT_YUV444_8bit_SemiPlanar"),
                 (181, "CU_AD_FORMAT_YUV444_16bit_SemiPlanar"),
                 (80, "CU_AD_FORMAT_UNORM_INT_101010_2"),
+                (81, "CU_AD_FORMAT_UINT8_PACKED_422"),
+                (82, "CU_AD_FORMAT_UINT8_PACKED_444"),
+                (83, "CU_AD_FORMAT_UINT8_SEMIPLANAR_420"),
+                (84, "CU_AD_FORMAT_UINT16_SEMIPLANAR_420"),
+                (85, "CU_AD_FORMAT_UINT8_SEMIPLANAR_422"),
+                (86, "CU_AD_FORMAT_UINT16_SEMIPLANAR_422"),
+                (87, "CU_AD_FORMAT_UINT8_SEMIPLANAR_444"),
+                (88, "CU_AD_FORMAT_UINT16_SEMIPLANAR_444"),
+                (89, "CU_AD_FORMAT_UINT8_PLANAR_420"),
+                (90, "CU_AD_FORMAT_UINT16_PLANAR_420"),
+                (91, "CU_AD_FORMAT_UINT8_PLANAR_422"),
+                (92, "CU_AD_FORMAT_UINT16_PLANAR_422"),
+                (93, "CU_AD_FORMAT_UINT8_PLANAR_444"),
+                (94, "CU_AD_FORMAT_UINT16_PLANAR_444"),
                 (2147483647, "CU_AD_FORMAT_MAX"),
             ],
         )
@@ -919,7 +1023,27 @@ impl Format for CUdevice_attribute_enum {
                 (145, "CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED"),
                 (146, "CU_DEVICE_ATTRIBUTE_HOST_ALLOC_DMA_BUF_SUPPORTED"),
                 (147, "CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED"),
-                (148, "CU_DEVICE_ATTRIBUTE_MAX"),
+                (148, "CU_DEVICE_ATTRIBUTE_ATOMIC_REDUCTION_SUPPORTED"),
+                (149, "CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT"),
+                (150, "CU_DEVICE_ATTRIBUTE_MAX_OVERSIZED_SHARED_MEMORY_PER_BLOCK"),
+                (151, "CU_DEVICE_ATTRIBUTE_D3D12_CIG_STREAMS_SUPPORTED"),
+                (152, "CU_DEVICE_ATTRIBUTE_DMA_BUF_MMAP_SUPPORTED"),
+                (153, "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED"),
+                (154, "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED"),
+                (155, "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED"),
+                (
+                    156,
+                    "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED",
+                ),
+                (157, "CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT"),
+                (158, "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES"),
+                (159, "CU_DEVICE_ATTRIBUTE_VULKAN_CIG_STREAMS_SUPPORTED"),
+                (160, "CU_DEVICE_ATTRIBUTE_TENSOR_MAP_LARGE_TENSOR_MIN_SIZE"),
+                (
+                    161,
+                    "CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_LOCALIZED_MEMORY_SUPPORTED",
+                ),
+                (162, "CU_DEVICE_ATTRIBUTE_MAX"),
             ],
         )
     }
@@ -969,6 +1093,7 @@ impl Format for CUpointer_attribute_enum {
                 (19, "CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR"),
                 (20, "CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID"),
                 (21, "CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE"),
+                (22, "CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL"),
             ],
         )
     }
@@ -994,7 +1119,9 @@ impl Format for CUfunction_attribute_enum {
                 (13, "CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH"),
                 (14, "CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED"),
                 (15, "CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE"),
-                (16, "CU_FUNC_ATTRIBUTE_MAX"),
+                (16, "CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED"),
+                (17, "CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE"),
+                (18, "CU_FUNC_ATTRIBUTE_MAX"),
             ],
         )
     }
@@ -1133,7 +1260,8 @@ impl Format for CUjit_option_enum {
                 (32, "CU_JIT_MAX_THREADS_PER_BLOCK"),
                 (33, "CU_JIT_OVERRIDE_DIRECTIVE_VALUES"),
                 (34, "CU_JIT_SPLIT_COMPILE"),
-                (35, "CU_JIT_NUM_OPTIONS"),
+                (35, "CU_JIT_BINARY_LOADER_THREAD_COUNT"),
+                (36, "CU_JIT_NUM_OPTIONS"),
             ],
         )
     }
@@ -1164,17 +1292,20 @@ impl Format for CUjit_target_enum {
                 (100, "CU_TARGET_COMPUTE_100"),
                 (110, "CU_TARGET_COMPUTE_110"),
                 (103, "CU_TARGET_COMPUTE_103"),
+                (107, "CU_TARGET_COMPUTE_107"),
                 (120, "CU_TARGET_COMPUTE_120"),
                 (121, "CU_TARGET_COMPUTE_121"),
                 (65626, "CU_TARGET_COMPUTE_90A"),
                 (65636, "CU_TARGET_COMPUTE_100A"),
                 (65646, "CU_TARGET_COMPUTE_110A"),
                 (65639, "CU_TARGET_COMPUTE_103A"),
+                (65643, "CU_TARGET_COMPUTE_107A"),
                 (65656, "CU_TARGET_COMPUTE_120A"),
                 (65657, "CU_TARGET_COMPUTE_121A"),
                 (131172, "CU_TARGET_COMPUTE_100F"),
                 (131182, "CU_TARGET_COMPUTE_110F"),
                 (131175, "CU_TARGET_COMPUTE_103F"),
+                (131179, "CU_TARGET_COMPUTE_107F"),
                 (131192, "CU_TARGET_COMPUTE_120F"),
                 (131193, "CU_TARGET_COMPUTE_121F"),
             ],
@@ -1275,7 +1406,8 @@ impl Format for CUlimit_enum {
                 (7, "CU_LIMIT_SHMEM_SIZE"),
                 (8, "CU_LIMIT_CIG_ENABLED"),
                 (9, "CU_LIMIT_CIG_SHMEM_FALLBACK_ENABLED"),
-                (10, "CU_LIMIT_MAX"),
+                (10, "CU_LIMIT_PER_BLOCK_MEMORY_SIZE"),
+                (11, "CU_LIMIT_MAX"),
             ],
         )
     }
@@ -1423,8 +1555,18 @@ impl Format for CUDA_HOST_NODE_PARAMS_v2_st {
     fn format(&self, out: &mut Text) {
         out.structure(
             "CUDA_HOST_NODE_PARAMS_v2_st",
-            &[("fn", false, &self.fn_), ("userData", false, &self.userData)],
+            &[
+                ("fn", false, &self.fn_),
+                ("userData", false, &self.userData),
+                ("syncMode", false, &self.syncMode),
+                ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
+            ],
         )
+    }
+}
+impl Format for CUDA_HOST_NODE_PARAMS_v2_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe { out.union(&[("ctx", false, &self.ctx), ("gCtx", false, &self.gCtx)]) }
     }
 }
 impl Format for CUgraphConditionalNodeType_enum {
@@ -1472,6 +1614,10 @@ impl Format for CUgraphNodeType_enum {
                 (11, "CU_GRAPH_NODE_TYPE_MEM_FREE"),
                 (12, "CU_GRAPH_NODE_TYPE_BATCH_MEM_OP"),
                 (13, "CU_GRAPH_NODE_TYPE_CONDITIONAL"),
+                (14, "CU_GRAPH_NODE_TYPE_MEMCPY_BATCH"),
+                (16, "CU_GRAPH_NODE_TYPE_RESERVED_16"),
+                (17, "CU_GRAPH_NODE_TYPE_EXTERNAL_ENGINE"),
+                (18, "CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH"),
             ],
         )
     }
@@ -1548,6 +1694,7 @@ impl Format for CUclusterSchedulingPolicy_enum {
                 (0, "CU_CLUSTER_SCHEDULING_POLICY_DEFAULT"),
                 (1, "CU_CLUSTER_SCHEDULING_POLICY_SPREAD"),
                 (2, "CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING"),
+                (3, "CU_CLUSTER_SCHEDULING_POLICY_RUBIN_DSMEM_LOCALITY"),
             ],
         )
     }
@@ -1568,6 +1715,32 @@ impl Format for CUlaunchMemSyncDomainMap_st {
         out.structure(
             "CUlaunchMemSyncDomainMap_st",
             &[("default", false, &self.default_), ("remote", false, &self.remote)],
+        )
+    }
+}
+impl Format for CUlaunchAttributePortableClusterMode_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_LAUNCH_PORTABLE_CLUSTER_MODE_DEFAULT"),
+                (1, "CU_LAUNCH_PORTABLE_CLUSTER_MODE_REQUIRE_PORTABLE"),
+                (2, "CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE"),
+            ],
+        )
+    }
+}
+impl Format for CUsharedMemoryMode_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_SHARED_MEMORY_MODE_DEFAULT"),
+                (1, "CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE"),
+                (2, "CU_SHARED_MEMORY_MODE_ALLOW_NON_PORTABLE"),
+                (3, "CU_SHARED_MEMORY_MODE_ALLOW_OVERSIZED_SHARED_MEMORY"),
+                (4, "CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY"),
+            ],
         )
     }
 }
@@ -1592,6 +1765,8 @@ impl Format for CUlaunchAttributeID_enum {
                 (13, "CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE"),
                 (14, "CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT"),
                 (16, "CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING"),
+                (17, "CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE"),
+                (18, "CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE"),
             ],
         )
     }
@@ -1632,6 +1807,8 @@ impl Format for CUlaunchAttributeValue_union {
                         false,
                         &self.nvlinkUtilCentricScheduling,
                     ),
+                    ("portableClusterSizeMode", false, &self.portableClusterSizeMode),
+                    ("sharedMemoryMode", false, &self.sharedMemoryMode),
                 ],
             )
         }
@@ -1816,6 +1993,36 @@ impl Format for CUctxCreateParams_st {
         )
     }
 }
+impl Format for CUstreamCigDataType_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (1, "STREAM_CIG_DATA_TYPE_D3D12_COMMAND_LIST"),
+                (2, "STREAM_CIG_DATA_TYPE_VULKAN_COMMAND_BUFFER_HANDLE_NV"),
+            ],
+        )
+    }
+}
+impl Format for CUstreamCigParam_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUstreamCigParam_st",
+            &[
+                ("streamSharedDataType", false, &self.streamSharedDataType),
+                ("streamSharedData", false, &self.streamSharedData),
+            ],
+        )
+    }
+}
+impl Format for CUstreamCigCaptureParams_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUstreamCigCaptureParams_st",
+            &[("streamCigParams", false, &self.streamCigParams)],
+        )
+    }
+}
 impl Format for CUlibraryOption_enum {
     fn format(&self, out: &mut Text) {
         out.named(
@@ -1852,45 +2059,6 @@ impl Format for CUdevice_P2PAttribute_enum {
                 (4, "CU_DEVICE_P2P_ATTRIBUTE_ACCESS_ACCESS_SUPPORTED"),
                 (4, "CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED"),
                 (5, "CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED"),
-            ],
-        )
-    }
-}
-impl Format for CUatomicOperation_enum {
-    fn format(&self, out: &mut Text) {
-        out.named(
-            self.0.into(),
-            &[
-                (0, "CU_ATOMIC_OPERATION_INTEGER_ADD"),
-                (1, "CU_ATOMIC_OPERATION_INTEGER_MIN"),
-                (2, "CU_ATOMIC_OPERATION_INTEGER_MAX"),
-                (3, "CU_ATOMIC_OPERATION_INTEGER_INCREMENT"),
-                (4, "CU_ATOMIC_OPERATION_INTEGER_DECREMENT"),
-                (5, "CU_ATOMIC_OPERATION_AND"),
-                (6, "CU_ATOMIC_OPERATION_OR"),
-                (7, "CU_ATOMIC_OPERATION_XOR"),
-                (8, "CU_ATOMIC_OPERATION_EXCHANGE"),
-                (9, "CU_ATOMIC_OPERATION_CAS"),
-                (10, "CU_ATOMIC_OPERATION_FLOAT_ADD"),
-                (11, "CU_ATOMIC_OPERATION_FLOAT_MIN"),
-                (12, "CU_ATOMIC_OPERATION_FLOAT_MAX"),
-                (13, "CU_ATOMIC_OPERATION_MAX"),
-            ],
-        )
-    }
-}
-impl Format for CUatomicOperationCapability_enum {
-    fn format(&self, out: &mut Text) {
-        out.named(
-            self.0.into(),
-            &[
-                (1, "CU_ATOMIC_CAPABILITY_SIGNED"),
-                (2, "CU_ATOMIC_CAPABILITY_UNSIGNED"),
-                (4, "CU_ATOMIC_CAPABILITY_REDUCTION"),
-                (8, "CU_ATOMIC_CAPABILITY_SCALAR_32"),
-                (16, "CU_ATOMIC_CAPABILITY_SCALAR_64"),
-                (32, "CU_ATOMIC_CAPABILITY_SCALAR_128"),
-                (64, "CU_ATOMIC_CAPABILITY_VECTOR_32x4"),
             ],
         )
     }
@@ -2306,6 +2474,18 @@ impl Format for CUtensorMapIm2ColWideMode_enum {
         )
     }
 }
+impl Format for CUtensorMapAllocClass_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_TENSOR_MAP_ALLOC_CLASS_AUTO"),
+                (1, "CU_TENSOR_MAP_ALLOC_CLASS_SMALL"),
+                (2, "CU_TENSOR_MAP_ALLOC_CLASS_LARGE"),
+            ],
+        )
+    }
+}
 impl Format for CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st {
     fn format(&self, out: &mut Text) {
         out.structure(
@@ -2578,8 +2758,14 @@ impl Format for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st {
                 ("extSemArray", false, &self.extSemArray),
                 ("paramsArray", false, &self.paramsArray),
                 ("numExtSems", false, &self.numExtSems),
+                ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
             ],
         )
+    }
+}
+impl Format for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe { out.union(&[("ctx", false, &self.ctx), ("gCtx", false, &self.gCtx)]) }
     }
 }
 impl Format for CUDA_EXT_SEM_WAIT_NODE_PARAMS_st {
@@ -2602,8 +2788,14 @@ impl Format for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st {
                 ("extSemArray", false, &self.extSemArray),
                 ("paramsArray", false, &self.paramsArray),
                 ("numExtSems", false, &self.numExtSems),
+                ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
             ],
         )
+    }
+}
+impl Format for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe { out.union(&[("ctx", false, &self.ctx), ("gCtx", false, &self.gCtx)]) }
     }
 }
 impl Format for CUmemAllocationHandleType_enum {
@@ -2645,6 +2837,8 @@ impl Format for CUmemLocationType_enum {
                 (2, "CU_MEM_LOCATION_TYPE_HOST"),
                 (3, "CU_MEM_LOCATION_TYPE_HOST_NUMA"),
                 (4, "CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT"),
+                (5, "CU_MEM_LOCATION_TYPE_INVISIBLE"),
+                (6, "CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN"),
                 (2147483647, "CU_MEM_LOCATION_TYPE_MAX"),
             ],
         )
@@ -2794,6 +2988,24 @@ impl Format for CUmemLocation_st {
         )
     }
 }
+impl Format for CUmemLocation_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe {
+            out.union(&[("id", false, &self.id), ("localized", false, &self.localized)])
+        }
+    }
+}
+impl Format for CUmemLocation_st__bindgen_ty_1__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUmemLocation_st__bindgen_ty_1__bindgen_ty_1",
+            &[
+                ("deviceId", false, &self.deviceId),
+                ("localityDomainId", false, &self.localityDomainId),
+            ],
+        )
+    }
+}
 impl Format for CUmemAllocationCompType_enum {
     fn format(&self, out: &mut Text) {
         out.named(
@@ -2903,6 +3115,13 @@ impl Format for CUmemPool_attribute_enum {
                 (6, "CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH"),
                 (7, "CU_MEMPOOL_ATTR_USED_MEM_CURRENT"),
                 (8, "CU_MEMPOOL_ATTR_USED_MEM_HIGH"),
+                (9, "CU_MEMPOOL_ATTR_ALLOCATION_TYPE"),
+                (10, "CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES"),
+                (11, "CU_MEMPOOL_ATTR_LOCATION_ID"),
+                (12, "CU_MEMPOOL_ATTR_LOCATION_TYPE"),
+                (13, "CU_MEMPOOL_ATTR_MAX_POOL_SIZE"),
+                (14, "CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED"),
+                (15, "CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID"),
             ],
         )
     }
@@ -2918,6 +3137,7 @@ impl Format for CUmemPoolProps_st {
                 ("win32SecurityAttributes", false, &self.win32SecurityAttributes),
                 ("maxSize", false, &self.maxSize),
                 ("usage", false, &self.usage),
+                ("gpuDirectRDMACapable", false, &self.gpuDirectRDMACapable),
             ],
         )
     }
@@ -3098,6 +3318,7 @@ impl Format for CUgraphChildGraphNodeOwnership_enum {
             &[
                 (0, "CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE"),
                 (1, "CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE"),
+                (-1, "CU_GRAPH_CHILD_GRAPH_OWNERSHIP_INVALID"),
             ],
         )
     }
@@ -3114,13 +3335,61 @@ impl Format for CUDA_EVENT_RECORD_NODE_PARAMS_st {
     fn format(&self, out: &mut Text) {
         out.structure(
             "CUDA_EVENT_RECORD_NODE_PARAMS_st",
-            &[("event", false, &self.event)],
+            &[
+                ("event", false, &self.event),
+                ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
+            ],
         )
+    }
+}
+impl Format for CUDA_EVENT_RECORD_NODE_PARAMS_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe { out.union(&[("ctx", false, &self.ctx), ("gCtx", false, &self.gCtx)]) }
     }
 }
 impl Format for CUDA_EVENT_WAIT_NODE_PARAMS_st {
     fn format(&self, out: &mut Text) {
         out.structure("CUDA_EVENT_WAIT_NODE_PARAMS_st", &[("event", false, &self.event)])
+    }
+}
+impl Format for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st",
+            &[
+                ("count", false, &self.count),
+                ("dsts", true, &self.dsts),
+                ("srcs", true, &self.srcs),
+                ("sizes", false, &self.sizes),
+                ("attrs", false, &self.attrs),
+                ("attrsIdxs", false, &self.attrsIdxs),
+                ("numAttrs", false, &self.numAttrs),
+                ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
+            ],
+        )
+    }
+}
+impl Format for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe { out.union(&[("ctx", false, &self.ctx), ("gCtx", false, &self.gCtx)]) }
+    }
+}
+impl Format for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st",
+            &[
+                ("numOps", false, &self.numOps),
+                ("opList", false, &self.opList),
+                ("flags", false, &self.flags),
+                ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
+            ],
+        )
+    }
+}
+impl Format for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe { out.union(&[("ctx", false, &self.ctx), ("gCtx", false, &self.gCtx)]) }
     }
 }
 impl Format for CUgraphNodeParams_st {
@@ -3152,6 +3421,9 @@ impl Format for CUgraphNodeParams_st__bindgen_ty_1 {
                     ("free", false, &self.free),
                     ("memOp", false, &self.memOp),
                     ("conditional", false, &self.conditional),
+                    ("memcpyBatch", false, &self.memcpyBatch),
+                    ("fabricCpyBatch", false, &self.fabricCpyBatch),
+                    ("asBytes", false, &self.asBytes),
                 ],
             )
         }
@@ -3220,6 +3492,8 @@ impl Format for CUgraphDebugDot_flags_enum {
                 (8192, "CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS"),
                 (16384, "CU_GRAPH_DEBUG_DOT_FLAGS_EXTRA_TOPO_INFO"),
                 (32768, "CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS"),
+                (65536, "CU_GRAPH_DEBUG_DOT_FLAGS_MEMCPY_BATCH_NODE_PARAMS"),
+                (131072, "CU_GRAPH_DEBUG_DOT_FLAGS_FABRIC_CPY_BATCH_NODE_PARAMS"),
             ],
         )
     }
@@ -3264,6 +3538,37 @@ impl Format for CUprocessState_enum {
                 (1, "CU_PROCESS_STATE_LOCKED"),
                 (2, "CU_PROCESS_STATE_CHECKPOINTED"),
                 (3, "CU_PROCESS_STATE_FAILED"),
+                (4, "CU_PROCESS_STATE_CHECKPOINTING"),
+                (5, "CU_PROCESS_STATE_RESTORING"),
+            ],
+        )
+    }
+}
+impl Format for CUcheckpointCustomStoragePerDeviceData_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUcheckpointCustomStoragePerDeviceData_st",
+            &[
+                ("devPtr", true, &self.devPtr),
+                ("size", false, &self.size),
+                ("stream", false, &self.stream),
+            ],
+        )
+    }
+}
+impl Format for CUcheckpointOperationHandle {
+    fn format(&self, out: &mut Text) {
+        out.handle(self.0)
+    }
+}
+impl Format for CUcheckpointCustomStorageInfo_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUcheckpointCustomStorageInfo_st",
+            &[
+                ("handle", false, &self.handle),
+                ("perDeviceData", false, &self.perDeviceData),
+                ("deviceCount", false, &self.deviceCount),
             ],
         )
     }
@@ -3278,7 +3583,10 @@ impl Format for CUcheckpointLockArgs_st {
 }
 impl Format for CUcheckpointCheckpointArgs_st {
     fn format(&self, out: &mut Text) {
-        out.structure("CUcheckpointCheckpointArgs_st", &[])
+        out.structure(
+            "CUcheckpointCheckpointArgs_st",
+            &[("customStorageInfo_out", false, &self.customStorageInfo_out)],
+        )
     }
 }
 impl Format for CUcheckpointGpuPair_st {
@@ -3296,6 +3604,7 @@ impl Format for CUcheckpointRestoreArgs_st {
             &[
                 ("gpuPairs", false, &self.gpuPairs),
                 ("gpuPairsCount", false, &self.gpuPairsCount),
+                ("customStorageInfo_out", false, &self.customStorageInfo_out),
             ],
         )
     }
@@ -3341,6 +3650,174 @@ impl Format for CUmemDecompressParams_st {
         )
     }
 }
+impl Format for CUcliqueType_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_CLIQUE_TYPE_UNICAST_POINTER"),
+                (1, "CU_CLIQUE_TYPE_MULTICAST_POINTER"),
+                (2, "CU_CLIQUE_TYPE_UNICAST_LOGICAL_ENDPOINT"),
+                (3, "CU_CLIQUE_TYPE_MULTICAST_LOGICAL_ENDPOINT"),
+            ],
+        )
+    }
+}
+impl Format for CUcliqueInfo_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUcliqueInfo_st",
+            &[("type", false, &self.type_), ("id", false, &self.id)],
+        )
+    }
+}
+impl Format for CUlogicalEndpointIpcHandleType_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE"),
+                (1, "CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC"),
+            ],
+        )
+    }
+}
+impl Format for CUlogicalEndpointFabricHandle_st {
+    fn format(&self, out: &mut Text) {
+        out.structure("CUlogicalEndpointFabricHandle_st", &[("data", false, &self.data)])
+    }
+}
+impl Format for CUlogicalEndpointType_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_LOGICAL_ENDPOINT_TYPE_INVALID"),
+                (1, "CU_LOGICAL_ENDPOINT_TYPE_UNICAST"),
+                (2, "CU_LOGICAL_ENDPOINT_TYPE_MULTICAST"),
+            ],
+        )
+    }
+}
+impl Format for CUlogicalEndpointFlag_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_LOGICAL_ENDPOINT_FLAG_NONE"),
+                (1, "CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS"),
+            ],
+        )
+    }
+}
+impl Format for CUlogicalEndpointProp_struct {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUlogicalEndpointProp_struct",
+            &[
+                ("type", false, &self.type_),
+                ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
+                ("size", false, &self.size),
+                ("ipcHandleTypes", false, &self.ipcHandleTypes),
+                ("flags", false, &self.flags),
+            ],
+        )
+    }
+}
+impl Format for CUlogicalEndpointProp_struct__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe {
+            out.union(
+                &[
+                    ("unicast", false, &self.unicast),
+                    ("multicast", false, &self.multicast),
+                ],
+            )
+        }
+    }
+}
+impl Format for CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_1",
+            &[("device", false, &self.device)],
+        )
+    }
+}
+impl Format for CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_2 {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_2",
+            &[("numDevices", false, &self.numDevices)],
+        )
+    }
+}
+impl Format for CUfabricCpyOperandType_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (1, "CU_FABRIC_COPY_OPERAND_TYPE_POINTER"),
+                (2, "CU_FABRIC_COPY_OPERAND_TYPE_LOGICAL_ENDPOINT"),
+                (2147483647, "CU_FABRIC_COPY_OPERAND_TYPE_MAX"),
+            ],
+        )
+    }
+}
+impl Format for CUfabricCpyOperand_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUfabricCpyOperand_st",
+            &[("type", false, &self.type_), ("op", false, &self.op)],
+        )
+    }
+}
+impl Format for CUfabricCpyOperand_st__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        unsafe { out.union(&[("ptr", false, &self.ptr), ("le", false, &self.le)]) }
+    }
+}
+impl Format for CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1 {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1",
+            &[("ptr", true, &self.ptr), ("locHint", false, &self.locHint)],
+        )
+    }
+}
+impl Format for CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_2 {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_2",
+            &[("id", false, &self.id), ("offset", false, &self.offset)],
+        )
+    }
+}
+impl Format for CUDA_FABRIC_COPY_BATCH_OP_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUDA_FABRIC_COPY_BATCH_OP_st",
+            &[
+                ("src", false, &self.src),
+                ("dst", false, &self.dst),
+                ("size", false, &self.size),
+                ("flags", false, &self.flags),
+            ],
+        )
+    }
+}
+impl Format for CUgraphRecaptureStatus_enum {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_GRAPH_RECAPTURE_ELIGIBLE_FOR_UPDATE"),
+                (1, "CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE"),
+                (2, "CU_GRAPH_RECAPTURE_ERROR"),
+            ],
+        )
+    }
+}
 impl Format for CUfunctionLoadingState_enum {
     fn format(&self, out: &mut Text) {
         out.named(
@@ -3382,9 +3859,19 @@ impl Format for CUCoredumpGenerationFlags {
                 (8, "CU_COREDUMP_SKIP_LOCAL_MEMORY"),
                 (16, "CU_COREDUMP_SKIP_ABORT"),
                 (32, "CU_COREDUMP_SKIP_CONSTBANK_MEMORY"),
-                (47, "CU_COREDUMP_LIGHTWEIGHT_FLAGS"),
+                (64, "CU_COREDUMP_GZIP_COMPRESS"),
+                (128, "CU_COREDUMP_FAULTED_CONTEXTS_ONLY"),
+                (256, "CU_COREDUMP_SKIP_TENSOR_MEMORY"),
+                (1073741824, "CU_COREDUMP_NO_ERRBAR_AT_EXIT"),
+                (-2147483648, "CU_COREDUMP_LOG_ONLY"),
+                (303, "CU_COREDUMP_LIGHTWEIGHT_FLAGS"),
             ],
         )
+    }
+}
+impl Format for CUcoredumpCallbackHandle {
+    fn format(&self, out: &mut Text) {
+        out.handle(self.0)
     }
 }
 impl Format for CUdevResourceDesc {
@@ -3394,10 +3881,26 @@ impl Format for CUdevResourceDesc {
 }
 impl Format for CUgreenCtxCreate_flags {
     fn format(&self, out: &mut Text) {
-        out.named(self.0.into(), &[(1, "CU_GREEN_CTX_DEFAULT_STREAM")])
+        out.named(
+            self.0.into(),
+            &[(0, "CU_GREEN_CTX_NONE"), (1, "CU_GREEN_CTX_DEFAULT_STREAM")],
+        )
     }
 }
-impl Format for CUdevSmResourceSplit_flags {
+impl Format for CUdevSmResourceGroup_flags {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_DEV_SM_RESOURCE_GROUP_DEFAULT"),
+                (1, "CU_DEV_SM_RESOURCE_GROUP_BACKFILL"),
+                (2, "CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID"),
+                (4, "CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_SUPPLEMENTAL_SMS"),
+            ],
+        )
+    }
+}
+impl Format for CUdevSmResourceSplitByCount_flags {
     fn format(&self, out: &mut Text) {
         out.named(
             self.0.into(),
@@ -3412,7 +3915,12 @@ impl Format for CUdevResourceType {
     fn format(&self, out: &mut Text) {
         out.named(
             self.0.into(),
-            &[(0, "CU_DEV_RESOURCE_TYPE_INVALID"), (1, "CU_DEV_RESOURCE_TYPE_SM")],
+            &[
+                (0, "CU_DEV_RESOURCE_TYPE_INVALID"),
+                (1, "CU_DEV_RESOURCE_TYPE_SM"),
+                (1000, "CU_DEV_RESOURCE_TYPE_WORKQUEUE_CONFIG"),
+                (10000, "CU_DEV_RESOURCE_TYPE_WORKQUEUE"),
+            ],
         )
     }
 }
@@ -3424,6 +3932,54 @@ impl Format for CUdevSmResource_st {
                 ("smCount", false, &self.smCount),
                 ("minSmPartitionSize", false, &self.minSmPartitionSize),
                 ("smCoscheduledAlignment", false, &self.smCoscheduledAlignment),
+                ("flags", false, &self.flags),
+                ("localityDomainId", false, &self.localityDomainId),
+            ],
+        )
+    }
+}
+impl Format for CUdevWorkqueueConfigScope {
+    fn format(&self, out: &mut Text) {
+        out.named(
+            self.0.into(),
+            &[
+                (0, "CU_WORKQUEUE_SCOPE_DEVICE_CTX"),
+                (1, "CU_WORKQUEUE_SCOPE_GREEN_CTX_BALANCED"),
+            ],
+        )
+    }
+}
+impl Format for CUdevWorkqueueConfigResource_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CUdevWorkqueueConfigResource_st",
+            &[
+                ("device", false, &self.device),
+                ("wqConcurrencyLimit", false, &self.wqConcurrencyLimit),
+                ("sharingScope", false, &self.sharingScope),
+            ],
+        )
+    }
+}
+impl Format for CUdevWorkqueueResource_st {
+    fn format(&self, out: &mut Text) {
+        out.structure("CUdevWorkqueueResource_st", &[])
+    }
+}
+impl Format for CU_DEV_SM_RESOURCE_GROUP_PARAMS_st {
+    fn format(&self, out: &mut Text) {
+        out.structure(
+            "CU_DEV_SM_RESOURCE_GROUP_PARAMS_st",
+            &[
+                ("smCount", false, &self.smCount),
+                ("coscheduledSmCount", false, &self.coscheduledSmCount),
+                (
+                    "preferredCoscheduledSmCount",
+                    false,
+                    &self.preferredCoscheduledSmCount,
+                ),
+                ("flags", false, &self.flags),
+                ("localityDomainId", false, &self.localityDomainId),
             ],
         )
     }
@@ -3435,13 +3991,22 @@ impl Format for CUdevResource_st {
             &[
                 ("type", false, &self.type_),
                 ("__bindgen_anon_1", false, &self.__bindgen_anon_1),
+                ("nextResource", false, &self.nextResource),
             ],
         )
     }
 }
 impl Format for CUdevResource_st__bindgen_ty_1 {
     fn format(&self, out: &mut Text) {
-        unsafe { out.union(&[("sm", false, &self.sm)]) }
+        unsafe {
+            out.union(
+                &[
+                    ("sm", false, &self.sm),
+                    ("wqConfig", false, &self.wqConfig),
+                    ("wq", false, &self.wq),
+                ],
+            )
+        }
     }
 }
 impl Format for CUlogLevel_enum {

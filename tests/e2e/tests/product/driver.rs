@@ -181,3 +181,17 @@ fn a_cache_that_cannot_be_used_only_costs_time() {
     );
     assert!(!user.home().join(".cache").exists());
 }
+
+#[test]
+fn it_has_the_calls_of_the_version_that_it_reports() {
+    let user = User::default();
+    let headers = xtask_tools::NEWEST_RUNTIME.site_packages().unwrap();
+    for (folder, name) in [
+        (headers.join("nvidia/cu13/include"), "cuda"),
+        (dist().join("lib"), "ours"),
+    ] {
+        std::os::unix::fs::symlink(folder, user.home().join(name)).unwrap();
+    }
+    crate::preloading::cc(&user, "newest/calls.c", "-Icuda -Lours -lcuda");
+    expect(0, &mut user.program(&user.home().join("a.out")));
+}

@@ -54,11 +54,20 @@ fn sweep(device: Device, handles: &str) {
         ours.retain(|name, result| match *result {
             "crashed" | "accepted" | PANICKED => true,
             // What makes NVIDIA's driver crash has no right answer.
-            "0" => !matches!(theirs.get(name), Some(&("0" | "crashed"))) && !RETIRED.contains(name),
+            "0" => {
+                let is_allowed = matches!(theirs.get(name), Some(&("0" | "crashed")));
+                !is_allowed && !RETIRED.contains(name) && !is_newer_than_recordings(name)
+            }
             _ => false,
         });
         assert!(ours.is_empty(), "{case}: {ours:?}");
     }
+}
+
+/// No driver with such a call has been recorded, so we don't know what it accepts.
+fn is_newer_than_recordings(export: &str) -> bool {
+    let mut rows = cuda_types::entry_points::ENTRY_POINTS.iter();
+    rows.any(|&(_, _, version, name)| name == export && version > 13000)
 }
 
 fn results(lines: &str) -> BTreeMap<&str, &str> {

@@ -65,6 +65,18 @@ pub fn add_node(
     add_node_v2(node, graph, after, List::NULL, count, description)
 }
 
+pub fn add_node_v3(
+    node: Out<CUgraphNode>,
+    graph: Arc<Graph>,
+    after: Nodes,
+    data: List<CUgraphEdgeData>,
+    count: usize,
+    description: Out<CUgraphNodeParams>,
+) -> Result {
+    parameters::check_context(&description.get()?)?;
+    add_node_v2(node, graph, after, data, count, description)
+}
+
 pub fn add_node_v2(
     node: Out<CUgraphNode>,
     graph: Arc<Graph>,

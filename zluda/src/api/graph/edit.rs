@@ -36,6 +36,11 @@ pub fn node_set_params(node: Arc<Node>, In(description): In<CUgraphNodeParams>) 
     node.set_operation(parameters::owned(&description)?)
 }
 
+pub fn node_set_params_v2(node: Arc<Node>, description: In<CUgraphNodeParams>) -> Result {
+    parameters::check_context(&description.0)?;
+    node_set_params(node, description)
+}
+
 pub fn kernel_node_get_attribute(
     node: Arc<Node>,
     id: CUkernelNodeAttrID,

@@ -83,9 +83,25 @@ pub fn changeable(parameters: &CUgraphNodeParams) -> Result<Operation> {
             Type::CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL | Type::CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
                 Err(zluda_core::unsupported("external semaphores"))
             }
+            Type::CU_GRAPH_NODE_TYPE_MEMCPY_BATCH => {
+                Err(zluda_core::unsupported("nodes with a batch of copies"))
+            }
             _ => Err(Error::INVALID_VALUE),
         }
     }
+}
+
+/// Since CUDA 13.4, a kernel's node may name only the context that its function belongs to.
+pub fn check_context(parameters: &CUgraphNodeParams) -> Result {
+    // SAFETY: it holds only numbers, and pointers that are not followed here.
+    let kernel = unsafe { parameters.__bindgen_anon_1.kernel };
+    let is_named = parameters.type_ == CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL
+        && !kernel.ctx.raw().is_null();
+    let is_foreign = |function: Arc<Function>| function.module.context.handle() != kernel.ctx.raw();
+    ensure(
+        !(is_named && Function::find(kernel.func.raw()).is_ok_and(is_foreign)),
+        Error::INVALID_CONTEXT,
+    )
 }
 
 /// As [`changeable`], for a node of a graph, which owns its child.

@@ -94,20 +94,113 @@ pub fn kernel_node_get_params(node: Arc<Node>, out: Out<CUDA_KERNEL_NODE_PARAMS_
     out.set(describe_kernel!(CUDA_KERNEL_NODE_PARAMS_v1, node, launch))
 }
 
+/// Fills the fields that versions 2 and 3 have.
+macro_rules! describe_kernel_in_context {
+    ($type:ident, $node:ident, $launch:ident) => {
+        $type {
+            kern: CUkernel::new($launch.function.kernel()),
+            ctx: CUcontext::of(&*$launch.function.module.context),
+            ..describe_kernel!($type, $node, $launch)
+        }
+    };
+}
+
+macro_rules! describe_fill {
+    ($type:ident, $fill:expr $(, $more:ident: $value:expr)?) => {
+        $type {
+            dst: $fill.address,
+            pitch: $fill.row_pitch as usize,
+            value: $fill.value,
+            elementSize: $fill.element_bytes,
+            width: $fill.width as usize,
+            height: $fill.rows as usize,
+            $($more: $value)?
+        }
+    };
+}
+
+macro_rules! describe_batch {
+    ($type:ident, $node:ident, $batch:ident) => {
+        $type {
+            ctx: CUcontext::new($batch.context),
+            count: $batch.operations.len() as u32,
+            paramArray: lend(&$node, $batch.operations.iter().map(value_parameters)),
+            flags: 0,
+        }
+    };
+}
+
+macro_rules! describe_allocation {
+    ($type:ident, $node:ident, $made:ident) => {{
+        let grant = |peer: &Location| CUmemAccessDesc {
+            location: peer.to_cuda(),
+            flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+        $type {
+            poolProps: CUmemPoolProps {
+                allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+                location: $made.allocation.location().to_cuda(),
+                ..Default::default()
+            },
+            accessDescs: lend(&$node, $made.peers.iter().map(grant)),
+            accessDescCount: $made.peers.len(),
+            bytesize: $made.bytes as usize,
+            dptr: $made.allocation.address(),
+        }
+    }};
+}
+
+pub fn node_get_params(node: Arc<Node>, out: Out<CUgraphNodeParams>) -> Result {
+    let operation = node.operation();
+    let mut all = CUgraphNodeParams {
+        type_: operation.node_type(),
+        ..Default::default()
+    };
+    let it = &mut all.__bindgen_anon_1;
+    match operation {
+        Operation::Empty | Operation::Library(_) => {}
+        Operation::Kernel(launch) => {
+            it.kernel = describe_kernel_in_context!(CUDA_KERNEL_NODE_PARAMS_v3, node, launch)
+        }
+        Operation::Copy(copy) => it.memcpy.copyParams = describe_3d(&copy),
+        Operation::Fill(fill) => {
+            it.memset =
+                describe_fill!(CUDA_MEMSET_NODE_PARAMS_v2, fill.0, ctx: CUcontext::default())
+        }
+        Operation::Host(call) => {
+            it.host.fn_ = call.raw.0;
+            it.host.userData = Address(call.raw.1 as u64).pointer();
+        }
+        Operation::Values(batch) => {
+            it.memOp = describe_batch!(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, node, batch)
+        }
+        Operation::Child(graph) => it.graph.graph = CUgraph::of(&*graph),
+        Operation::Record(event) => it.eventRecord.event = CUevent::of(&*event),
+        Operation::Wait(event) => it.eventWait.event = CUevent::of(&*event),
+        Operation::Allocate(made) => {
+            it.alloc = describe_allocation!(CUDA_MEM_ALLOC_NODE_PARAMS_v2, node, made)
+        }
+        Operation::Free(allocation) => it.free.dptr = allocation.address(),
+        Operation::Conditional(made) => {
+            (it.conditional.handle, it.conditional.type_) = made.handle_and_kind();
+            it.conditional.size = made.bodies.len() as u32;
+            it.conditional.phGraph_out =
+                lend(&node, made.bodies.iter().map(|it| CUgraph::of(&**it)));
+        }
+    }
+    out.set(all)
+}
+
 pub fn kernel_node_get_params_v2(node: Arc<Node>, out: Out<CUDA_KERNEL_NODE_PARAMS_v2>) -> Result {
     if is_library_work(&node) {
         return out.set(Default::default());
     }
     let launch = expect!(node, Kernel);
-    let (kern, ctx) = (
-        CUkernel::new(launch.function.kernel()),
-        CUcontext::of(&*launch.function.module.context),
-    );
-    out.set(CUDA_KERNEL_NODE_PARAMS_v2 {
-        kern,
-        ctx,
-        ..describe_kernel!(CUDA_KERNEL_NODE_PARAMS_v2, node, launch)
-    })
+    out.set(describe_kernel_in_context!(
+        CUDA_KERNEL_NODE_PARAMS_v2,
+        node,
+        launch
+    ))
 }
 
 pub fn memcpy_node_get_params(node: Arc<Node>, out: Out<CUDA_MEMCPY3D>) -> Result {
@@ -116,15 +209,7 @@ pub fn memcpy_node_get_params(node: Arc<Node>, out: Out<CUDA_MEMCPY3D>) -> Resul
 
 pub fn memset_node_get_params(node: Arc<Node>, out: Out<CUDA_MEMSET_NODE_PARAMS>) -> Result {
     let fill = expect!(node, Fill).0;
-    let [width, height, pitch] = [fill.width, fill.rows, fill.row_pitch].map(|size| size as usize);
-    out.set(CUDA_MEMSET_NODE_PARAMS {
-        dst: fill.address,
-        pitch,
-        value: fill.value,
-        elementSize: fill.element_bytes,
-        width,
-        height,
-    })
+    out.set(describe_fill!(CUDA_MEMSET_NODE_PARAMS, fill))
 }
 
 pub fn host_node_get_params(node: Arc<Node>, out: Out<CUDA_HOST_NODE_PARAMS>) -> Result {
@@ -140,12 +225,7 @@ pub fn batch_mem_op_node_get_params(
     out: Out<CUDA_BATCH_MEM_OP_NODE_PARAMS>,
 ) -> Result {
     let batch = expect!(node, Values);
-    out.set(CUDA_BATCH_MEM_OP_NODE_PARAMS {
-        ctx: CUcontext::new(batch.context),
-        count: batch.operations.len() as u32,
-        paramArray: lend(&node, batch.operations.iter().map(value_parameters)),
-        flags: 0,
-    })
+    out.set(describe_batch!(CUDA_BATCH_MEM_OP_NODE_PARAMS, node, batch))
 }
 
 pub fn child_graph_node_get_graph(node: Arc<Node>, graph: Out<CUgraph>) -> Result {
@@ -162,21 +242,7 @@ pub fn event_wait_node_get_event(node: Arc<Node>, event: Out<CUevent>) -> Result
 
 pub fn mem_alloc_node_get_params(node: Arc<Node>, out: Out<CUDA_MEM_ALLOC_NODE_PARAMS>) -> Result {
     let made = expect!(node, Allocate);
-    let grant = |peer: &Location| CUmemAccessDesc {
-        location: peer.to_cuda(),
-        flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
-    };
-    out.set(CUDA_MEM_ALLOC_NODE_PARAMS {
-        poolProps: CUmemPoolProps {
-            allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-            location: made.allocation.location().to_cuda(),
-            ..Default::default()
-        },
-        accessDescs: lend(&node, made.peers.iter().map(grant)),
-        accessDescCount: made.peers.len(),
-        bytesize: made.bytes as usize,
-        dptr: made.allocation.address(),
-    })
+    out.set(describe_allocation!(CUDA_MEM_ALLOC_NODE_PARAMS, node, made))
 }
 
 pub fn mem_free_node_get_params(node: Arc<Node>, address: Out<u64>) -> Result {

@@ -151,6 +151,22 @@ pub fn destroy_node(node: Arc<Node>) -> Result {
     node.destroy()
 }
 
+pub fn get_id(graph: Arc<Graph>, id: Out<u32>) -> Result {
+    id.set(graph.id)
+}
+
+pub fn node_get_containing_graph(node: Arc<Node>, graph: Out<CUgraph>) -> Result {
+    graph.give(&node.graph()?)
+}
+
+pub fn node_get_local_id(node: Arc<Node>, id: Out<u32>) -> Result {
+    id.set(node.id() as u32)
+}
+
+pub fn node_get_tools_id(node: Arc<Node>, id: Out<u64>) -> Result {
+    id.set(node.id())
+}
+
 pub fn node_get_type(node: Arc<Node>, kind: Out<CUgraphNodeType>) -> Result {
     kind.set(node.with(|operation| operation.node_type()))
 }

@@ -64,17 +64,35 @@ pub fn copy_batch_async(
 ) -> Result {
     let starts = read_starts(&starts, setting_count, count)?;
     submit(count, &failed, &stream, |index| {
-        let end = |list: &List<u64>| {
-            list.get(index)
-                .map(|address| Storage::Unified(address).at(0))
-        };
         let setting = settings.get(setting_for(&starts, index))?;
-        check_flags(setting.flags)?;
-        Ok((
-            Copy::linear(end(&to)?, end(&from)?, sizes.get(index)? as u64),
-            setting.srcAccessOrder,
-        ))
+        linear(to.get(index)?, from.get(index)?, sizes.get(index)?, setting)
     })
+}
+
+fn linear(to: u64, from: u64, bytes: usize, setting: CUmemcpyAttributes) -> Result<(Copy, Order)> {
+    check_flags(setting.flags)?;
+    let [to, from] = [to, from].map(|address| Storage::Unified(address).at(0));
+    Ok((Copy::linear(to, from, bytes as u64), setting.srcAccessOrder))
+}
+
+pub fn copy_with_attributes_async(
+    to: u64,
+    from: u64,
+    bytes: usize,
+    setting: List<CUmemcpyAttributes>,
+    stream: Arc<Stream>,
+) -> Result {
+    submit(1, &Maybe::NONE, &stream, |_| {
+        linear(to, from, bytes, setting.get(0)?)
+    })
+}
+
+pub fn copy_3d_with_attributes_async(
+    operation: List<CUDA_MEMCPY3D_BATCH_OP>,
+    flags: u64,
+    stream: Arc<Stream>,
+) -> Result {
+    copy_3d_batch_async_v2(1, operation, flags, stream)
 }
 
 pub fn copy_batch_async_v2(

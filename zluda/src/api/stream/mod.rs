@@ -29,6 +29,14 @@ pub fn get_device(stream: Arc<Stream>, device: Out<CUdevice>) -> Result {
     device.set(stream.context.device.ordinal)
 }
 
+pub fn get_dev_resource(
+    stream: Arc<Stream>,
+    resource: Out<CUdevResource>,
+    kind: CUdevResourceType,
+) -> Result {
+    super::device::get_dev_resource(stream.context.device, resource, kind)
+}
+
 pub fn get_flags(stream: Arc<Stream>, flags: Out<u32>) -> Result {
     flags.set(stream.flags())
 }
