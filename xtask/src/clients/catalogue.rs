@@ -105,6 +105,19 @@ fn language_model() -> Result<PathBuf> {
 
 pub const CLIENTS: &[Client] = &[
     Client {
+        name: "astra",
+        version: "2.5.0",
+        scope: "Projections and two ways of reconstruction, against its own CPU algorithms",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "astra",
+                "astra-toolbox==2.5.0 numpy==2.4.6 scipy==1.17.1 nvidia-cuda-runtime-cu12==12.9.79
+                 nvidia-cufft-cu12==11.4.1.4 nvidia-nvjitlink-cu12==12.9.86",
+            )
+        },
+    },
+    Client {
         name: "binaries",
         version: "",
         scope: "`zluda check` on the libraries of CuPy, Warp and cuRAND, of whose kernels 99% must compile",
@@ -122,6 +135,19 @@ pub const CLIENTS: &[Client] = &[
         scope: "Cycles on a scene with textures, glass and a volume, against its own CPU path",
         mark: Mark::Programs,
         install: || wheels("blender", "bpy==5.0.1 numpy==1.26.4 zstandard==0.26.0"),
+    },
+    Client {
+        name: "colmap",
+        version: "4.2.1",
+        scope: "SIFT features and matches of two pictures, against its own CPU code",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "colmap",
+                "pycolmap-cuda12==4.2.1 numpy==2.4.6 pillow==13.0.0 nvidia-cuda-runtime-cu12==12.9.79
+                 nvidia-curand-cu12==10.3.10.19",
+            )
+        },
     },
     Client {
         name: "cublas",
@@ -193,6 +219,20 @@ pub const CLIENTS: &[Client] = &[
         },
     },
     Client {
+        name: "faiss",
+        version: "1.15.1",
+        scope: "Searches in four kinds of index, against the same index on the CPU",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "faiss",
+                "faiss-gpu==1.15.1 numpy==2.4.6 packaging==26.4 nvidia-cublas-cu12==12.9.3.13
+                 nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79
+                 nvidia-curand-cu12==10.3.10.19",
+            )
+        },
+    },
+    Client {
         name: "gromacs",
         version: "2026.3",
         scope: "Forces, energies and steps of a box of water with PME on the device, against its own CPU code",
@@ -240,6 +280,24 @@ pub const CLIENTS: &[Client] = &[
                  nvidia-cudnn-cu12==9.29.0.40 nvidia-cufft-cu12==11.4.1.4
                  nvidia-cusolver-cu12==11.7.5.82 nvidia-cusparse-cu12==12.5.10.65
                  nvidia-nccl-cu12==2.32.7 nvidia-nvjitlink-cu12==12.9.86 nvidia-nvshmem-cu12==3.9.1",
+            )
+        },
+    },
+    Client {
+        name: "jax-cuda-13",
+        version: "0.10.2",
+        scope: "The same, with its build for CUDA 13",
+        mark: Mark::Programs,
+        install: || {
+            wheels(
+                "jax-cuda-13",
+                "jax==0.10.2 jax-cuda13-pjrt==0.10.2 jax-cuda13-plugin==0.10.2 jaxlib==0.10.2
+                 ml-dtypes==0.7.0 numpy==2.4.6 opt-einsum==3.4.0 scipy==1.17.1 nvidia-cublas==13.11.0.59
+                 nvidia-cuda-cccl==13.3.5.0.6 nvidia-cuda-crt==13.5.79 nvidia-cuda-cupti==13.5.76
+                 nvidia-cuda-nvcc==13.5.79.post1 nvidia-cuda-nvrtc==13.5.79 nvidia-cuda-runtime==13.5.76
+                 nvidia-cudnn-cu13==9.29.0.40 nvidia-cufft==12.5.0.65 nvidia-cusolver==12.4.2.4
+                 nvidia-cusparse==12.9.8.2 nvidia-nccl-cu13==2.32.7 nvidia-nvjitlink==13.5.79
+                 nvidia-nvshmem-cu13==3.9.1 nvidia-nvvm==13.5.79",
             )
         },
     },
