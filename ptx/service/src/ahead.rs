@@ -20,7 +20,8 @@ pub type Guess = Box<dyn FnOnce() -> Option<(KernelSource, CompileOptions)> + Se
 pub(crate) struct Ahead {
     /// The likeliest last.
     guesses: Mutex<Vec<(Target, Guess)>>,
-    free_threads: AtomicUsize,
+    workers: usize,
+    guessing_threads: AtomicUsize,
     in_progress: Mutex<HashSet<Key>>,
     finished: Condvar,
 }
@@ -35,7 +36,8 @@ impl Ahead {
     pub fn new(workers: usize) -> Self {
         Self {
             guesses: Mutex::default(),
-            free_threads: workers.saturating_sub(1).into(),
+            workers,
+            guessing_threads: 0.into(),
             in_progress: Mutex::default(),
             finished: Condvar::new(),
         }
@@ -47,6 +49,11 @@ impl Ahead {
         self.finished
             .wait_while(&mut keys, |keys| !keys.insert(key));
         Claim(self, key)
+    }
+
+    pub fn try_claim(&self, key: Key) -> Option<Claim<'_>> {
+        let is_free = self.in_progress.lock().insert(key);
+        is_free.then(|| Claim(self, key))
     }
 }
 
@@ -68,25 +75,29 @@ fn thread() -> std::thread::Builder {
 }
 
 impl Service {
+    /// The caller needs a core too, unless what it waits for is being compiled already.
     pub(crate) fn start_guessing(
         self: &Arc<Self>,
         target: &Target,
         guesses: Vec<Guess>,
+        needs_core: bool,
     ) -> Guessing<'_> {
-        let (count, free) = (guesses.len(), &self.ahead.free_threads);
+        let (count, threads) = (guesses.len(), &self.ahead.guessing_threads);
+        let most = self.ahead.workers.saturating_sub(needs_core.into());
         let jobs = guesses
             .into_iter()
             .rev()
             .map(|guess| (target.clone(), guess));
         *self.ahead.guesses.lock() = jobs.collect();
         let take_thread = |_: &usize| {
-            free.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1))
+            threads
+                .fetch_update(SeqCst, SeqCst, |n| (n < most).then_some(n + 1))
                 .is_ok()
         };
         for _ in (0..count).take_while(take_thread) {
             let service = self.clone();
             if thread().spawn(move || service.guess()).is_err() {
-                free.fetch_add(1, SeqCst);
+                threads.fetch_sub(1, SeqCst);
             }
         }
         Guessing(&self.ahead)
@@ -100,8 +111,8 @@ impl Service {
         done: impl FnOnce() + Send + 'static,
     ) -> bool {
         let work = move || {
-            let attempt = || self.compile(&source, &target, &options, Purpose::Guess, || ());
-            while attempt().is_err_and(|error| error.message == displaced().message) {
+            let attempt = || self.compile(&source, &target, &options, Purpose::Guess, |_| ());
+            while attempt().is_err_and(|error| error == displaced()) {
                 std::thread::sleep(RETRY_TIME);
             }
             done();
@@ -113,9 +124,9 @@ impl Service {
         for (target, guess) in std::iter::from_fn(|| self.ahead.guesses.lock().pop()) {
             if let Some((source, options)) = guess() {
                 // A failure is ignored: it is reported if the program asks for that kernel.
-                let _ = self.compile(&source, &target, &options, Purpose::Guess, || ());
+                let _ = self.compile(&source, &target, &options, Purpose::Guess, |_| ());
             }
         }
-        self.ahead.free_threads.fetch_add(1, SeqCst);
+        self.ahead.guessing_threads.fetch_sub(1, SeqCst);
     }
 }

@@ -101,11 +101,11 @@ impl Compiler {
         others: impl FnOnce() -> Vec<Guess>,
     ) -> Result<CompiledKernel> {
         let service = self.0.as_ref().map_err(Clone::clone)?;
-        service.compile(source, target, options, Purpose::Need, || {
+        service.compile(source, target, options, Purpose::Need, |needs_core| {
             service
                 .cache
                 .is_some()
-                .then(|| service.start_guessing(target, others()))
+                .then(|| service.start_guessing(target, others(), needs_core))
         })
     }
 
@@ -153,7 +153,7 @@ impl Compiler {
     ) -> Result<()> {
         let service = self.0.as_ref().map_err(Clone::clone)?;
         service
-            .compile(source, target, options, Purpose::Precompile, || ())
+            .compile(source, target, options, Purpose::Precompile, |_| ())
             .map(drop)
     }
 }
@@ -245,14 +245,15 @@ impl Service {
         cache.get(job.key).or_else(stand_in)
     }
 
-    /// `on_miss` runs on a cache miss, and its result is dropped once the kernel is compiled.
+    /// `on_miss` runs on a cache miss, and its result is dropped once the kernel is compiled. It is told
+    /// whether this thread will do that.
     fn compile<T>(
         &self,
         source: &KernelSource,
         target: &Target,
         options: &CompileOptions,
         purpose: Purpose,
-        on_miss: impl FnOnce() -> T,
+        on_miss: impl FnOnce(bool) -> T,
     ) -> Result<CompiledKernel> {
         let name = source.name();
         let job = self.job(source, target, options, purpose)?;
@@ -263,8 +264,12 @@ impl Service {
         if let Some(reply) = cached() {
             return reply;
         }
-        let _kept = on_miss();
-        let _claim = self.ahead.claim(job.key);
+        let claim = self.ahead.try_claim(job.key);
+        if claim.is_none() && purpose == Purpose::Guess {
+            return Err(pool::displaced());
+        }
+        let _kept = on_miss(claim.is_some());
+        let _claim = claim.unwrap_or_else(|| self.ahead.claim(job.key));
         if let Some(reply) = cached() {
             return reply;
         }
