@@ -141,6 +141,13 @@ def launching(case: Case) -> Case:
     return checked
 
 
+def every_kernel(verb: str, target: str, file: str) -> str:
+    """Runs `zluda` on a file, which fails unless every kernel passes. Gives its summary."""
+    command = [os.environ["ZLUDA_COMMAND"], verb, "--target", target, file]
+    summary = subprocess.check_output(command, text=True).splitlines()[0]
+    return summary.removeprefix(f"{file}: ").partition(";")[0]
+
+
 def warnings(stderr: str) -> list[str]:
     """What the driver said, but for the notice of a first run."""
     return re.findall(r"zluda: (?!compiling the program's).*", stderr)

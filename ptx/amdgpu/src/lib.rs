@@ -12,6 +12,7 @@ mod frame;
 mod function;
 mod gpu;
 mod lanes;
+mod large;
 mod launch;
 mod matrix;
 mod memory;
@@ -36,13 +37,8 @@ const PIPELINE: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fi
     instcombine<no-verify-fixpoint>,simplifycfg,infer-alignment,load-store-vectorizer),\
     amdgpu-attributor";
 
-/// LLVM schedules a kernel that is short of registers twice more, in quadratic time. Beyond this many
-/// instructions it spills anyway.
-const MOST_TO_RESCHEDULE: usize = 20_000;
-
-pub fn emit(kernels: Vec<Kernel>, gpu: &Gpu) -> LlvmModule {
-    let is_huge = |kernel: &Kernel| kernel.main().insts().count() > MOST_TO_RESCHEDULE;
-    let any_is_huge = kernels.iter().any(is_huge);
+pub fn emit(mut kernels: Vec<Kernel>, gpu: &Gpu) -> LlvmModule {
+    (kernels.iter_mut().flat_map(|it| it.functions.values_mut())).for_each(large::cut_long_blocks);
     let mut module = ModuleWriter::default();
     for (number, kernel) in kernels.iter().enumerate() {
         kernel
@@ -62,10 +58,6 @@ pub fn emit(kernels: Vec<Kernel>, gpu: &Gpu) -> LlvmModule {
         features: gpu.features(),
         pipeline: PIPELINE.to_owned(),
         effort: Effort::Usual,
-        options: vec![
-            "-enable-misched=true".into(),
-            format!("-amdgpu-disable-unclustered-high-rp-reschedule={any_is_huge}"),
-            format!("-amdgpu-disable-clustered-low-occupancy-reschedule={any_is_huge}"),
-        ],
+        options: large::options(&kernels),
     }
 }

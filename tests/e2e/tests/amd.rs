@@ -44,6 +44,11 @@ fn stores_that_signal_reach_other_blocks() {
 }
 
 #[test]
+fn a_long_block_is_right_in_pieces() {
+    expect(0, &mut command(on("gfx1100", ""), &with_ptx("long_block")));
+}
+
+#[test]
 fn printing_needs_no_pcie_atomics() {
     let simulator = on("gfx1100", "no-pcie-atomics");
     let output = expect(0, &mut command(simulator, &with_ptx("printing")));

@@ -54,6 +54,10 @@ fn wheels(name: &'static str, packages: &'static str) -> Result<Environment> {
     Wheels { name, packages }.python().map(Environment::of)
 }
 
+fn blender() -> Result<Environment> {
+    wheels("blender", "bpy==5.0.1 numpy==1.26.4 zstandard==0.26.0")
+}
+
 fn llama() -> Result<Environment> {
     let set = Toolset {
         name: "llama.cpp",
@@ -134,7 +138,14 @@ pub const CLIENTS: &[Client] = &[
         version: "5.0.1",
         scope: "Cycles on a scene with textures, glass and a volume, against its own CPU path",
         mark: Mark::Programs,
-        install: || wheels("blender", "bpy==5.0.1 numpy==1.26.4 zstandard==0.26.0"),
+        install: blender,
+    },
+    Client {
+        name: "blender-kernels",
+        version: "5.0.1",
+        scope: "Every kernel of Cycles compiles for gfx1100, and to SPIR-V for Vulkan",
+        mark: Mark::Files,
+        install: blender,
     },
     Client {
         name: "colmap",
