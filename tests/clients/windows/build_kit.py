@@ -60,6 +60,9 @@ def for_clang(source: str) -> str:
     source = re.sub(r"^__managed__ (\S+) (\w+).*;", pointer, source, flags=re.MULTILINE)
     if "aligned_alloc(" in source:
         source = re.sub(r"\bfree\(", "_aligned_free(", source)
+    source = source.replace(
+        'CK(cublasLtLoggerOpenFile("/dev/null', 'CK(cublasLtLoggerOpenFile("log'
+    )
     on_device = "\n__device__ void bind_managed_variables();\n"
     return on_device + re.sub(r"\bsystem\(", "run_as_shell(", source)
 
