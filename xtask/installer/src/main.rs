@@ -45,7 +45,10 @@ async fn main() -> Result<()> {
     let bytes: u64 = records.iter().filter_map(|r| r.package_record.size).sum();
     eprintln!("installing {} packages, {} MB", records.len(), bytes >> 20);
     tokio::spawn(show_time_passing());
-    Installer::new().with_target_platform(platform).install(&prefix, records).await?;
+    Installer::new()
+        .with_target_platform(platform)
+        .install(&prefix, records)
+        .await?;
     Ok(())
 }
 
