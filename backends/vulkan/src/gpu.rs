@@ -8,8 +8,8 @@ use ash::vk;
 use backend_api::{Error, Result, exit};
 use parking_lot::Mutex;
 use ptx_abi::services::Fault;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 const PULSE: Duration = Duration::from_millis(100);
@@ -35,6 +35,8 @@ pub struct Gpu {
     channels: Mutex<Vec<Channel>>,
     /// Half of the queues are kept for polling kernels.
     spare_channels: Mutex<Vec<Channel>>,
+    all_channels: Vec<Weak<Mutex<vk::Queue>>>,
+    has_new_pipeline: AtomicBool,
     last_pulse: Mutex<Instant>,
 }
 
@@ -72,15 +74,19 @@ impl Gpu {
             let queue = unsafe { device.get_device_queue(support.family_index, index) };
             Arc::new(Mutex::new(queue))
         };
-        let shared = support.queue_count().div_ceil(2);
+        let mut channels = Vec::from_iter((0..support.queue_count()).map(channel));
+        let all_channels = channels.iter().map(Arc::downgrade).collect();
+        let spare = channels.split_off(channels.len().div_ceil(2));
         let gpu = Box::leak(Box::new(Self {
             support,
             layout: layout.map_err(|code| failure("vkCreatePipelineLayout", code))?,
             shares_memory: Kind::External.can_be_shared(support),
             shares_sparse_memory: support.has_sparse_buffers()
                 && Kind::Sparse.can_be_shared(support),
-            channels: Mutex::new((0..shared).map(channel).collect()),
-            spare_channels: Mutex::new((shared..support.queue_count()).map(channel).collect()),
+            channels: Mutex::new(channels),
+            spare_channels: Mutex::new(spare),
+            all_channels,
+            has_new_pipeline: false.into(),
             device,
             last_pulse: Mutex::new(Instant::now()),
         }));
@@ -148,6 +154,19 @@ impl Gpu {
             );
         }
         LOST
+    }
+
+    pub fn note_new_pipeline(&self) {
+        self.has_new_pipeline.store(true, Relaxed);
+    }
+
+    /// Whether a pipeline has been built since the last time that it said so.
+    pub fn take_news_of_pipelines(&self) -> bool {
+        self.has_new_pipeline.load(Relaxed) && self.has_new_pipeline.swap(false, Relaxed)
+    }
+
+    pub fn all_channels(&self) -> Vec<Channel> {
+        self.all_channels.iter().filter_map(Weak::upgrade).collect()
     }
 
     /// The queue that the fewest streams have.

@@ -75,6 +75,7 @@ impl Pipeline {
             made.map_err(|(_, code)| code)
         })?;
         let handle = handles[0];
+        gpu.note_new_pipeline();
         Ok(Self { gpu, handle })
     }
 

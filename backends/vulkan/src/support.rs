@@ -371,9 +371,12 @@ impl Support {
     /// Whether the system resets the GPU when one submission takes seconds. On Linux, NVIDIA's driver does that only
     /// for a GPU with a display, of which Vulkan tells nothing.
     pub fn has_time_limit(&self) -> bool {
-        let is_nvidias = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
-        let is_patient = self.is_software() || is_nvidias && cfg!(unix);
+        let is_patient = self.is_software() || self.is_nvidias() && cfg!(unix);
         !is_patient || crate::lacks::Feature::UnlimitedTime.is_hidden()
+    }
+
+    pub fn is_nvidias(&self) -> bool {
+        self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
     }
 
     pub fn is_lavapipe(&self) -> bool {

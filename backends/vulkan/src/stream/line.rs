@@ -159,6 +159,10 @@ impl Line {
         full.map_or(Ok(()), |batch| self.submit(state, batch))
     }
 
+    pub fn is_for_polling(&self) -> bool {
+        self.refresher.get().is_some()
+    }
+
     /// Takes its channel from the other lines for good, if none has it yet. Says whether it could.
     pub fn isolate(&self) -> bool {
         let state = &mut *self.state.lock();

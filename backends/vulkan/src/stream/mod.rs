@@ -6,6 +6,7 @@ mod launch;
 mod line;
 mod movers;
 mod pace;
+mod priming;
 mod recording;
 mod staging;
 pub mod stall;
@@ -80,6 +81,9 @@ impl Shared {
 
 impl Sink for VulkanQueue {
     fn add(&self, record: impl FnOnce(&mut Batch)) -> Result<()> {
+        if self.line.is_for_polling() {
+            priming::run_if_due(self.shared)?;
+        }
         self.line.add(record)
     }
 
