@@ -3,7 +3,7 @@
 use std::env::var;
 
 fn main() {
-    println!("cargo::rerun-if-changed=../../link.rs");
+    println!("cargo::rerun-if-changed=Cargo.toml");
     if var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // lld has no `--default-symver`. Queued work runs our code, so the library is never unloaded.
         for argument in [
