@@ -70,14 +70,12 @@ impl Pieces {
 }
 
 impl Block {
-    pub fn on_device(space: &'static Space, bytes: u64) -> Result<Self> {
+    pub fn on_device(space: &'static Space, bytes: u64, is_shareable: bool) -> Result<Self> {
         let share = space.budget.take(bytes)?;
         let shareable = || Self::claimed(space, || Self::shareable(space, bytes)).ok();
         let plain = || Self::claimed(space, || Self::plain(space, bytes, false));
         // A driver may need a file descriptor for it, of which a process has few.
-        let mut block = space
-            .gpu
-            .shares_memory
+        let mut block = (is_shareable && space.gpu.shares_memory)
             .then(shareable)
             .flatten()
             .map_or_else(plain, Ok)?;

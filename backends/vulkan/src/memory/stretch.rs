@@ -24,9 +24,9 @@ pub struct Stretch {
 impl Stretch {
     pub fn new(space: &'static Space, bytes: u64, on_host: bool) -> Result<Self> {
         let support = space.gpu.support;
-        let plain = |bytes| match on_host {
+        let plain = |bytes, is_shareable| match on_host {
             true => Block::on_host(space, bytes),
-            false => Block::on_device(space, bytes),
+            false => Block::on_device(space, bytes, is_shareable),
         };
         let heaps = support.memory.memory_heaps_as_slice().iter();
         let room = match on_host {
@@ -35,7 +35,7 @@ impl Stretch {
         };
         let fits_one = bytes <= support.v11.max_memory_allocation_size;
         let links = if fits_one && bytes <= support.v13.max_buffer_size {
-            vec![plain(bytes)?]
+            vec![plain(bytes, true)?]
         } else if bytes > room {
             return Err(Error::OutOfMemory);
         } else if fits_one && !on_host {
@@ -43,7 +43,8 @@ impl Stretch {
         } else if support.has_sparse_buffers() && !on_host {
             sparse(space, bytes)?
         } else {
-            chain(bytes, PLAIN_LINK, plain)?
+            // A driver may leave gaps between buffers that can be shared.
+            chain(bytes, PLAIN_LINK, |bytes| plain(bytes, false))?
         };
         Ok(Self {
             links,
