@@ -1,8 +1,9 @@
-//! Is preloaded before Mesa's stand-ins for `amdgpu` and `asahi`, and mends three ways in which they differ from Linux.
+//! Is preloaded before Mesa's stand-ins for `amdgpu` and `asahi`, and mends four ways in which they differ from Linux.
 //!
 //! - They have only 4 GiB in all. Large buffers, which only an emulator would map, are made small here.
 //! - They map memory anywhere, whatever address is asked for.
 //! - They import any pages, where `amdgpu` takes only anonymous ones.
+//! - They leave the value of a semaphore unwritten. Here it is past every submission, as those end at once.
 #![cfg(target_os = "linux")]
 
 use libc::{c_int, c_ulong, c_void, off_t};
@@ -12,6 +13,8 @@ use std::ffi::CStr;
 const AMDGPU_CREATE: u32 = 0xc020_6440;
 const AMDGPU_IMPORT: u32 = 0xc018_6451;
 const ASAHI_CREATE: u32 = 0xc018_6446;
+/// Its structure has the address of the handles, that of their values, and their count.
+const SYNCOBJ_QUERY: u32 = 0xc018_64cb;
 const LARGE: u64 = 256 << 20;
 
 /// # Safety
@@ -46,6 +49,11 @@ unsafe extern "C" fn ioctl(file: c_int, request: c_ulong, argument: *mut u64) ->
             AMDGPU_IMPORT if !is_anonymous(*argument) => {
                 *libc::__errno_location() = libc::EPERM;
                 return -1;
+            }
+            SYNCOBJ_QUERY => {
+                let (values, count) = (*argument.add(1) as *mut i64, *argument.add(2) as u32);
+                (0..count as usize).for_each(|at| values.add(at).write(i64::MAX));
+                return 0;
             }
             _ => {}
         }
