@@ -183,7 +183,9 @@ impl<'a> Statement<'a, '_> {
         match is_short.then(|| variables.find(|it| it.space == StateSpace::Const)) {
             Some(Some(neighbour)) => {
                 let base = self.hidden(Hidden::Variable(neighbour.id));
-                base + (address.to(Type::I32) - base.low()).resize(Type::I64, Sign::Signed)
+                let low = address.to(Type::I32);
+                // Not the sum itself, which `zluda sanitize` would take for an access to the neighbour.
+                low.concat((base + (low - base.low()).resize(Type::I64, Sign::Signed)).high())
             }
             _ => address,
         }
