@@ -112,7 +112,8 @@ impl Service {
     ) -> bool {
         let work = move || {
             let attempt = || self.compile(&source, &target, &options, Purpose::Guess, |_| ());
-            while attempt().is_err_and(|error| error == displaced()) {
+            // By the message alone, since the error may have been given the kernel's name.
+            while attempt().is_err_and(|error| error.message == displaced().message) {
                 std::thread::sleep(RETRY_TIME);
             }
             done();

@@ -77,6 +77,26 @@ fn a_guess_gives_way_to_a_needed_kernel() {
 }
 
 #[test]
+fn a_kernel_that_is_compiled_aside_starts_again_after_giving_way() {
+    let folder = tempdir().unwrap();
+    let site = Site::new(&folder);
+    let compiler = site.compiler();
+    let (target, options) = (Target::Amdgpu("gfx1100".into()), CompileOptions::default());
+    let (done, is_done) = std::sync::mpsc::channel();
+    thread::scope(|scope| {
+        scope.spawn(|| compile(&compiler, "slow"));
+        let done = move || done.send(()).unwrap();
+        assert!(compiler.compile_aside(source("slow aside"), &target, options, done));
+        wait_until(|| site.lines("compiled").len() == 2);
+        compile(&compiler, "needed").unwrap();
+        wait_until(|| site.lines("started")[..2].iter().any(|it| has_ended(it)));
+        fs::write(site.0.join("go"), "").unwrap();
+    });
+    is_done.recv().unwrap();
+    assert!(compiler.has(&source("slow aside"), &target, &options));
+}
+
+#[test]
 fn a_refusal_is_remembered_and_a_crash_is_not() {
     let folder = tempdir().unwrap();
     let site = Site::new(&folder);
