@@ -175,7 +175,7 @@ void times() {
   for (auto& event : events) CK(cudaEventCreate(&event));
   bool is_within = true, is_close = false, follows = true;
   CUfunction kernel = function(churn);
-  for (u32 rounds = 256, tries = 0; tries < 20 && !is_close;) {
+  for (u32 rounds = 256, tries = 0; rounds && tries < 20 && !is_close;) {
     CK(cudaEventRecord(events[0], streams[0]));
     for (int i : {1, 2}) launch(kernel, streams[0], rounds * i);
     CK(cudaEventRecord(events[1], streams[0]));
