@@ -10,7 +10,7 @@ void vectors() {
   const R cosine = 0.5, real = -3;
   const int n = 301;
   Line axpy(named<E>("axpy")), scal(named<E>("scal")), moves(named<E>("copy, swap")), rot(named<E>("rot"));
-  for (auto [incx, incy] : {std::pair{1, 1}, {2, -3}}) {
+  for (auto [incx, incy] : {std::pair{1, 1}, std::pair{2, -3}}) {
     ARRAY(x, 3 * n);
     ARRAY(y, 3 * n);
     CK(ANY(axpy)(h, n, &alpha, x, incx, y, incy));
@@ -38,7 +38,7 @@ void reductions() {
   using R = Real<E>;
   auto length = ONE_OF(cublasSnrm2, cublasDnrm2, cublasScnrm2, cublasDznrm2);
   Line dot(named<E>("dot")), asum(named<E>("asum")), index(named<E>("amax, amin")), nrm2(named<E>("nrm2"), 4);
-  for (auto [n, step] : {std::pair{0, 1}, {1, 1}, {40001, 1}, {700, 3}, {9, -2}, {9, 0}}) {
+  for (auto [n, step] : {std::pair{0, 1}, std::pair{1, 1}, std::pair{40001, 1}, std::pair{700, 3}, std::pair{9, -2}, std::pair{9, 0}}) {
     auto values = numbers<E>(3 * n + 1);
     if (n > 600) values[600] = values[3 * (n / 4)] = number<E>(-7, 1);
     Array<E> x(values);
@@ -71,7 +71,7 @@ void reductions() {
 template <class E>
 void rotations() {
   using R = Real<E>;
-  for (auto [p, q] : {std::pair{3, 4}, {-12, 5}, {5, -12}, {0, -2}, {-2, 0}, {0, 0}}) {
+  for (auto [p, q] : {std::pair{3, 4}, std::pair{-12, 5}, std::pair{5, -12}, std::pair{0, -2}, std::pair{-2, 0}, std::pair{0, 0}}) {
     E a = number<E>(p, -p), b = number<E>(q, 2 * q), s;
     R c;
     CK(PLAIN(rotg)(h, &a, &b, &c, &s));
@@ -156,7 +156,7 @@ void triangles() {
       kinds[0][i * n + i] = kinds[1][i * 8 + width * (uplo == UPPER)] = kinds[2][packed] = number<E>(i % 3 + 1, i % 2);
     }
     Dev<E> a(kinds[0]), band(kinds[1]), packed(kinds[2]);
-    for (auto [op, diag] : {std::pair{N, STORED}, {T, UNIT}, {C, STORED}}) {
+    for (auto [op, diag] : {std::pair{N, STORED}, std::pair{T, UNIT}, std::pair{C, STORED}}) {
       ARRAY(x, 2 * n);
       CK(ANY(trmv)(h, uplo, op, diag, n, a, n, x, -2));
       products.add(x);
@@ -199,7 +199,7 @@ void matrices() {
   const int m = 67, n = 33, k = 21, ld = 70;
   ARRAY(a, ld * ld);
   ARRAY(b, ld * ld);
-  for (auto [p, q] : {std::pair{N, N}, {N, T}, {T, N}, {C, C}}) {
+  for (auto [p, q] : {std::pair{N, N}, std::pair{N, T}, std::pair{T, N}, std::pair{C, C}}) {
     std::string variant = {' ', "NTC"[p], "NTC"[q]};
     CASE("gemm", ld * n, ANY(gemm)(h, p, q, m, n, k, &alpha, a, ld, b, ld, &beta, y, ld));
     CASE("gemm of a row", ld * n, ANY(gemm)(h, p, q, 1, n, k, &alpha, a, ld, b, ld, &beta, y, ld));
@@ -227,7 +227,7 @@ void matrices() {
   Line(named<E>("gemm, gemv with beta = 0")).add(nans);
 
   const auto adjoint = is_complex<E> ? C : T;
-  for (auto [side, uplo] : {std::pair{LEFT, LOWER}, {RIGHT, UPPER}}) {
+  for (auto [side, uplo] : {std::pair{LEFT, LOWER}, std::pair{RIGHT, UPPER}}) {
     variant = {' ', "LR"[side], "LU"[uplo]};
     auto op = side == LEFT ? N : T, conjugating = side == LEFT ? N : adjoint;
     CASE("dgmm", ld * n, ANY(dgmm)(h, side, m, n, a, ld, b, side == LEFT ? 1 : -2, y, ld));

@@ -85,7 +85,7 @@ void quantised() {
   const int m = 37, n = 70, k = 19, ld = 73;
   auto bytes = [] { return generate<u8>(ld * ld, [] { return rng.next(); }); };
   Array<u8> a(bytes(), 1), b(bytes(), 3);
-  for (auto [p, q, r, shift] : {std::tuple{N, N, N, 10}, {T, N, T, 9}, {N, T, N, 0}, {T, T, T, 14}}) {
+  for (auto [p, q, r, shift] : {std::tuple{N, N, N, 10}, std::tuple{T, N, T, 9}, std::tuple{N, T, N, 0}, std::tuple{T, T, T, 14}}) {
     Array<u8> c(bytes(), 1);
     CK(cublasUint8gemmBias(h, p, q, r, m, n, k, a, 120, ld, b, 131, ld, c, 30000, ld, 3, shift));
     show("Uint8gemmBias", c.get());

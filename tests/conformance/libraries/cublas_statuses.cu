@@ -179,7 +179,7 @@ void types(void* a, void* b, void* c) {
 }
 
 void reductions_of_special_values() {
-  for (std::vector<float> values : {std::vector<float>{1, -INFINITY, 3, INFINITY}, {NAN, NAN, NAN}, {-0.f, 0.f}, {1, NAN, -5, 2}, {NAN, 1, -5}, {2, 1, NAN}, {INFINITY, NAN}}) {
+  for (std::vector<float> values : std::vector<std::vector<float>>{{1, -INFINITY, 3, INFINITY}, {NAN, NAN, NAN}, {-0.f, 0.f}, {1, NAN, -5, 2}, {NAN, 1, -5}, {2, 1, NAN}, {INFINITY, NAN}}) {
     Dev<float> x(values);
     int largest, smallest;
     float length, sum;

@@ -27,7 +27,7 @@ void routines() {
   auto first = numbers<E>(ld * ld), second = numbers<E>(ld * ld), triangle = numbers<E>(ld * ld, 1.0 / 64);
   for (int i = 0; i < ld; i++) triangle[i * ld + i] = number<E>(i % 3 + 1, i % 2);
   const E *a = first.data(), *b = second.data(), *t = triangle.data();
-  for (auto [side, uplo, op] : {std::tuple{LEFT, LOWER, N}, {RIGHT, UPPER, T}, {LEFT, UPPER, C}, {RIGHT, LOWER, N}}) {
+  for (auto [side, uplo, op] : {std::tuple{LEFT, LOWER, N}, std::tuple{RIGHT, UPPER, T}, std::tuple{LEFT, UPPER, C}, std::tuple{RIGHT, LOWER, N}}) {
     const std::string variant = {' ', "LR"[side], "LU"[uplo], "NTC"[op]};
     const auto plain = op == N ? N : T, adjoint = op == N ? N : C;
     const auto diag = op == T ? UNIT : STORED;
