@@ -67,6 +67,8 @@ pub struct Block<'a> {
     pub(super) regions: RecentRegions,
     pub(super) spare: Box<Spare>,
     pub(super) bad_accesses: u64,
+    /// One of them would fault on any GPU, and the program may count on that.
+    pub(super) has_strayed: bool,
     pub(super) shared: Shared,
     pub(super) order: Order<'a>,
     meetings: Meetings,
@@ -87,6 +89,7 @@ impl<'a> Block<'a> {
             regions: RecentRegions::default(),
             spare: Box::new(Spare([0; _])),
             bad_accesses: 0,
+            has_strayed: false,
             shared: Shared::new(launch),
             order: Order::new(&launch.signals, threads, launch.kernel.info.may_wait),
             meetings: Meetings::new(threads),
@@ -104,7 +107,7 @@ impl<'a> Block<'a> {
 
     /// The fault that had better end the launch, which would otherwise hang.
     pub fn fault(&self) -> Option<Fault> {
-        (self.bad_accesses > MOST_BAD_ACCESSES)
+        (self.has_strayed || self.bad_accesses > MOST_BAD_ACCESSES)
             .then_some(Fault::IllegalAddress)
             .or(self.meetings.is_stuck.then_some(Fault::IllegalInstruction))
     }

@@ -252,6 +252,7 @@ impl Block<'_> {
             Some(region) if !region.allows(needed(access)) => Kind::ReadOnly,
             Some(_) => Kind::Misaligned,
         };
+        self.has_strayed |= kind == Kind::InvalidAddress;
         self.reporter.report(kind, call.party(lane), None, || {
             let mut text = message(kind, access, "global");
             match (&meant, &hit) {

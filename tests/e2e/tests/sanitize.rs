@@ -46,9 +46,12 @@ fn read_json(file: impl AsRef<Path>) -> Value {
 fn findings(user: &User, status: i32, options: &str, program: &Path, case: &str) -> Vec<Value> {
     let mut command = user.zluda(&format!("sanitize --json found.json{options} --"));
     let output = expect(status, command.arg(program).arg(case));
-    assert_eq!(output.stdout, "done\n", "{case}");
     let report = read_json(user.home().join("found.json"));
-    report["findings"].as_array().unwrap().clone()
+    let found = report["findings"].as_array().unwrap().clone();
+    let has_faulted = found.iter().any(|it| it["kind"] == "invalid-address");
+    let ending = if has_faulted { "error 700\n" } else { "done\n" };
+    assert_eq!(output.stdout, ending, "{case}");
+    found
 }
 
 /// The innermost line of `faulty.cu` of each side. Code after a skipped meeting has no mark.

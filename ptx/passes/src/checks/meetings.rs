@@ -2,13 +2,16 @@
 
 use super::accesses::strength;
 use super::{Sites, append, edit_in_place};
-use crate::reducible::flood;
+use crate::reducible::{flood, reach};
 use crate::rewrite::{isolate, reachable};
 use crate::simplify;
 use ptx_abi::checks::{Event, Tools, WarpOperation};
+use ptx_ir::analysis::{Cfg, Dominators, Loops};
 use ptx_ir::{
-    Block, Builder, Collective, CopyStep, Function, Kernel, Op, Order, Position, Space, Value,
+    Block, Builder, Collective, CopyStep, Function, Kernel, Op, Order, Position, Space, Table,
+    Value,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub fn run(kernel: &mut Kernel, sites: &mut Sites, tools: Tools) {
     let counts_at_zero = kernel.functions.values().any(|function| {
@@ -114,7 +117,9 @@ fn mark_tails(function: &mut Function, sites: &mut Sites) {
         let is_entered = backwards(block).any(|from| before[from] || !after[from]);
         after[block] && !before[block] && works[block] && is_entered
     };
-    for block in Vec::from_iter(cfg.order().iter().copied().filter(is_tail)) {
+    let tails = Vec::from_iter(cfg.order().iter().copied().filter(is_tail));
+    let returns = early_returns(function, &cfg, &tails, &works);
+    for block in tails.into_iter().filter(|it| !returns.contains(it)) {
         let insts = std::mem::take(&mut function[block].insts);
         let positions = insts.iter().map(|&it| function.positions[it]);
         function.current_position = positions.max_by_key(|it| it.line > 0).unwrap_or_default();
@@ -125,4 +130,35 @@ fn mark_tails(function: &mut Function, sites: &mut Sites) {
         function[block].insts.extend(insts);
     }
     function.current_position = Position::default();
+}
+
+/// The tails that leave a loop which has another way out, and share no work with that. Either may be an early
+/// return, which threads can take in different rounds.
+fn early_returns(
+    function: &Function,
+    cfg: &Cfg,
+    tails: &[Block],
+    works: &Table<Block, bool>,
+) -> FxHashSet<Block> {
+    let loops = Loops::new(cfg, &Dominators::new(cfg));
+    let mut exits = FxHashMap::<Block, Vec<Block>>::default();
+    for &tail in tails {
+        let left = cfg.predecessors(tail).iter();
+        let outermost = left.filter_map(|&from| loops.enclosing(from).last());
+        for header in FxHashSet::from_iter(outermost.filter(|&it| !loops.contains(it, tail))) {
+            exits.entry(header).or_default().push(tail);
+        }
+    }
+    let mut found = FxHashSet::default();
+    for ways in exits.values().filter(|ways| ways.len() > 1) {
+        let work_of =
+            |&way: &Block| reach(way, |it| function.successors(it).filter(|&to| works[to]));
+        let mut users = FxHashMap::<Block, usize>::default();
+        for block in ways.iter().flat_map(work_of) {
+            *users.entry(block).or_default() += 1;
+        }
+        let stays_apart = |way: &&Block| work_of(way).iter().all(|it| users[it] < ways.len());
+        found.extend(ways.iter().filter(stays_apart));
+    }
+    found
 }

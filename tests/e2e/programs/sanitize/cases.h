@@ -48,7 +48,8 @@ int main(int argc, char **argv) {
     for (Case *it = Case::first(); it; it = it->next) {
         if (argc > 1 && strcmp(argv[1], it->name)) continue;
         it->run();
-        REQUIRE(cudaGetLastError() == cudaSuccess && cudaDeviceSynchronize() == cudaSuccess);
+        if (cudaError_t error = cudaDeviceSynchronize()) return printf("error %d\n", error), 1;
+        REQUIRE(cudaGetLastError() == cudaSuccess);
         ran++;
     }
     REQUIRE(ran > 0);

@@ -417,6 +417,20 @@ __global__ void vote_in_branch(int *data) {
 }
 CASE(absent_voters) { vote_in_branch<<<1, 32>>>(counting(32)); }
 
+__global__ void break_and_go_on(int *data, int rounds) {
+    int votes = 0;
+#pragma unroll 1
+    for (int round = 0; round < rounds; round++) {
+        if (data[TID] == round) {
+            atomicAdd(data + 32, 1);
+            break;
+        }
+        votes += __ballot_sync(~0u, round & TID);  // finds absent_after_break: divergent-warp
+    }
+    data[TID] = votes;
+}
+CASE(absent_after_break) { break_and_go_on<<<1, 32>>>(counting(33), 8); }
+
 __global__ void shuffle_in_branch(int *data) {
     if (TID < 16) data[TID] = __shfl_down_sync(~0u, data[TID], 8);  // finds absent_source: divergent-warp
 }

@@ -284,6 +284,26 @@ __global__ void heap_and_stack(int *out) {
 }
 CASE(heap_and_stack) { heap_and_stack<<<1, 40>>>(unwritten(40)); }
 
+// Threads return in different rounds, each after some last work.
+template <bool with_barrier> __global__ void drop_out(int *votes, int *gone, int rounds) {
+    int count = 0;
+#pragma unroll 1
+    for (int round = 0; round < rounds; round++) {
+        if (TID == round) {
+            atomicAdd(gone, 1);
+            return;
+        }
+        count += with_barrier ? __syncthreads_count(1) : __popc(__ballot_sync(~0u, 1));
+    }
+    votes[TID] = count;
+}
+CASE(returns_in_a_loop) {
+    int *votes = zeros(32), *gone = zeros(1);
+    drop_out<false><<<1, 32>>>(votes, gone, 3);
+    drop_out<true><<<1, 32>>>(votes, gone, 3);
+    REQUIRE(fetch(gone) == 6);
+}
+
 __global__ void add_one(const int *in, int *out) { out[GID] = in[GID] + 1; }
 CASE(written_by_the_host) {
     int *managed, *pinned, *device = unwritten(64), *copied = unwritten(64), *pitched, registered[64] = {};
