@@ -17,15 +17,19 @@ fn named<T>(call: &str, result: cuda_client::Result<T>) -> Result<T> {
     result.map_err(|error| anyhow!("{call} gave {:?}", error.name().unwrap_or_default()))
 }
 
-fn main() -> Result<()> {
-    let driver = Driver::open(cuda_client::NAME)?;
+fn enter_context(driver: &Driver) -> Result<()> {
     // SAFETY: each call gets numbers, a handle that the driver checks, or a place for its answer.
     unsafe {
         named("cuInit", driver.cuInit(0))?;
         let context = answer(|context| driver.cuDevicePrimaryCtxRetain(context, 0));
         let context = named("cuDevicePrimaryCtxRetain", context)?;
-        named("cuCtxSetCurrent", driver.cuCtxSetCurrent(context))?;
+        named("cuCtxSetCurrent", driver.cuCtxSetCurrent(context))
     }
+}
+
+fn main() -> Result<()> {
+    let driver = Driver::open(cuda_client::NAME)?;
+    enter_context(&driver)?;
     let arguments = Vec::from_iter(std::env::args().skip(1));
     match &arguments[..] {
         [verb] if verb == "open" => survey::run(&driver),
