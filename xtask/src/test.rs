@@ -20,6 +20,7 @@ const KIT_RUNS: &[&str] = &[
     "--device level-zero core api faults isa/async_copies isa/barriers isa/thread_scheduling isa/warp lanes/hard_kernels",
     "--device vulkan core api driver faults",
     "--device vulkan isa/barriers isa/cvt isa/f32_arith isa/rare_forms isa/shared_counters isa/thread_scheduling",
+    "--device vulkan --lanes 16 core/reduce_shuffle isa/barriers isa/warp",
     "--device vulkan --lacks f16,fma32,fma64,atomics64,clock,host-import \
         api/host_memory core/histogram core/reduce_shuffle faults/globaltimer_backwards isa/half",
 ];

@@ -23,6 +23,8 @@ pub struct VulkanTarget {
     pub barriers_count_subgroups: bool,
     /// Whether the driver is Mesa's software one, whose bugs the compiler works around.
     pub is_lavapipe: bool,
+    /// With subgroups of 16, that driver's compiler crashes wherever two words become one of 64 bits.
+    pub crashes_on_joins: bool,
     /// `maxComputeSharedMemorySize`.
     pub shared_bytes: u32,
     /// `maxPushConstantsSize`.
@@ -104,6 +106,7 @@ impl VulkanTarget {
             warps: Warps::Subgroups(32),
             barriers_count_subgroups: true,
             is_lavapipe: false,
+            crashes_on_joins: false,
             shared_bytes: 32 << 10,
             push_constant_bytes: 128,
             max_threads: 1024,

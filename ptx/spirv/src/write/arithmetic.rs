@@ -79,6 +79,13 @@ fn extended(op: Op) -> Option<Glsl> {
 impl Writer<'_> {
     pub fn arithmetic(&mut self, inst: &Inst, args: &[Id]) -> Option<Id> {
         let from = self.function[*inst.args.first()?].ty;
+        // Mesa would work on the halves if it knew an operand, and then join them.
+        let is_bitwise = matches!(inst.op, Op::And | Op::Or | Op::Xor);
+        if self.plan.device.0.crashes_on_joins && from == Type::I64 && is_bitwise {
+            let zero = self.varying_zero();
+            let args = [args[0], args[1]].map(|it| self.op(Spv::IAdd, from, &[it, zero]));
+            return Some(self.op(core(inst.op, from)?, from, &args));
+        }
         let special = self.integer(inst, from, args);
         special.or_else(|| self.floating(inst, args)).or_else(|| {
             let result = match core(inst.op, from) {
@@ -101,6 +108,12 @@ impl Writer<'_> {
 
     /// An `I64` or `I128` of its halves.
     pub fn concat(&mut self, low: Id, high: Id, ty: Type) -> Id {
+        if self.plan.device.0.crashes_on_joins && ty == Type::I64 {
+            let [low, high] = [low, high].map(|half| self.op(Spv::UConvert, ty, &[half]));
+            let width = self.m.word(32);
+            let high = self.op(Spv::ShiftLeftLogical, ty, &[high, width]);
+            return self.op(Spv::IAdd, ty, &[low, high]);
+        }
         let (half, whole) = (self.ty(Type::int(ty.bits() / 2)), self.ty(ty));
         let pair = self.m.vector(half, 2);
         let halves = self.m.op(Spv::CompositeConstruct, pair, &[low, high]);
