@@ -102,7 +102,7 @@ PROGRAMS: dict[str, harness.Case] = {
     **{f"llama.cpp split by {mode}": partial(split_model, mode) for mode in ("layer", "row")},
 }
 CASES: dict[str, harness.Case] = {
-    **jobs.JOBS,
+    **{name: job for name, job in jobs.JOBS.items() if "sample" not in name},
     **{name: harness.launching(case) for name, case in PROGRAMS.items()},
     "PyTorch with a killed rank": killed_rank,
     "start": start,

@@ -73,6 +73,13 @@ pub fn miopen() -> Result<PathBuf> {
     Ok(folder.join("usr/lib/x86_64-linux-gnu"))
 }
 
+/// The same for RCCL, which takes 370 MB.
+pub fn rccl() -> Result<PathBuf> {
+    let packages = ["librccl1/experimental", "librocm-smi64-7/experimental"];
+    let folder = set_up("rccl-1", |folder, _| debian::unpack(folder, &packages))?;
+    Ok(folder.join("usr/lib/x86_64-linux-gnu"))
+}
+
 /// A script for `ZLUDA_COMPILER`: a compiler process needs that loader too, to open HIP 7's comgr.
 pub fn compiler(dist: &Path) -> Result<PathBuf> {
     let zluda = dist.join("bin/zluda");

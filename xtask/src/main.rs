@@ -21,6 +21,7 @@ mod ocloc;
 mod pack;
 mod package;
 mod parts;
+mod rccl;
 mod setup;
 mod shaders;
 mod sim;
@@ -49,6 +50,8 @@ enum Verb {
     Drivers(drivers::Args),
     /// Check our use of MIOpen on the simulator
     Miopen,
+    /// Check our use of RCCL on two simulated GPUs
+    Rccl,
     /// Build the driver, and run a CUDA program on the best device present
     Demo,
     /// Run all tests, and the conformance kit on the CPU and on a simulated GPU
@@ -95,6 +98,7 @@ fn main() -> ExitCode {
         Verb::Families(args) => families::run(args),
         Verb::Drivers(args) => drivers::run(args),
         Verb::Miopen => miopen::run(),
+        Verb::Rccl => rccl::run(),
         Verb::Ocloc(args) => ocloc::run(args),
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Package(args) => package::run(args),

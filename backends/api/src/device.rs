@@ -56,7 +56,7 @@ pub trait Device: Any + Send + Sync {
         false
     }
 
-    /// Lets this device's kernels reach all of the peer's memory, or stops them. Calls alternate.
+    /// Lets this device's kernels reach all of the peer's memory, or says that they no longer need to. Calls alternate.
     fn set_peer_access(&self, _peer: &dyn Device, _enabled: bool) -> Result<()> {
         Err(Error::Unsupported("peer access"))
     }

@@ -134,13 +134,14 @@ impl Device for HipDevice {
 
     fn set_peer_access(&self, peer: &dyn Device, enabled: bool) -> Result<()> {
         let (hip, peer) = (self.gpu.select()?, downcast::<Self>(peer)?.gpu.ordinal);
-        // SAFETY: they take only numbers, which HIP checks.
-        unsafe {
-            if enabled {
-                call!(hip, hipDeviceEnablePeerAccess(peer, 0))
-            } else {
-                call!(hip, hipDeviceDisablePeerAccess(peer))
-            }
+        // RCCL turns it on too, and HIP does not count its users. So it stays on.
+        if !enabled {
+            return Ok(());
+        }
+        // SAFETY: it takes only numbers, which HIP checks.
+        match crate::gate::pass(|| unsafe { hip.runtime.hipDeviceEnablePeerAccess(peer, 0) })? {
+            Err(hip_runtime_sys::hipErrorCode_t::PeerAccessAlreadyEnabled) => Ok(()),
+            result => result.map_err(|code| crate::error::map("hipDeviceEnablePeerAccess", code)),
         }
     }
 

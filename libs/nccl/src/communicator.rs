@@ -4,19 +4,23 @@ use crate::arguments::Out;
 use crate::engine::{Engine, Run};
 use crate::launch::Sequence;
 use crate::operation::Weight;
+use crate::rccl::{self, Rccl};
 use crate::status::{Failure, Result, Status};
 use crate::types::{ncclComm_t, ncclDataType_t, ncclResult_t};
 use cuda_types::{CUcontext, CUdevice};
+use library_runtime::host_work::HostWork;
 use library_runtime::{Driver, Registry, answer, bind_context, unobserved};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How often a rank with nothing to do answers the others.
 const TENDING_PAUSE: Duration = Duration::from_millis(20);
+/// How long a stream stays at an operation that failed, for the program to notice and abort.
+const ABORTING_TIME: Duration = Duration::from_secs(10);
 
 static ALL: Registry<Arc<Communicator>> = Registry::new();
 /// Those with connections, and the process that made each.
@@ -31,11 +35,12 @@ pub struct Place {
 pub struct Communicator {
     pub driver: &'static Driver,
     pub context: CUcontext,
-    device: CUdevice,
+    pub device: CUdevice,
     pub is_blocking: bool,
     pub sequence: Mutex<Sequence>,
     /// The weighted sums that the program has made, by their numbers.
     pub weights: Mutex<BTreeMap<u32, (ncclDataType_t, Weight)>>,
+    pub rccl: OnceLock<Arc<Rccl>>,
     /// Set once the ranks have met.
     place: OnceLock<Place>,
     engine: Mutex<Option<Engine>>,
@@ -62,6 +67,7 @@ impl Communicator {
             is_blocking,
             sequence: Mutex::default(),
             weights: Mutex::default(),
+            rccl: OnceLock::new(),
             place: OnceLock::new(),
             engine: Mutex::default(),
             failure: OnceLock::new(),
@@ -83,18 +89,23 @@ impl Communicator {
         // An abort waits for this lock, and so for `connect` to give up.
         let mut slot = self.engine.lock();
         let connect = || {
-            let engine = connect(&|| self.is_aborted.load(Relaxed))?;
+            let gives_up = || self.is_aborted.load(Relaxed);
+            let mut engine = connect(&gives_up)?;
+            let Engine { rank, size, .. } = engine;
+            let place = Place { rank, size };
             if engine.mesh.is_some() {
+                // SAFETY: it passes no spans.
+                let mut run = unsafe { engine.start(&gives_up) };
+                if let Some(rccl) = self.in_context(|| rccl::agree(self, &mut run, place))? {
+                    self.rccl.get_or_init(|| rccl);
+                }
                 self.keep_answering()?;
             }
-            Ok(engine)
+            Ok((engine, place))
         };
-        let engine =
+        let (engine, place) =
             c_edge::guard(connect, || Err(Failure::panic())).map_err(|it| self.fail(it))?;
-        self.place.get_or_init(|| Place {
-            rank: engine.rank,
-            size: engine.size,
-        });
+        self.place.get_or_init(|| place);
         *slot = Some(engine);
         Ok(())
     }
@@ -107,14 +118,7 @@ impl Communicator {
         connected.retain(|it| it.1.strong_count() > 0);
         connected.push((std::process::id(), weak.clone()));
         let tend = move || {
-            while let Some(communicator) = weak.upgrade() {
-                if let Some(mut slot) = communicator.engine.try_lock() {
-                    let Some(mesh) = slot.as_mut().and_then(|it| it.mesh.as_mut()) else {
-                        return;
-                    };
-                    mesh.tend();
-                }
-                drop(communicator);
+            while weak.upgrade().is_some_and(|it| it.tend()) {
                 thread::sleep(TENDING_PAUSE);
             }
         };
@@ -122,6 +126,42 @@ impl Communicator {
             .name("zluda-nccl".into())
             .spawn(tend)?;
         Ok(())
+    }
+
+    /// Says whether the rank is still connected.
+    fn tend(&self) -> bool {
+        let Some(mut slot) = self.engine.try_lock() else {
+            return true;
+        };
+        if let Some(mesh) = slot.as_mut().and_then(|it| it.mesh.as_mut()) {
+            mesh.tend();
+            let Some(rccl) = self.rccl.get() else {
+                return true;
+            };
+            match (self.check())
+                .and_then(|()| self.in_context(|| rccl.watch(self.driver, &mesh.gone())))
+            {
+                Ok(()) => return true,
+                Err(failure) => drop(self.fail(failure)),
+            }
+        }
+        *slot = None;
+        drop(slot);
+        if let Some(rccl) = self.rccl.get().filter(|_| self.check().is_err()) {
+            if !rccl.flights.lock().is_empty() {
+                await_abort(&[self], Some(rccl.work));
+            }
+            rccl.end(true);
+        }
+        false
+    }
+
+    /// Fails once it has been aborted.
+    pub fn is_wanted(&self) -> Result {
+        match self.is_aborted.load(Relaxed) {
+            true => Err(nccl_ucx::Error::Aborted.into()),
+            false => self.check(),
+        }
     }
 
     /// Fails unless the communicator can be used.
@@ -140,7 +180,7 @@ impl Communicator {
     }
 
     /// Gives the first failure, which is for good.
-    fn fail(&self, failure: Failure) -> Failure {
+    pub fn fail(&self, failure: Failure) -> Failure {
         let first = self.failure.get_or_init(|| {
             if !self.is_aborted.load(Relaxed) {
                 failure.report("NCCL");
@@ -198,10 +238,35 @@ impl Communicator {
         *self.engine.lock() = None;
     }
 
+    fn end_rccl(&self, is_abort: bool) {
+        self.rccl.get().inspect(|it| it.end(is_abort));
+    }
+
     fn release(&self) {
         let sequence = std::mem::take(&mut *self.sequence.lock());
         // A context that has ended took all of it along.
-        _ = self.in_context(|| sequence.release(self.driver));
+        _ = self.in_context(|| {
+            (self.rccl.get()).inspect(|it| it.flights.lock().release(self.driver));
+            sequence.release(self.driver)
+        });
+    }
+}
+
+/// Later work must not take a failed operation's buffers for results. NCCL's kernels would wait for ever for an
+/// abort. The communicators are of one context.
+pub fn await_abort(communicators: &[&Communicator], device: Option<HostWork>) {
+    let start = Instant::now();
+    while !communicators.iter().any(|it| it.is_given_up()) {
+        if start.elapsed() > ABORTING_TIME {
+            let cause =
+                "the program has not aborted its failed communicator, so its context fails too";
+            library_runtime::report_once("NCCL", cause.into());
+            let context = communicators[0].context;
+            // A host function may not call the driver itself.
+            _ = thread::scope(|scope| scope.spawn(|| device.map(|it| it.fail(context))).join());
+            return;
+        }
+        thread::sleep(Duration::from_millis(10));
     }
 }
 
@@ -212,8 +277,13 @@ extern "C" fn leave_all() {
         return;
     };
     let own = connected.iter().filter(|it| it.0 == std::process::id());
-    own.filter_map(|it| it.1.upgrade())
-        .for_each(|it| it.leave());
+    for communicator in own.filter_map(|it| it.1.upgrade()) {
+        communicator.leave();
+        // HIP would wait for its kernels.
+        if (communicator.rccl.get()).is_some_and(|it| !it.flights.lock().is_empty()) {
+            communicator.end_rccl(true);
+        }
+    }
 }
 
 pub fn count(communicator: Arc<Communicator>, count: Out<i32>) -> Result {
@@ -263,6 +333,7 @@ pub fn destroy(handle: ncclComm_t) -> Result {
     _ = communicator.drain();
     let result = communicator.check();
     communicator.leave();
+    communicator.end_rccl(result.is_err());
     communicator.release();
     result
 }
@@ -272,6 +343,7 @@ pub fn abort(handle: ncclComm_t) -> Result {
         return Ok(());
     };
     communicator.leave();
+    communicator.end_rccl(true);
     if communicator.sequence.lock().has_memory() {
         // Freeing waits for the context, where another communicator may be stuck until it is aborted too.
         thread::Builder::new().spawn(move || communicator.release())?;

@@ -1,8 +1,10 @@
 //! Puts a group's operations in their streams: for each context, one host function, with copies around it on a GPU.
+//! What RCCL takes comes before that.
 
-use crate::communicator::Communicator;
+use crate::communicator::{Communicator, await_abort};
 use crate::group::at_once;
 use crate::operation::Operation;
+use crate::rccl::{self, Flight};
 use crate::staging::{Copies, Copy, Staging};
 use crate::status::{Result, Status};
 use cuda_types::*;
@@ -11,10 +13,6 @@ use library_runtime::{Driver, Registry, answer};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-/// How long a stream stays at an operation that failed, for the program to notice and abort.
-const ABORTING_TIME: Duration = Duration::from_secs(10);
 
 static WORK: Registry<Arc<Work>> = Registry::new();
 
@@ -67,79 +65,128 @@ fn grouped<T, K: PartialEq>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>>
 }
 
 pub fn launch(calls: Vec<Call>) -> Result {
-    grouped(calls, |call| call.communicator.context)
-        .into_iter()
-        .try_for_each(|calls| {
-            let first = calls[0].communicator.clone();
-            first.in_context(|| launch_in_context(first.driver, calls))
-        })
+    let users = grouped(
+        calls.iter().map(|it| it.communicator.clone()).collect(),
+        Arc::as_ptr,
+    );
+    let users = Vec::from_iter(users.into_iter().map(|mut it| it.swap_remove(0)));
+    let begin = |calls: Vec<Call>| {
+        let first = calls[0].communicator.clone();
+        first.in_context(|| Share::begin(first.driver, calls))
+    };
+    let contexts = grouped(calls, |call| call.communicator.context).into_iter();
+    let (shares, ended) = rccl::grouped(&users, || contexts.map(begin).collect::<Result<Vec<_>>>());
+    ended.and(shares)?.into_iter().try_for_each(|share| {
+        let first = share.parts[0].communicator.clone();
+        first.in_context(|| share.finish(first.driver))
+    })
 }
 
-fn launch_in_context(driver: &Driver, calls: Vec<Call>) -> Result {
-    let streams = grouped(calls.iter().map(|call| call.stream).collect(), |&stream| {
-        stream
-    });
-    let (stream, others) = (
-        streams[0][0],
-        Vec::from_iter(streams[1..].iter().map(|it| it[0])),
-    );
-    let capture = capture_of(driver, stream)?;
-    for &other in &others {
-        let is_alike = capture_of(driver, other)?.map(|it| it.id) == capture.map(|it| it.id);
-        Status::InvalidUsage.unless(
-            is_alike,
-            "a group's streams must all be captured by one graph, or none",
-        )?;
-        order(driver, other, stream)?;
-    }
-    let mut work = Work {
-        batches: Vec::new(),
-        is_captured: capture.is_some(),
-        device: HostWork::find(driver),
-    };
-    let needs_staging = work
-        .device
-        .is_none_or(|it| it.platform != Platform::Processor);
-    let (mut copies, mut communicators) = (Copies::default(), Vec::new());
-    for calls in grouped(calls, |call| Arc::as_ptr(&call.communicator)) {
-        let communicator = calls[0].communicator.clone();
-        let mut operations = Vec::from_iter(calls.iter().map(|call| call.operation));
-        communicators.push(communicator.clone());
-        let mut sequence = communicator.sequence.lock();
-        sequence.follow(driver, stream, capture)?;
-        if communicator.place()?.size == 1 && operations.iter().all(Operation::is_copy_when_alone) {
-            copies
-                .before
-                .extend(operations.iter().map(|it| (it.input, it.output)));
-            continue;
+/// A context's share of a group. It runs in one stream, between the work of all that were named.
+struct Share {
+    stream: CUstream,
+    others: Vec<CUstream>,
+    capture: Option<Capture>,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    communicator: Arc<Communicator>,
+    for_host: Vec<Operation>,
+    /// Of the rest.
+    flight: Option<Flight>,
+}
+
+impl Share {
+    fn begin(driver: &Driver, calls: Vec<Call>) -> Result<Self> {
+        let streams = grouped(calls.iter().map(|call| call.stream).collect(), |&it| it);
+        let (stream, others) = (
+            streams[0][0],
+            Vec::from_iter(streams[1..].iter().map(|it| it[0])),
+        );
+        let capture = capture_of(driver, stream)?;
+        for &other in &others {
+            let is_alike = capture_of(driver, other)?.map(|it| it.id) == capture.map(|it| it.id);
+            Status::InvalidUsage.unless(
+                is_alike,
+                "a group's streams must all be captured by one graph, or none",
+            )?;
+            order(driver, other, stream)?;
         }
-        if needs_staging {
-            sequence
-                .staging
-                .stage(driver, &mut operations, work.is_captured, &mut copies)?;
+        let (mut parts, mut batches) = (Vec::new(), Vec::new());
+        for calls in grouped(calls, |call| Arc::as_ptr(&call.communicator)) {
+            let communicator = calls[0].communicator.clone();
+            communicator
+                .sequence
+                .lock()
+                .follow(driver, stream, capture)?;
+            // RCCL may have to connect ranks first, and a graph's launch can't wait for another rank's.
+            let has_rccl = communicator.rccl.get().is_some() && capture.is_none();
+            let operations = calls.iter().map(|call| call.operation);
+            let (for_rccl, for_host): (Vec<_>, _) =
+                operations.partition(|it| has_rccl && rccl::takes(it));
+            let flight = (!for_rccl.is_empty()).then(|| Flight::begin(driver, &for_rccl, stream));
+            batches.extend(flight.is_some().then(|| (communicator.clone(), for_rccl)));
+            parts.push(Part {
+                communicator,
+                for_host,
+                flight: flight.transpose()?,
+            });
         }
-        let _in_graph = capture.map(|_| sequence.in_graphs.clone());
-        drop(sequence);
-        work.batches.push(Batch {
-            communicator,
-            operations,
-            _in_graph,
-        });
+        rccl::launch(batches, stream)?;
+        Ok(Self {
+            stream,
+            others,
+            capture,
+            parts,
+        })
     }
-    copy(driver, &copies.before, stream)?;
-    if !work.batches.is_empty() {
-        work.submit(driver, stream, capture)?;
+
+    fn finish(mut self, driver: &Driver) -> Result {
+        let (stream, capture) = (self.stream, self.capture);
+        let mut work = Work {
+            batches: Vec::new(),
+            is_captured: capture.is_some(),
+            device: HostWork::find(driver),
+        };
+        let needs_staging = work
+            .device
+            .is_none_or(|it| it.platform != Platform::Processor);
+        let mut copies = Copies::default();
+        for part in &mut self.parts {
+            let (communicator, mut operations) =
+                (&part.communicator, std::mem::take(&mut part.for_host));
+            if let Some((rccl, flight)) = communicator.rccl.get().zip(part.flight.take()) {
+                rccl.flights.lock().add(driver, flight, stream)?;
+            }
+            let is_alone = communicator.place()?.size == 1;
+            if operations
+                .iter()
+                .all(|it| is_alone && it.is_copy_when_alone())
+            {
+                (copies.before).extend(operations.iter().map(|it| (it.input, it.output)));
+                continue;
+            }
+            let mut sequence = communicator.sequence.lock();
+            if needs_staging {
+                (sequence.staging).stage(driver, &mut operations, work.is_captured, &mut copies)?;
+            }
+            work.batches.push(Batch {
+                communicator: communicator.clone(),
+                operations,
+                _in_graph: capture.map(|_| sequence.in_graphs.clone()),
+            });
+        }
+        copy(driver, &copies.before, stream)?;
+        if !work.batches.is_empty() {
+            work.submit(driver, stream, capture)?;
+        }
+        copy(driver, &copies.after, stream)?;
+        for Part { communicator, .. } in self.parts {
+            (communicator.sequence.lock()).record(driver, stream, capture)?;
+        }
+        (self.others.iter()).try_for_each(|&other| order(driver, stream, other))
     }
-    copy(driver, &copies.after, stream)?;
-    for communicator in communicators {
-        communicator
-            .sequence
-            .lock()
-            .record(driver, stream, capture)?;
-    }
-    others
-        .iter()
-        .try_for_each(|&other| order(driver, stream, other))
 }
 
 fn capture_of(driver: &Driver, stream: CUstream) -> Result<Option<Capture>> {
@@ -172,7 +219,7 @@ fn copy(driver: &Driver, copies: &[Copy], stream: CUstream) -> Result {
     Ok(())
 }
 
-fn new_event(driver: &Driver) -> Result<CUevent> {
+pub fn new_event(driver: &Driver) -> Result<CUevent> {
     // SAFETY: it writes one handle.
     Ok(answer(|event| unsafe {
         driver.cuEventCreate(event, CUevent_flags::CU_EVENT_DISABLE_TIMING.0)
@@ -269,28 +316,8 @@ impl Work {
             || unsafe { batch.communicator.run(|run| run.group(&batch.operations)) }
         });
         if at_once(jobs.collect()).is_err() {
-            self.hold_stream();
-        }
-    }
-
-    /// Later work must not take the buffers for results. NCCL's kernels would wait for ever for an abort.
-    fn hold_stream(&self) {
-        let start = Instant::now();
-        while !self.batches.iter().any(|it| it.communicator.is_given_up()) {
-            if start.elapsed() > ABORTING_TIME {
-                let cause =
-                    "the program has not aborted its failed communicator, so its context fails too";
-                library_runtime::report_once("NCCL", cause.into());
-                let context = self.batches[0].communicator.context;
-                // A host function may not call the driver itself.
-                _ = std::thread::scope(|scope| {
-                    scope
-                        .spawn(|| self.device.map(|it| it.fail(context)))
-                        .join()
-                });
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(10));
+            let communicators = Vec::from_iter(self.batches.iter().map(|it| &*it.communicator));
+            await_abort(&communicators, self.device);
         }
     }
 }

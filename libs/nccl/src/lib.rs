@@ -2,7 +2,8 @@
 //!
 //! `api` names the function behind each export. `creation` makes a `communicator`. `calls` checks an
 //! `operation`, a `group` collects those, and `launch` puts them in a stream as one host function. That runs the
-//! communicator's `engine`, which cuts collectives into messages and applies each `reduction`.
+//! communicator's `engine`, which cuts collectives into messages and applies each `reduction`. On AMD's GPUs,
+//! `rccl` takes their place if it can.
 #![cfg(target_os = "linux")]
 #![allow(nonstandard_style)]
 
@@ -15,6 +16,7 @@ mod engine;
 mod group;
 mod launch;
 mod operation;
+mod rccl;
 mod reduction;
 mod refusals;
 mod resources;

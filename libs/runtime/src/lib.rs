@@ -6,6 +6,8 @@ mod kernels;
 pub mod log;
 mod messages;
 mod registry;
+#[cfg(target_os = "linux")]
+pub mod rocm;
 mod scratch;
 mod tables;
 mod tracing;

@@ -42,7 +42,8 @@ def environment(devices: int, **settings: str) -> dict[str, str]:
 
 
 def module(name: str, *arguments: object) -> list[str]:
-    return [sys.executable, "-m", f"nccl_cases.{name}", *map(str, arguments)]
+    loader = os.environ.get("ZLUDA_TEST_LOADER", "").splitlines()
+    return [*loader, sys.executable, "-m", f"nccl_cases.{name}", *map(str, arguments)]
 
 
 def run_all(commands: Sequence[Sequence[str]], settings: Mapping[str, str]) -> list[int]:
@@ -89,6 +90,8 @@ JOBS: dict[str, Callable[[], None]] = {
         for place, run in PLACES.items()
     },
     "2 ranks, briefly": partial(in_one_process, "start,streams", 2),
+    "a sample in one process": partial(in_one_process, "sample,streams,children", 2),
+    "a sample in processes": partial(in_processes, "sample,death", 2),
     "3 ranks over TCP": partial(in_processes, EVERYTHING, 3, NCCL_SHM_DISABLE="1"),
     "a killed rank": partial(in_processes, "death", 4),
     "a killed rank in a namespace": partial(in_namespaces, "death", 4),

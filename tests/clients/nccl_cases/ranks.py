@@ -26,11 +26,12 @@ from .bindings import (
     made,
     nccl,
 )
-from .collectives import check_all, every_type
+from .collectives import check_all, check_weighted, every_type
 
 I32 = TYPES["i32"]
 ONE_INTEGER = (c_size_t(1), I32.number)
 LAUNCH_FAILED = 719
+LOOPBACK = "0100007F"
 
 
 def wait_until(holds: Callable[[], object]) -> None:
@@ -62,7 +63,7 @@ def all_devices(size: int) -> list[Rank]:
     nccl("CommInitAll", handles, size, None)
     for rank, handle in zip(ranks, handles, strict=True):
         rank.communicator = c_void_p(handle)
-    assert not open_ports(), open_ports()
+    assert open_ports() <= ({LOOPBACK} if "ZLUDA_RCCL_LIBRARY" in os.environ else set()), open_ports()
     return ranks
 
 
@@ -80,12 +81,20 @@ def open_ports() -> set[str]:
 def collectives(ranks: Sequence[Rank]) -> None:
     assert len(open_ports()) <= 1, f"it listens on several interfaces: {open_ports()}"
     if os.environ["NCCL_SOCKET_IFNAME"] == "lo":
-        assert open_ports() <= {"0100007F"}, open_ports()
+        assert open_ports() <= {LOOPBACK}, open_ports()
     every_type(ranks)
 
 
 def start(ranks: Sequence[Rank]) -> None:
     check_all(ranks, I32, 1)
+
+
+def sample(ranks: Sequence[Rank]) -> None:
+    """One of each way that an operation can take, for a slow device."""
+    check_all(ranks, TYPES["f16"], 1003)
+    check_all(ranks, TYPES["f8e4m3"], 3)
+    for name, is_immediate in [("i64", True), ("bf16", False)]:
+        check_weighted(ranks, TYPES[name], is_immediate)
 
 
 def with_children(
@@ -215,7 +224,7 @@ def mismatch(ranks: Sequence[Rank]) -> None:
     sys.exit()
 
 
-SCENARIOS = [collectives, start, children, streams, mistakes, death, unnoticed_death, mismatch]
+SCENARIOS = [collectives, start, sample, children, streams, mistakes, death, unnoticed_death, mismatch]
 
 
 def main(names: str, size: str, *place: str) -> None:

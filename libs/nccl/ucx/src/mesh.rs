@@ -243,6 +243,14 @@ impl Mesh {
         while self.worker.progress() {}
     }
 
+    /// The ranks that have died or left.
+    pub fn gone(&mut self) -> Vec<usize> {
+        let peers = self.peers.iter_mut().enumerate();
+        let gone =
+            peers.filter_map(|(rank, it)| it.as_mut()?.is_long_gone(&self.worker).then_some(rank));
+        gone.collect()
+    }
+
     fn settle(&self, mut requests: Vec<Request>) {
         let start = Instant::now();
         while !requests.is_empty() && start.elapsed() < LEAVING_TIME {

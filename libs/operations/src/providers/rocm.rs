@@ -1,34 +1,13 @@
-//! Finds and opens ROCm's libraries, and what their providers share.
+//! What the providers that use ROCm's libraries share.
 
 use crate::{Queue, Result};
 use cuda_types::{CUstream, CUstream_flags};
-use libloading::Library;
 use library_runtime::host_work::{HostWork, Job};
+pub(super) use library_runtime::rocm::{functions, open};
+use library_runtime::rocm::{home_of, setting};
 use library_runtime::{PerContext, answer, unobserved};
-use std::env;
-use std::ffi::{CStr, OsStr, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-
-/// Declares the table of a library's functions, and how to fill it.
-macro_rules! functions {
-    ($($name:ident($($type:ty),*);)*) => {
-        #[allow(non_snake_case)]
-        struct Api {
-            $($name: unsafe extern "C" fn($($type),*) -> u32,)*
-        }
-
-        impl Api {
-            /// The library stays loaded for good.
-            fn load(library: libloading::Library) -> Option<Self> {
-                let library = std::mem::ManuallyDrop::new(library);
-                // SAFETY: the signatures are those of its header.
-                Some(Self { $($name: *unsafe { library.get(stringify!($name).as_bytes()) }.ok()?,)* })
-            }
-        }
-    };
-}
-pub(super) use functions;
+use std::ffi::c_void;
+use std::path::Path;
 
 pub const SUCCESS: u32 = 0;
 
@@ -81,39 +60,17 @@ pub fn ask(
     })
 }
 
-fn setting(name: &str) -> Option<PathBuf> {
-    env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
-}
-
-/// The file that the variable names, else the loader's, else ROCm's.
-pub fn open(name: &str, variable: &str) -> Option<Library> {
-    // SAFETY: their initialisers only register their kernels with HIP.
-    let load = |path: PathBuf| unsafe { Library::new(path) };
-    if let Some(path) = setting(variable) {
-        let report =
-            |error| eprintln!("zluda: {variable} names a library that cannot be loaded: {error}");
-        return load(path).map_err(report).ok();
-    }
-    let roots = setting("ROCM_PATH").into_iter().chain(["/opt/rocm".into()]);
-    let mut paths =
-        std::iter::once(name.into()).chain(roots.map(|root| root.join("lib").join(name)));
-    paths.find_map(|path| load(path).ok())
-}
-
 /// Whether the library with this function has kernels for the GPU: where its variable says, or else in a
 /// folder beside it.
 pub fn serves(function: *const c_void, folder: &str, variable: &str, gpu: &str) -> bool {
     let beside = || {
-        // SAFETY: all zeros is a valid answer, and the name that the loader gives lasts as long as the library.
-        let file = unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(function, &raw mut found) != 0)
-                .then(|| CStr::from_ptr(found.dli_fname))?
-        };
-        let file = Path::new(OsStr::from_bytes(file.to_bytes())).canonicalize();
-        Some(file.ok()?.with_file_name(folder))
+        Some(
+            home_of(function)?
+                .0
+                .canonicalize()
+                .ok()?
+                .with_file_name(folder),
+        )
     };
     let kernels = setting(variable).or_else(beside);
     kernels.is_some_and(|kernels| has_kernels(&kernels, gpu, 3))
