@@ -59,7 +59,7 @@ pub use recording::{Recording, Task, Work};
 pub use seams::{Piece, Seams};
 pub use tiles::{Tile, tiles};
 pub use time::steady_time;
-pub use virtual_memory::{Access, Physical, VirtualMemory};
+pub use virtual_memory::{Access, Physical, VirtualMemory, refuse_sharing_host_memory};
 pub use wait::{Scheduled, Scheduling, Waiter};
 
 use std::any::Any;

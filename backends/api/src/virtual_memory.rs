@@ -13,8 +13,8 @@ pub trait VirtualMemory: Send + Sync {
         false
     }
 
-    /// Whether a mapping is the host's memory too, at the same address.
-    fn is_host_memory(&self) -> bool {
+    /// Whether [`create_on_host`](Self::create_on_host) works.
+    fn has_host_memory(&self) -> bool {
         false
     }
 
@@ -25,6 +25,11 @@ pub trait VirtualMemory: Send + Sync {
     fn release(&self, address: u64, bytes: u64) -> Result<()>;
 
     fn create(&self, bytes: u64, shareable: bool) -> Result<Box<dyn Physical>>;
+
+    /// The host finds this memory at its mappings' addresses, with at least the first device's access.
+    fn create_on_host(&self, _bytes: u64, _shareable: bool) -> Result<Box<dyn Physical>> {
+        Err(Error::Unsupported("virtual memory on the host"))
+    }
 
     /// Maps the first `bytes` of the memory, with [`Access::None`]. It may be mapped several times,
     /// and outlives its mappings.
@@ -42,12 +47,20 @@ pub trait VirtualMemory: Send + Sync {
     }
 }
 
-/// Device memory without an address.
+/// Memory without an address.
 pub trait Physical: Any + Send + Sync {
     fn bytes(&self) -> u64;
 
     fn export(&self) -> Result<File> {
         Err(Error::Unsupported("sharing memory as a file"))
+    }
+}
+
+/// For a GPU's back end: an importer would take such memory for the device's.
+pub fn refuse_sharing_host_memory(shareable: bool) -> Result<()> {
+    match shareable {
+        true => Err(Error::Unsupported("sharing the host's virtual memory")),
+        false => Ok(()),
     }
 }
 

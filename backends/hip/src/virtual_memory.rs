@@ -22,12 +22,14 @@ pub struct HipVirtualMemory {
     granularity: u64,
     /// How long a new mapping may take to reach the GPU.
     settling: Duration,
+    has_host_memory: bool,
 }
 
 struct HipPhysical {
     hip: &'static Hip,
     handle: hipMemGenericAllocationHandle_t,
     bytes: u64,
+    is_on_host: bool,
     /// Imported memory is on its maker's budget.
     _share: Option<Share>,
 }
@@ -39,7 +41,13 @@ fn location(gpu: Gpu) -> hipMemLocation {
     }
 }
 
-fn allocation(gpu: Gpu, shareable: bool) -> hipMemAllocationProp {
+/// HIP knows `hipMemLocationTypeHostNuma` from after 7.2. Its `hipMemLocationTypeHost` is the GPU's memory.
+const HOST_NODE: hipMemLocation = hipMemLocation {
+    type_: hipMemLocationType(3),
+    id: 0,
+};
+
+fn allocation(location: hipMemLocation, shareable: bool) -> hipMemAllocationProp {
     hipMemAllocationProp {
         type_: hipMemAllocationType::hipMemAllocationTypePinned,
         requestedHandleType: if shareable {
@@ -47,7 +55,7 @@ fn allocation(gpu: Gpu, shareable: bool) -> hipMemAllocationProp {
         } else {
             hipMemAllocationHandleType::hipMemHandleTypeNone
         },
-        location: location(gpu),
+        location,
         ..hipMemAllocationProp::default()
     }
 }
@@ -72,24 +80,68 @@ impl HipVirtualMemory {
         }
         let which = hipMemAllocationGranularity_flags::hipMemAllocationGranularityMinimum;
         // SAFETY: it reads the structure and writes one number.
-        let bytes = unsafe {
+        let granularity_at = |location| unsafe {
             ask!(
                 gpu.hip,
-                hipMemGetAllocationGranularity(&allocation(gpu, false), which)
+                hipMemGetAllocationGranularity(&allocation(location, false), which)
             )
-        }
-        .ok()?;
+        };
+        let granularity = LEAST_GRANULARITY.max(granularity_at(location(gpu)).ok()? as u64);
         Some(Self {
             gpu,
             pci,
             budget,
-            granularity: LEAST_GRANULARITY.max(bytes as u64),
+            granularity,
+            has_host_memory: granularity_at(HOST_NODE).is_ok_and(|it| it as u64 <= granularity),
             // On RDNA4, Linux's driver is reported to return up to 2 ms early, and only now and then.
             settling: match generation {
                 Generation::Gfx12 if cfg!(unix) => Duration::from_millis(4),
                 _ => Duration::ZERO,
             },
         })
+    }
+
+    fn create_at(
+        &self,
+        location: hipMemLocation,
+        bytes: u64,
+        shareable: bool,
+    ) -> Result<Box<dyn Physical>> {
+        let (hip, is_on_host) = (self.gpu.select()?, location.type_ == HOST_NODE.type_);
+        // SAFETY: it reads the structure and writes one handle.
+        let handle = unsafe {
+            ask!(
+                hip,
+                hipMemCreate(bytes as usize, &allocation(location, shareable), 0)
+            )
+        }?;
+        Ok(Box::new(HipPhysical {
+            hip,
+            handle,
+            bytes,
+            is_on_host,
+            _share: (!is_on_host)
+                .then(|| self.budget.take(bytes).ok())
+                .flatten(),
+        }))
+    }
+
+    /// Takes one whole mapping.
+    fn grant(
+        &self,
+        address: u64,
+        bytes: u64,
+        location: hipMemLocation,
+        flags: hipMemAccessFlags,
+    ) -> Result<()> {
+        let rights = hipMemAccessDesc { location, flags };
+        // SAFETY: HIP checks the range, and reads one structure.
+        unsafe {
+            call!(
+                self.gpu.select()?,
+                hipMemSetAccess(pointer(address), bytes as usize, &rights, 1)
+            )
+        }
     }
 }
 
@@ -139,24 +191,22 @@ impl VirtualMemory for HipVirtualMemory {
     }
 
     fn create(&self, bytes: u64, shareable: bool) -> Result<Box<dyn Physical>> {
-        let hip = self.gpu.select()?;
-        // SAFETY: it reads the structure and writes one handle.
-        let handle = unsafe {
-            ask!(
-                hip,
-                hipMemCreate(bytes as usize, &allocation(self.gpu, shareable), 0)
-            )
-        }?;
-        Ok(Box::new(HipPhysical {
-            hip,
-            handle,
-            bytes,
-            _share: self.budget.take(bytes).ok(),
-        }))
+        self.create_at(location(self.gpu), bytes, shareable)
+    }
+
+    fn has_host_memory(&self) -> bool {
+        self.has_host_memory
+    }
+
+    fn create_on_host(&self, bytes: u64, shareable: bool) -> Result<Box<dyn Physical>> {
+        backend_api::refuse_sharing_host_memory(shareable)?;
+        self.create_at(HOST_NODE, bytes, false)
     }
 
     fn map(&self, address: u64, bytes: u64, memory: &dyn Physical) -> Result<()> {
-        let handle = downcast::<HipPhysical>(memory)?.handle;
+        let &HipPhysical {
+            handle, is_on_host, ..
+        } = downcast(memory)?;
         // SAFETY: the range is reserved and free, and the memory is alive.
         unsafe {
             call!(
@@ -165,6 +215,11 @@ impl VirtualMemory for HipVirtualMemory {
             )
         }?;
         SEAMS.add(address + bytes);
+        if is_on_host {
+            let all = hipMemAccessFlags::hipMemAccessFlagsProtReadWrite;
+            (self.grant(address, bytes, HOST_NODE, all))
+                .inspect_err(|_| _ = self.unmap(address, bytes))?;
+        }
         Ok(())
     }
 
@@ -186,21 +241,10 @@ impl VirtualMemory for HipVirtualMemory {
             Access::Read => hipMemAccessFlags::hipMemAccessFlagsProtRead,
             Access::ReadWrite => hipMemAccessFlags::hipMemAccessFlagsProtReadWrite,
         };
-        let hip = self.gpu.select()?;
-        let rights = hipMemAccessDesc {
-            location: location(self.gpu),
-            flags,
-        };
-        // SAFETY: it is one whole mapping, and HIP reads one structure.
-        let result = unsafe {
-            call!(
-                hip,
-                hipMemSetAccess(pointer(address), bytes as usize, &rights, 1)
-            )
-        };
+        let result = self.grant(address, bytes, location(self.gpu), flags);
         // HIP 7 compares the size with sums of the reservation's mappings, taken in no fixed order. That
         // refuses a pool that grows in unequal steps.
-        match (result, &hip.hsa) {
+        match (result, &self.gpu.hip.hsa) {
             (Err(Error::InvalidValue), Some(hsa)) => {
                 hsa.set_access(self.pci, address, bytes, flags.0)
             }
@@ -232,6 +276,7 @@ impl VirtualMemory for HipVirtualMemory {
             hip,
             handle,
             bytes,
+            is_on_host: false,
             _share: None,
         }))
     }

@@ -4,13 +4,14 @@ use crate::kernel::GpuKernel;
 use crate::kernel_driver::KernelDriver;
 use crate::memory::Allocation;
 use crate::occupancy::Core;
+use crate::peers::Visitors;
 use crate::platform::Platform;
 use crate::properties;
 use crate::queue::GpuQueue;
 use crate::registration::Registration;
 use backend_api::{
     Alarm, Budget, Device, DeviceInfo, Event, Kernel, Memory, MemoryKind, MemoryUsage, Neighbours,
-    Queue, Result, VirtualMemory,
+    Queue, Result, VirtualMemory, downcast,
 };
 use level_zero::Priority;
 use level_zero::sys::ze_device_properties_t;
@@ -33,6 +34,7 @@ pub struct Gpu {
     pub granularity: Option<u64>,
     /// Intel's driver would promise more than there is, and Level Zero's core does not say what is free.
     pub budget: Arc<Budget>,
+    pub visitors: Visitors,
 }
 
 impl Gpu {
@@ -51,6 +53,7 @@ impl Gpu {
         );
         Ok(Self {
             budget: Budget::new(&info.uuid, info.total_memory),
+            visitors: Visitors::new(&platform.context),
             platform,
             device,
             info,
@@ -130,6 +133,19 @@ impl Device for &'static Gpu {
     /// Level Zero copies between two devices only if they have peer access.
     fn neighbours(&self) -> Neighbours {
         Neighbours::ShareHost
+    }
+
+    fn can_access_peer(&self, peer: &dyn Device) -> bool {
+        downcast::<Self>(peer).is_ok_and(|peer| self.device.can_access(peer.device) == Ok(true))
+    }
+
+    fn set_peer_access(&self, peer: &dyn Device, enabled: bool) -> Result<()> {
+        let visitors = &downcast::<Self>(peer)?.visitors;
+        if enabled {
+            return visitors.admit(self.device);
+        }
+        visitors.dismiss(self.device);
+        Ok(())
     }
 
     fn check(&self) -> Result<()> {

@@ -7,10 +7,13 @@ mod device;
 mod engine;
 mod error;
 mod event;
+#[cfg(target_os = "linux")]
+mod host_pages;
 mod kernel;
 mod kernel_driver;
 mod memory;
 mod occupancy;
+mod peers;
 mod physical;
 mod platform;
 mod program;

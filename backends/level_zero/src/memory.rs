@@ -1,9 +1,12 @@
 use crate::device::Gpu;
 use crate::error::OrBackend;
+use crate::peers::Listing;
 use backend_api::{Memory, MemoryKind, Result, Share};
 use level_zero::{Buffer, Placement};
 
 pub struct Allocation {
+    /// Dropped before the buffer.
+    _listing: Option<Listing>,
     buffer: Buffer<'static, u8>,
     /// Device memory has one.
     share: Option<Share>,
@@ -24,8 +27,12 @@ impl Allocation {
             true => Buffer::shareable(context, gpu.device, bytes),
             false => Buffer::new(context, placement, bytes),
         };
+        let buffer = buffer.or_backend()?;
+        // SAFETY: the listing is dropped first.
+        let list = |_| unsafe { gpu.visitors.list(buffer.as_ffi().addr(), bytes) };
         Ok(Self {
-            buffer: buffer.or_backend()?,
+            _listing: share.as_ref().map(list).transpose()?,
+            buffer,
             share,
             #[cfg(target_os = "linux")]
             offer: (gpu, Default::default()),

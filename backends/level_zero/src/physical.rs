@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub type Claim = Arc<()>;
 
 pub struct Pages {
-    gpu: &'static Gpu,
+    pub gpu: &'static Gpu,
     memory: PhysicalMemory<'static>,
     claim: Claim,
     aliases: Mutex<Vec<(ManuallyDrop<PhysicalMemory<'static>>, Claim)>>,

@@ -1,9 +1,9 @@
 //! What all devices of one driver share. It lasts as long as the process.
 
-use crate::physical::Claim;
 use crate::registration::Imports;
 use crate::signal::Signals;
 use crate::transfer::fits_one_command;
+use crate::virtual_memory::Mapping;
 use backend_api::Seams;
 use level_zero::sys::ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME;
 use level_zero::{Context, Driver, Reservation};
@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use std::collections::HashMap;
 
 pub struct Platform {
+    pub driver: Driver,
     pub context: Context,
     pub driver_version: u32,
     pub signals: Signals,
@@ -20,7 +21,7 @@ pub struct Platform {
     /// By the aligned address that was handed out.
     pub reservations: Mutex<HashMap<u64, Reservation<'static>>>,
     /// By their address.
-    pub mappings: Mutex<HashMap<u64, Claim>>,
+    pub mappings: Mutex<HashMap<u64, Mapping>>,
 }
 
 impl Platform {
@@ -31,6 +32,7 @@ impl Platform {
             .iter()
             .any(|name| Some(name.as_bytes()) == wanted);
         Ok(Self {
+            driver,
             context: Context::new(driver)?,
             driver_version: driver.version()?,
             signals: Signals::default(),

@@ -1,4 +1,4 @@
-use crate::handle::{Extension, call, list, tagged, text};
+use crate::handle::{Extension, call, list, output, tagged, text};
 use crate::sys::*;
 use crate::{Error, Result};
 
@@ -63,6 +63,12 @@ impl Device {
         );
         // SAFETY: the device is live, and both structures have their tags.
         unsafe { call!(zeDeviceGetProperties(self.0, &mut properties)) }.map(|()| count.fields)
+    }
+
+    pub fn can_access(self, peer: Self) -> Result<bool> {
+        // SAFETY: both devices are live.
+        output(|can| unsafe { call!(zeDeviceCanAccessPeer(self.0, peer.0, can)) })
+            .map(|it: u8| it != 0)
     }
 
     /// Fails if the device has been lost.

@@ -3,7 +3,7 @@
 use crate::handle::{Extension, call, output, tagged};
 use crate::sys::{
     ze_external_memory_type_flag_t as FileKind, ze_memory_access_attribute_t as Access,
-    ze_physical_mem_handle_t, ze_structure_type_t as Tag,
+    ze_physical_mem_flag_t as Flag, ze_physical_mem_handle_t, ze_structure_type_t as Tag,
 };
 use crate::{Context, Device, Error, Result};
 use std::ffi::c_void;
@@ -47,7 +47,7 @@ impl Drop for Reservation<'_> {
     }
 }
 
-/// Device memory without an address.
+/// Memory without an address.
 #[derive(Debug)]
 pub struct PhysicalMemory<'c> {
     context: &'c Context,
@@ -62,7 +62,13 @@ fn file_extension(tag: Tag, file: i32) -> Extension<[i32; 2]> {
 
 impl<'c> PhysicalMemory<'c> {
     pub fn new(context: &'c Context, device: Device, bytes: usize) -> Result<Self> {
-        Self::create(context, device, bytes, None)
+        Self::create(context, device, bytes, 0, None)
+    }
+
+    /// It needs version 1.11 of the interface. An older driver may ignore the flag.
+    pub fn on_host(context: &'c Context, device: Device, bytes: usize) -> Result<Self> {
+        let flags = Flag::ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST.0;
+        Self::create(context, device, bytes, flags, None)
     }
 
     /// Another handle to the same memory. Intel's driver maps each handle only once.
@@ -72,7 +78,7 @@ impl<'c> PhysicalMemory<'c> {
     /// # Safety
     /// `device` and `bytes` are this memory's. The result is not used once this is dropped.
     pub unsafe fn alias(&self, device: Device, bytes: usize) -> Result<ManuallyDrop<Self>> {
-        Self::create(self.context, device, bytes, Some(self.file()?)).map(ManuallyDrop::new)
+        Self::create(self.context, device, bytes, 0, Some(self.file()?)).map(ManuallyDrop::new)
     }
 
     /// Opens what [`file`](Self::file) gave in another process.
@@ -85,7 +91,7 @@ impl<'c> PhysicalMemory<'c> {
         bytes: usize,
         file: i32,
     ) -> Result<Self> {
-        Self::create(context, device, bytes, Some(file))
+        Self::create(context, device, bytes, 0, Some(file))
     }
 
     /// The file stays the driver's.
@@ -115,6 +121,7 @@ impl<'c> PhysicalMemory<'c> {
         context: &'c Context,
         device: Device,
         bytes: usize,
+        flags: u32,
         file: Option<i32>,
     ) -> Result<Self> {
         let imported =
@@ -123,6 +130,7 @@ impl<'c> PhysicalMemory<'c> {
             ze_physical_mem_desc_t,
             ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC,
             pNext: imported.as_ref().map_or(ptr::null(), ptr::from_ref).cast(),
+            flags: flags,
             size: bytes,
         );
         // SAFETY: the context and the device are live, and the descriptions outlive the call.

@@ -79,7 +79,7 @@ pub extern "system" fn devices(_: Handle, count: &mut u32, devices: Array<Handle
 }
 
 pub extern "system" fn api_version(_: Handle, version: &mut ze_api_version_t) -> Status {
-    *version = ze_api_version_t::ZE_API_VERSION_1_3;
+    *version = ze_api_version_t::ZE_API_VERSION_1_11;
     Ok(())
 }
 

@@ -45,7 +45,10 @@ impl Kernel {
         for argument in &arguments {
             match argument {
                 Argument::Local(bytes) => local += bytes,
-                Argument::Value(bytes) => passed += bytes.len(),
+                Argument::Value(bytes) => {
+                    crate::peers::check_pointers(bytes, self.module.device);
+                    passed += bytes.len();
+                }
                 Argument::Pointer(_) => passed += 8,
             }
         }

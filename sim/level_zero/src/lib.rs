@@ -16,6 +16,7 @@ mod list;
 mod memory;
 mod module;
 mod opencl;
+mod peers;
 mod sharing;
 mod spirv;
 mod tables;

@@ -116,22 +116,24 @@ pub extern "system" fn on_device(
     description: &ze_device_mem_alloc_desc_t,
     bytes: usize,
     align: usize,
-    _: Handle,
+    device: Handle,
     out: &mut usize,
 ) -> Status {
-    allocate(description.pNext, bytes, align).map(|start| *out = start)
+    *out = allocate(description.pNext, bytes, align)?;
+    crate::peers::add(*out..*out + bytes, device);
+    Ok(())
 }
 
 pub extern "system" fn shared(
-    context: Handle,
+    _: Handle,
     description: &ze_device_mem_alloc_desc_t,
     _: usize,
     bytes: usize,
     align: usize,
-    device: Handle,
+    _: Handle,
     out: &mut usize,
 ) -> Status {
-    on_device(context, description, bytes, align, device, out)
+    allocate(description.pNext, bytes, align).map(|start| *out = start)
 }
 
 pub extern "system" fn on_host(
@@ -156,6 +158,7 @@ pub extern "system" fn on_host(
 }
 
 pub extern "system" fn free(_: Handle, start: usize) -> Status {
+    crate::peers::remove(start);
     if let (_, Some(layout)) = remove(start) {
         // SAFETY: `allocate` got this address with this layout.
         unsafe { alloc::dealloc(start as _, layout) };

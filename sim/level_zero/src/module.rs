@@ -18,12 +18,13 @@ pub struct Module {
     pub program: Program,
     pub needs: Needs,
     pub takes_large_buffers: bool,
+    pub device: Handle,
     names: Vec<CString>,
     native: Vec<u8>,
 }
 
 /// Gives the log with either outcome.
-fn build(code: &[u8], options: &str) -> Result<(Module, String), String> {
+fn build(code: &[u8], options: &str, device: Handle) -> Result<(Module, String), String> {
     spirv::validate(code)?;
     let needs = Needs::of(code);
     if needs.doubles && !device::has_doubles() {
@@ -58,21 +59,22 @@ fn build(code: &[u8], options: &str) -> Result<(Module, String), String> {
             program,
             needs,
             takes_large_buffers,
+            device,
             native,
         },
         log,
     ))
 }
 
-fn build_native(code: &[u8]) -> Option<Result<(Module, String), String>> {
+fn build_native(code: &[u8], device: Handle) -> Option<Result<(Module, String), String>> {
     let rest = code.strip_prefix(NATIVE_MAGIC)?;
     let options = CStr::from_bytes_until_nul(rest).ok()?.to_str().ok()?;
-    Some(build(&rest[options.len() + 1..], options))
+    Some(build(&rest[options.len() + 1..], options, device))
 }
 
 pub extern "system" fn create(
     _: Handle,
-    _: Handle,
+    device: Handle,
     description: &ze_module_desc_t,
     out: &mut Handle,
     log: Option<&mut Handle>,
@@ -90,9 +92,9 @@ pub extern "system" fn create(
     };
     let built = match description.format {
         ze_module_format_t::ZE_MODULE_FORMAT_NATIVE => {
-            build_native(code).ok_or(Error::INVALID_NATIVE_BINARY)?
+            build_native(code, device).ok_or(Error::INVALID_NATIVE_BINARY)?
         }
-        _ => build(code, &options.to_string_lossy()),
+        _ => build(code, &options.to_string_lossy(), device),
     };
     if let Some(log) = log {
         let (Ok((_, text)) | Err(text)) = &built;

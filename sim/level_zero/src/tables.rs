@@ -2,7 +2,8 @@
 
 use crate::generated::tables::*;
 use crate::{
-    Status, commands, device, event, handle, kernel, list, memory, module, sharing, virtual_memory,
+    Status, commands, device, event, handle, kernel, list, memory, module, peers, sharing,
+    virtual_memory,
 };
 
 macro_rules! tables {
@@ -37,10 +38,12 @@ tables! {
         pfnGetMemoryAccessProperties: device::memory_access,
         pfnGetCacheProperties: device::caches,
         pfnGetStatus: device::status,
+        pfnCanAccessPeer: peers::can_access,
         pfnGetExternalMemoryProperties: sharing::abilities,
     }
     zeGetContextProcAddrTable(ze_context_dditable_t) {
         pfnCreate: device::create_context,
+        pfnMakeMemoryResident: peers::make_resident,
         pfnDestroy: handle::destroy::<device::Context>,
     }
     zeGetCommandQueueProcAddrTable(ze_command_queue_dditable_t) {

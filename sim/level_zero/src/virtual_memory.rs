@@ -3,15 +3,15 @@
 use crate::handle::{self, Handle};
 use crate::{Error, Result, Status, memory, require};
 use level_zero_sys::{
-    ze_memory_access_attribute_t as Access, ze_physical_mem_desc_t, ze_physical_mem_properties_t,
-    ze_structure_type_t as Tag,
+    ze_memory_access_attribute_t as Access, ze_physical_mem_desc_t, ze_physical_mem_flag_t as Flag,
+    ze_physical_mem_properties_t, ze_structure_type_t as Tag,
 };
 use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_NONE, PROT_READ,
     PROT_WRITE, c_int,
 };
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 
@@ -20,6 +20,9 @@ const NOTHING: c_int = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 /// The file of each mapping, by its start.
 static MAPPED: Mutex<BTreeMap<usize, c_int>> = Mutex::new(BTreeMap::new());
+
+/// The files that stand for the host's memory.
+static ON_HOST: Mutex<BTreeSet<c_int>> = Mutex::new(BTreeSet::new());
 
 /// For both export and import.
 #[repr(C)]
@@ -81,7 +84,11 @@ pub extern "system" fn create(
         *out = Handle::new(File::from(file.or(Err(Error::INVALID_ARGUMENT))?));
         return Ok(());
     }
-    *out = Handle::new(memory_file(description.size)?);
+    let file = memory_file(description.size)?;
+    if description.flags & Flag::ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST.0 != 0 {
+        ON_HOST.lock().insert(file.as_raw_fd());
+    }
+    *out = Handle::new(file);
     Ok(())
 }
 
@@ -116,6 +123,7 @@ pub extern "system" fn properties(
 }
 
 pub extern "system" fn destroy(_: Handle, memory: Handle) -> Status {
+    ON_HOST.lock().remove(&memory.get::<File>().as_raw_fd());
     handle::destroy::<File>(memory)
 }
 
@@ -149,7 +157,8 @@ pub extern "system" fn map(
     check_pages(start | bytes | offset);
     let (file, mut mapped) = (memory.get::<File>(), MAPPED.lock());
     // As Intel's driver does.
-    if mapped.values().any(|&other| other == file.as_raw_fd()) {
+    let is_on_host = ON_HOST.lock().contains(&file.as_raw_fd());
+    if !is_on_host && mapped.values().any(|&other| other == file.as_raw_fd()) {
         return Err(Error::INVALID_ARGUMENT);
     }
     mapped.insert(start, file.as_raw_fd());
@@ -180,6 +189,11 @@ pub extern "system" fn unmap(_: Handle, start: usize, bytes: usize) -> Status {
 
 pub extern "system" fn set_access(_: Handle, start: usize, bytes: usize, access: Access) -> Status {
     memory::check_allocated(start, bytes);
+    let is_on_host = (MAPPED.lock().get(&start)).is_some_and(|file| ON_HOST.lock().contains(file));
+    require(
+        !is_on_host,
+        "Intel's driver loses a mapping of the host's memory when its access changes",
+    );
     // SAFETY: the C caller passed a mapping.
     match unsafe { libc::mprotect(start as _, bytes, protection(access)) } {
         0 => Ok(()),

@@ -1,8 +1,9 @@
 use crate::named;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cuda_client::{Driver, answer};
 use cuda_types::{
-    CUdevice_attribute as Attribute, CUmemAllocationProp, CUmemAllocationType, CUmemLocationType,
+    CUdevice_attribute as Attribute, CUmemAccess_flags, CUmemAccessDesc, CUmemAllocationProp,
+    CUmemAllocationType, CUmemLocationType,
 };
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -10,6 +11,7 @@ use std::ptr::null_mut;
 const KERNEL: &CStr =
     c".version 7.0 .target sm_70 .address_size 64 .entry k() { bar.sync 0; ret; }";
 const THREADS: u32 = 256;
+const HOST: CUmemLocationType = CUmemLocationType::CU_MEM_LOCATION_TYPE_HOST_NUMA;
 const PAGE: usize = 2 << 20;
 
 pub fn run(driver: &Driver) -> Result<()> {
@@ -53,15 +55,17 @@ pub fn run(driver: &Driver) -> Result<()> {
         )?;
         named("cuCtxSynchronize", driver.cuCtxSynchronize())?;
     }
-    map_twice(driver)
+    map_twice(driver, CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE)?;
+    map_twice(driver, HOST)
 }
 
-fn map_twice(driver: &Driver) -> Result<()> {
-    // SAFETY: zeros are valid properties. Each call gets numbers, or a place for its answer.
+fn map_twice(driver: &Driver, location: CUmemLocationType) -> Result<()> {
+    // SAFETY: zeros are valid properties. Each call gets numbers, or a place for its answer. The host can use
+    // mappings of its own memory.
     unsafe {
         let mut kind: CUmemAllocationProp = std::mem::zeroed();
         kind.type_ = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-        kind.location.type_ = CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+        kind.location.type_ = location;
         let memory = named(
             "cuMemCreate",
             answer(|it| driver.cuMemCreate(it, PAGE, &kind, 0)),
@@ -70,6 +74,19 @@ fn map_twice(driver: &Driver) -> Result<()> {
         let start = named("cuMemAddressReserve", start)?;
         for address in [start, start + PAGE as u64] {
             named("cuMemMap", driver.cuMemMap(address, PAGE, 0, memory, 0))?;
+        }
+        let access = CUmemAccessDesc {
+            location: kind.location,
+            flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+        named(
+            "cuMemSetAccess",
+            driver.cuMemSetAccess(start, 2 * PAGE, &access, 1),
+        )?;
+        if location == HOST {
+            (start as *mut u8).write_volatile(7);
+            let seen = (start as *const u8).add(PAGE).read_volatile();
+            ensure!(seen == 7, "the host's two mappings differ");
         }
         named("cuMemUnmap", driver.cuMemUnmap(start, 2 * PAGE))?;
         named("cuMemRelease", driver.cuMemRelease(memory))

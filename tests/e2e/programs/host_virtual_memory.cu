@@ -27,5 +27,12 @@ int main() {
     CHECK(!cudaMemcpy(back, on_device, 8, cudaMemcpyDeviceToHost) && back[0] == 3 && back[1] == 8 && seam[1] == 8);
     unsigned long long flags;
     CHECK(!cuMemGetAccess(&flags, &host, start) && flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
-    CHECK(!cuMemUnmap(start, 2 * page) && !cuMemAddressFree(start, 2 * page));
+    // The contents follow the handle to another address.
+    CUmemGenericAllocationHandle second;
+    CHECK(!cuMemRetainAllocationHandle(&second, seam + 1) && !cuMemUnmap(start, 2 * page));
+    CHECK(!cuMemMap(start, page, 0, second, 0) && !cuMemSetAccess(start, page, access, 2) && !cuMemRelease(second));
+    twice<<<1, 1>>>((int *)start);
+    CHECK(!cudaDeviceSynchronize() && *(int *)start == 16);
+    CHECK(!cudaMemset((int *)start, 1, 4) && !cudaMemcpy(back, (int *)start, 4, cudaMemcpyDefault) && *back == 0x01010101);
+    CHECK(!cuMemUnmap(start, page) && !cuMemAddressFree(start, 2 * page));
 }

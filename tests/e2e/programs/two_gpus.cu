@@ -60,6 +60,12 @@ static void with_peer_access(Gpu& a, Gpu& b) {
   EXPECT(cudaDeviceEnablePeerAccess(1, 0) == cudaErrorPeerAccessAlreadyEnabled);
   append<<<1, 1>>>(a.word, b.word, 4);
   EXPECT(read_back(a.word) == 1234);
+  Gpu later(1);
+  OK(cudaSetDevice(0));
+  append<<<1, 1>>>(later.word, a.word, 9);
+  OK(cudaDeviceSynchronize());
+  EXPECT(read_back(later.word) == 12349);
+  OK(cudaFree(later.word));
   OK(cudaDeviceDisablePeerAccess(1));
   EXPECT(cudaDeviceDisablePeerAccess(1) == cudaErrorPeerAccessNotEnabled);
 }
@@ -77,7 +83,7 @@ static void pool_of_the_other(Gpu& a) {
 }
 
 // Memory of device 1, which only one device may use.
-static int* mapping_for(int device) {
+static int* mapping_for(int device, CUresult expected = CUDA_SUCCESS) {
   CUmemAllocationProp properties{
       CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 1}};
   CUmemAccessDesc grant{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
@@ -88,7 +94,7 @@ static int* mapping_for(int device) {
   OK(cuMemCreate(&memory, page, &properties, 0));
   OK(cuMemAddressReserve(&p, page, 0, 0, 0));
   OK(cuMemMap(p, page, 0, memory, 0));
-  OK(cuMemSetAccess(p, page, &grant, 1));
+  EXPECT(cuMemSetAccess(p, page, &grant, 1) == expected);
   return (int*)p;
 }
 
@@ -127,7 +133,8 @@ static void one_graph(Gpu& a, Gpu& b) {
   EXPECT(*log == 1212);
 }
 
-int main() {
+// With an argument, peers must be refused virtual memory.
+int main(int argc, char**) {
   int count;
   OK(cudaGetDeviceCount(&count));
   EXPECT(count == 2);
@@ -135,7 +142,8 @@ int main() {
   without_peer_access(a, b);
   with_peer_access(a, b);
   pool_of_the_other(a);
-  mapping_of_the_other(a, b);
+  if (argc > 1) mapping_for(0, CUDA_ERROR_NOT_SUPPORTED);
+  else mapping_of_the_other(a, b);
   one_graph(a, b);
   OK(cudaDeviceReset());
   OK(cudaSetDevice(1));

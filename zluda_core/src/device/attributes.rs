@@ -122,7 +122,7 @@ impl Device {
             }
             A::CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | A::CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED => {
-                mapping().is_some_and(|it| it.is_host_memory()).into()
+                mapping().is_some_and(|it| it.has_host_memory()).into()
             }
             A::CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED => mapping()
                 .is_some_and(|mapping| mapping.is_shareable())

@@ -69,9 +69,9 @@ impl Location {
             Self::Host | Self::HostNode => {
                 let device = Device::get(0)?;
                 match device.virtual_memory() {
-                    Some(mapping) if mapping.is_host_memory() => Ok(device),
+                    Some(mapping) if mapping.has_host_memory() => Ok(device),
                     _ => Err(crate::error::unsupported(
-                        "the host as the location of virtual memory, on a GPU",
+                        "the host as the location of virtual memory, with this GPU's driver",
                     )),
                 }
             }

@@ -125,16 +125,17 @@ impl Physical {
     ) -> Result<Arc<Self>> {
         let device = location.device()?;
         check_pages(&[], bytes)?;
-        ensure(bytes <= device.info().total_memory, Error::OUT_OF_MEMORY)?;
+        let is_on_host = location.ordinal() == HOST;
+        let fits = is_on_host || bytes <= device.info().total_memory;
+        ensure(fits, Error::OUT_OF_MEMORY)?;
         if shareable && !backend(device)?.is_shareable() {
             return Err(unsupported("sharing this device's memory as a file"));
         }
-        Self::new(
-            location,
-            backend(device)?.create(bytes, shareable).or_cuda()?,
-            shareable,
-            usage,
-        )
+        let memory = match is_on_host {
+            true => backend(device)?.create_on_host(bytes, shareable),
+            false => backend(device)?.create(bytes, shareable),
+        };
+        Self::new(location, memory.or_cuda()?, shareable, usage)
     }
 
     pub fn import(file: File) -> Result<Arc<Self>> {
@@ -299,7 +300,7 @@ pub fn set_access(address: u64, bytes: u64, location: Location, access: Access) 
     valid(mappings.iter().map(|mapping| mapping.bytes).sum::<u64>() == bytes)?;
     for allocation in mappings {
         ensure(
-            device == allocation.device || device.can_access(allocation.device),
+            device.is_near(&allocation) || device.can_access(allocation.device),
             Error::INVALID_DEVICE,
         )?;
         // Only the host's own memory can be opened to the host.

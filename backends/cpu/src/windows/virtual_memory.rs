@@ -58,8 +58,12 @@ impl VirtualMemory for AddressSpace {
         GRANULARITY
     }
 
-    fn is_host_memory(&self) -> bool {
+    fn has_host_memory(&self) -> bool {
         true
+    }
+
+    fn create_on_host(&self, bytes: u64, shareable: bool) -> Result<Box<dyn Physical>> {
+        self.create(bytes, shareable)
     }
 
     fn reserve(&self, bytes: u64, alignment: u64, hint: u64) -> Result<u64> {

@@ -29,7 +29,7 @@ pub struct Block {
     pub address: u64,
 }
 
-/// Device memory for a sparse buffer.
+/// Memory for a sparse buffer.
 pub struct Pieces {
     pub pieces: Vec<Storage>,
     /// Imported memory is on its maker's budget.
@@ -39,17 +39,29 @@ pub struct Pieces {
 impl Pieces {
     pub fn new(space: &'static Space, bytes: u64, is_shareable: bool) -> Result<Self> {
         let _share = Some(space.budget.take(bytes)?);
-        let needs = Buffer::new(space.gpu, Kind::Sparse, GRANULE)?.needs();
-        let piece = |index| {
-            let size = PIECE.min(bytes - index * PIECE);
-            match is_shareable {
-                true => Storage::shareable(space.gpu, needs.size(size)),
-                false => Storage::allocate(space.gpu, needs.size(size), false),
-            }
-        };
-        let pieces = (0..bytes.div_ceil(PIECE)).map(piece);
-        let pieces = pieces.collect::<Result<_>>()?;
-        Ok(Self { pieces, _share })
+        let made = Self::made_by(space, bytes, |needs| match is_shareable {
+            true => Storage::shareable(space.gpu, needs),
+            false => Storage::allocate(space.gpu, needs, false),
+        })?;
+        Ok(Self { _share, ..made })
+    }
+
+    pub fn needs(space: &Space) -> Result<vk::MemoryRequirements> {
+        Ok(Buffer::new(space.gpu, Kind::Sparse, GRANULE)?.needs())
+    }
+
+    pub fn made_by(
+        space: &Space,
+        bytes: u64,
+        allocate: impl Fn(vk::MemoryRequirements) -> Result<Storage>,
+    ) -> Result<Self> {
+        let needs = Self::needs(space)?;
+        let piece = |start| allocate(needs.size(PIECE.min(bytes - start)));
+        let pieces = (0..bytes).step_by(PIECE as usize).map(piece);
+        Ok(Self {
+            pieces: pieces.collect::<Result<_>>()?,
+            _share: None,
+        })
     }
 
     pub fn bytes(&self) -> u64 {

@@ -278,7 +278,7 @@ impl Drop for Storage {
 }
 
 /// The host's memory should be cached, and the device's is best out of the host's sight.
-fn memory_type(gpu: &Gpu, allowed: u32, on_host: bool) -> Result<u32> {
+pub fn memory_type(gpu: &Gpu, allowed: u32, on_host: bool) -> Result<u32> {
     use vk::MemoryPropertyFlags as Flags;
     let (needed, unwanted) = match on_host {
         true => (

@@ -8,6 +8,8 @@ mod external;
 #[cfg_attr(windows, path = "host/windows.rs")]
 mod host;
 #[cfg(target_os = "linux")]
+mod host_pieces;
+#[cfg(target_os = "linux")]
 mod mirror;
 mod pool;
 mod registered;

@@ -50,6 +50,11 @@ impl Moved {
         }
     }
 
+    /// Whether its owner's address has lost the mapping meanwhile.
+    pub fn has_left_home(&self) -> bool {
+        self.home.is_some()
+    }
+
     /// Takes the program's pages away, and leaves their addresses in use.
     ///
     /// # Safety

@@ -1,6 +1,8 @@
 //! CUDA's virtual memory. A reservation is a sparse buffer.
 
 use super::block::{Block, GRANULE, Pieces};
+#[cfg(target_os = "linux")]
+use super::host_pieces::{HostPieces, View};
 use crate::device::Shared;
 use ash::vk;
 use backend_api::{Access, Error, Physical, Result, VirtualMemory, downcast};
@@ -12,12 +14,19 @@ pub struct Reservations {
     shared: &'static Shared,
     /// By the address that the program was given.
     blocks: Mutex<BTreeMap<u64, Arc<Block>>>,
+    /// By the mapping's address.
+    #[cfg(target_os = "linux")]
+    host_views: Mutex<BTreeMap<u64, View>>,
 }
 
 impl Reservations {
     pub fn new(shared: &'static Shared) -> Self {
-        let blocks = Mutex::default();
-        Self { shared, blocks }
+        Self {
+            shared,
+            blocks: Mutex::default(),
+            #[cfg(target_os = "linux")]
+            host_views: Mutex::default(),
+        }
     }
 
     fn holding(&self, address: u64) -> Result<Arc<Block>> {
@@ -79,13 +88,37 @@ impl VirtualMemory for Reservations {
         ))
     }
 
+    #[cfg(target_os = "linux")]
+    fn has_host_memory(&self) -> bool {
+        HostPieces::are_possible(self.shared.space)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn create_on_host(&self, bytes: u64, shareable: bool) -> Result<Box<dyn Physical>> {
+        backend_api::refuse_sharing_host_memory(shareable)?;
+        let Shared { pools, space, .. } = self.shared;
+        Ok(Box::new(pools.with_room(|| HostPieces::new(space, bytes))?))
+    }
+
     fn map(&self, address: u64, bytes: u64, memory: &dyn Physical) -> Result<()> {
         let block = self.holding(address)?;
+        #[cfg(target_os = "linux")]
+        if let Ok(memory) = downcast::<HostPieces>(memory) {
+            // SAFETY: the block has claimed these addresses, and the driver maps only into unused ones.
+            let view = unsafe { memory.show_at(address) }?;
+            memory
+                .pieces
+                .bind(&block.buffer, address - block.address, bytes)?;
+            self.host_views.lock().insert(address, view);
+            return Ok(());
+        }
         downcast::<Pieces>(memory)?.bind(&block.buffer, address - block.address, bytes)
     }
 
     fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
         let block = self.holding(address)?;
+        #[cfg(target_os = "linux")]
+        self.host_views.lock().remove(&address);
         let nothing = vk::SparseMemoryBind::default()
             .resource_offset(address - block.address)
             .size(bytes);

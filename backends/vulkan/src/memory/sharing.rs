@@ -1,7 +1,7 @@
 //! Device memory that other processes can open, as Vulkan's opaque file descriptors.
 
-use super::block::{Block, GRANULE, Pieces};
-use super::buffer::{Buffer, Kind, Storage};
+use super::block::{Block, Pieces};
+use super::buffer::Storage;
 use super::external::Part;
 use super::space::Space;
 use ash::{khr, vk};
@@ -59,7 +59,7 @@ pub fn import_pieces(space: &Space, wrapper: &File) -> Result<Pieces> {
     let Parcel {
         file, whole_bytes, ..
     } = Parcel::unwrap(wrapper, space.gpu.support.v11.device_uuid)?;
-    let needs = Buffer::new(space.gpu, Kind::Sparse, GRANULE)?.needs();
+    let needs = Pieces::needs(space)?;
     let pieces = vec![Storage::import_file(
         space.gpu,
         needs.size(whole_bytes),

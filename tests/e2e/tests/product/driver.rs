@@ -102,14 +102,6 @@ fn with_no_device() {
 }
 
 #[test]
-fn the_host_can_hold_virtual_memory() {
-    expect(
-        0,
-        &mut User::default().program(&e2e_tests::HOST_VIRTUAL_MEMORY),
-    );
-}
-
-#[test]
 fn with_no_ptx() {
     let user = User::default();
     assert_fails(

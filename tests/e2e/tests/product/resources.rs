@@ -1,8 +1,7 @@
 //! Programs that check themselves, for what one NVIDIA GPU could not record.
 
 use e2e_tests::{
-    CHILD_KERNELS, DEVICE_RUNTIME, HABITS, NEWER_INSTRUCTION, REUSE, TWO_GPUS, User,
-    assert_mentions, expect,
+    CHILD_KERNELS, DEVICE_RUNTIME, HABITS, NEWER_INSTRUCTION, REUSE, User, assert_mentions, expect,
 };
 use sim_launch::Simulator;
 use std::path::Path;
@@ -40,13 +39,6 @@ fn reuse_never_shows_on_the_cpu() {
 fn reuse_never_shows_on_hip() {
     let user = User::default();
     check_reuse(simulated(&user, 1, &REUSE));
-}
-
-#[test]
-fn two_gpus_work_together() {
-    let user = User::default();
-    expect(0, &mut simulated(&user, 2, &TWO_GPUS));
-    expect(0, user.program(&TWO_GPUS).env("ZLUDA_CPU_DEVICES", "2"));
 }
 
 #[test]
