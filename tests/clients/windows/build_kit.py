@@ -158,4 +158,6 @@ def is_wanted(source: Path) -> bool:
 
 with ThreadPoolExecutor(os.cpu_count()) as pool:
     every = (it for group in GROUPS for it in sorted(KIT.glob(f"{group}/*.cu")))
-    list(pool.map(build, filter(is_wanted, every)))
+    builds = [pool.submit(build, it) for it in every if is_wanted(it)]
+if failures := [str(it.exception()) for it in builds if it.exception()]:
+    raise SystemExit("\n".join(failures))

@@ -13,7 +13,7 @@
 #include "kit.h"
 
 #if CUBLAS_VERSION < 120900  // Its header is older than arrays of pointers, which our library of CUDA 12 has.
-constexpr auto CUBLASLT_MATRIX_LAYOUT_BATCH_MODE = cublasLtMatrixLayoutAttribute_t(8);
+const auto CUBLASLT_MATRIX_LAYOUT_BATCH_MODE = cublasLtMatrixLayoutAttribute_t(8);
 constexpr int CUBLASLT_BATCH_MODE_POINTER_ARRAY = 1;
 #endif
 
