@@ -21,6 +21,11 @@ impl Tools {
     pub fn any(self) -> bool {
         self != Self::default()
     }
+
+    /// Then the checker is seldom called.
+    pub fn checks_only_bounds(self) -> bool {
+        !self.racecheck && !self.initcheck && !self.synccheck
+    }
 }
 
 /// All that the checker knows of a kernel before it runs.

@@ -3,6 +3,7 @@
 use crate::isa::Isa;
 use crate::prepare::is_suspension;
 use crate::shape::{Shape, Shapes};
+use ptx_abi::checks::Tools;
 use ptx_abi::cpu::Schedule;
 use ptx_ir::{Kernel, Op};
 
@@ -32,7 +33,7 @@ pub struct Gang {
 }
 
 impl Gang {
-    pub fn choose(kernel: &Kernel, isa: Isa) -> Self {
+    pub fn choose(kernel: &Kernel, isa: Isa, checks: Tools) -> Self {
         let functions = || kernel.functions.values();
         let size: usize = functions()
             .flat_map(|function| function.insts())
@@ -45,7 +46,10 @@ impl Gang {
         let mut gang = if kernel.is_scalar {
             Self::at_most(1, kernel.block, isa)
         } else if functions().any(|function| function.contains(Op::needs_warp)) {
-            Self::warp(kernel.block)
+            let needs_all_lanes = |op: Op| op.needs_warp() && !matches!(op, Op::Check(_));
+            let may_split =
+                checks.checks_only_bounds() && !functions().any(|it| it.contains(needs_all_lanes));
+            Self::warp(kernel.block, may_split)
         } else if kernel.draft {
             Self::at_most(isa.lanes(), kernel.block, isa)
         } else {
@@ -62,13 +66,15 @@ impl Gang {
         gang
     }
 
-    fn warp(block: Option<[u32; 3]>) -> Self {
-        let packing = match block.map(first_axis) {
-            Some((axis, row, rows)) if rows == 1 || row % WARP == 0 => Packing::Rows(axis),
-            _ => Packing::Linear,
+    /// With `may_split`, a warp that spans rows becomes a gang for each, whose accesses are seldom scattered.
+    fn warp(block: Option<[u32; 3]>, may_split: bool) -> Self {
+        let (lanes, packing) = match block.map(first_axis) {
+            Some((axis, row, rows)) if rows == 1 || row % WARP == 0 => (WARP, Packing::Rows(axis)),
+            Some((axis, row @ (8 | 16), _)) if may_split => (row, Packing::Rows(axis)),
+            _ => (WARP, Packing::Linear),
         };
         Self {
-            lanes: WARP,
+            lanes,
             packing,
             block,
             compact: false,

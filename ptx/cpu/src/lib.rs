@@ -56,7 +56,7 @@ pub fn emit(kernels: Vec<Kernel>, target: &CpuTarget) -> Result<LlvmModule, Comp
     let is_draft = kernels.iter().all(|kernel| kernel.draft);
     for mut kernel in kernels {
         ptx_passes::split_generic_accesses(&mut kernel);
-        let gang = Gang::choose(&kernel, isa);
+        let gang = Gang::choose(&kernel, isa, target.checks);
         is_large |= gang.compact;
         let last_stores = prepare::last_stores::run(&mut kernel.functions[Kernel::MAIN]);
         let plans: Table<_, plan::Plan> = kernel

@@ -90,6 +90,15 @@ fn each_faulty_program_gives_its_finding_at_its_line() {
 }
 
 #[test]
+fn a_finding_names_its_thread_where_a_warp_spans_rows() {
+    for options in ["", " --tool memcheck"] {
+        let found = findings(&User::default(), FOUND, options, &FAULTY, "narrow_rows");
+        assert_eq!(found[0]["sides"][0]["thread"], Value::from([5, 3, 0]));
+        assert_eq!((found.len(), &found[0]["count"]), (1, &1.into()));
+    }
+}
+
+#[test]
 fn unoptimised_code_gives_the_same_findings() {
     let (user, cases) = (User::default(), cases());
     let program = build("sanitize/faulty", "faulty-debug", "-arch=compute_80 -G");

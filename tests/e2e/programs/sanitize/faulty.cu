@@ -353,6 +353,11 @@ CASE(shared_bins) { no_zeroing<<<1, 64>>>(zeros(8)); }
 
 // synccheck
 
+__global__ void rows_of_sixteen(int *out) {
+    out[threadIdx.y * 16 + threadIdx.x + (threadIdx.y == 3 && threadIdx.x == 5) * 64] = 1;  // finds narrow_rows: out-of-bounds
+}
+CASE(narrow_rows) { rows_of_sixteen<<<1, dim3(16, 4)>>>(zeros(64)); }
+
 __global__ void some_wait(int *out, int count) {
     if (TID < count) {
         out[TID] = 1;
