@@ -5,8 +5,10 @@ mod atomics;
 mod exact;
 pub mod exchange;
 mod recompute;
+mod soft_runs;
 pub mod spill;
 mod subnormals;
+mod table;
 
 use crate::Device;
 use crate::device::is_expanded_late;
@@ -54,6 +56,9 @@ pub fn kernel(mut kernel: Kernel, device: Device<'_>) -> (Function, Plan<'_>) {
                 _ => None,
             }
         });
+    }
+    if !device.0.float64 {
+        soft_runs::run(&mut function);
     }
     ptx_passes::access_local_words(&mut function);
     exact::run(&mut function, device, kernel.flush_subnormals);

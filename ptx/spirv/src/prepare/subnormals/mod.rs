@@ -11,10 +11,10 @@
 mod emulation;
 mod grains;
 mod segment;
-mod table;
 
 pub use emulation::expand_directed_sums;
 
+use super::table;
 use emulation::Emulation;
 use grains::Grains;
 use ptx_ir::analysis::Cfg;

@@ -2,8 +2,8 @@
 
 use super::Keeper;
 use super::grains::Fact;
-use super::table;
-use ptx_ir::{Arithmetic, Expr, Op, Value, Variable};
+use crate::prepare::table;
+use ptx_ir::{Arithmetic, Expr, Op, Rounding, Value, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -169,11 +169,14 @@ impl Segment {
 
     fn emulate(&self, keeper: &mut Keeper<'_>, outputs: &[(Value, Variable)]) {
         let (b, emulation) = (keeper.b, keeper.grains.emulation);
-        let fits_table = |&value: &Value| table::takes(b.expr(value), emulation);
+        let fits_table = |&value: &Value| table::takes(&b.inst(value), emulation.ty);
+        let fma = Op::Float(Arithmetic::Fma, Rounding::Nearest);
         let mut new = FxHashMap::default();
         for run in self.insts.chunk_by(|a, b| fits_table(a) == fits_table(b)) {
             if fits_table(&run[0]) && run.len() >= table::MIN_OPERATIONS {
-                keeper.table.run(b, emulation, run, &mut new);
+                keeper.table.run(b, emulation.ty, run, &mut new, |args| {
+                    emulation.compute(fma, args).expect("an fma is emulated")
+                });
                 continue;
             }
             for &value in run {

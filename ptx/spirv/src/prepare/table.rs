@@ -1,8 +1,9 @@
 //! Emulates a long run of sums and products in a loop over a table in local memory. Each is an `fma`,
-//! whose emulation is some seventy instructions, so a copy for each would swamp the driver's compiler.
+//! whose emulation is seventy instructions or more, so a copy for each would swamp the driver's compiler.
 
-use super::Emulation;
-use ptx_ir::{Arithmetic, Builder, Expr, Layout, Op, Rounding, Sign, Slot, Space, Type, Value};
+use ptx_ir::{
+    Arithmetic, Builder, Expr, Inst, Layout, Op, Rounding, Sign, Slot, Space, Type, Value,
+};
 use rustc_hash::FxHashMap;
 
 pub const MIN_OPERATIONS: usize = 3;
@@ -12,9 +13,9 @@ const INDEX_BITS: u32 = 10;
 /// Above the three indices: whether the last operand is subtracted.
 const SUBTRACTS: u32 = 1 << (3 * INDEX_BITS);
 
-pub fn takes(x: Expr<'_>, emulation: Emulation) -> bool {
+pub fn takes(inst: &Inst, ty: Type) -> bool {
     use Arithmetic::*;
-    x.ty() == emulation.ty && matches!(x.op(), Op::Float(Add | Sub | Mul | Fma, Rounding::Nearest))
+    inst.ty == ty && matches!(inst.op, Op::Float(Add | Sub | Mul | Fma, Rounding::Nearest))
 }
 
 /// One slot serves all runs. It has a cell for each result, then one for each input. Until an
@@ -27,11 +28,12 @@ impl Memory {
     pub fn run<'a>(
         &mut self,
         b: &'a Builder,
-        emulation: Emulation,
+        ty: Type,
         run: &[Value],
         new: &mut FxHashMap<Value, Expr<'a>>,
+        fma: impl Fn(&[Expr<'a>]) -> Expr<'a>,
     ) {
-        let (ty, bits) = (emulation.ty, Type::int(emulation.ty.bits()));
+        let bits = Type::int(ty.bits());
         let empty = || b.function_mut().add_scratch(Layout { size: 0, align: 8 });
         let slot = *self.0.get_or_insert_with(empty);
         let start = b.op(Op::SlotAddress(slot), Type::I32, &[]);
@@ -68,13 +70,8 @@ impl Memory {
                 b.load(Space::Local, bits, cell(index))
             });
             let z = z.unless(word.has_bits(SUBTRACTS), z ^ ty.sign_bit());
-            let args = [x, y, z].map(|it| it.cast(ty));
-            let result = emulation.compute(Op::Float(Arithmetic::Fma, Rounding::Nearest), &args);
-            b.store(
-                Space::Local,
-                cell(place),
-                result.expect("an fma is emulated").bits(),
-            );
+            let result = fma(&[x, y, z].map(|it| it.cast(ty)));
+            b.store(Space::Local, cell(place), result.bits());
             b.set(next, place + 1);
             // The opaque zero keeps a driver from unrolling the loop.
             let zero = b.op(Op::GridSize(1), Type::I32, &[]) >> 31;
