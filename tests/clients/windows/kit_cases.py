@@ -23,6 +23,9 @@ def check(program: Path, backend: str, bench: Bench) -> None:
         found, expected = (
             [it for it in of if not it.startswith(start)] for of in (found, expected)
         )
+    # cuBLASLt has that descriptor since CUDA 13.
+    if program.parts[-3] == "cuda12":
+        expected = [it for it in expected if "EmulationDesc" not in it]
     assert found == expected, "\n".join(list(difflib.unified_diff(expected, found, n=0))[2:14])
 
 

@@ -121,7 +121,9 @@ int main(int argc, char** argv) {
   DESCRIPTOR(MatmulDesc, 38, (std::vector{9, 16, 27, 28, 29, 30}), CUBLAS_COMPUTE_32F, F32)
   DESCRIPTOR(MatrixTransformDesc, 4, {}, F64)
   DESCRIPTOR(MatmulPreference, 13, (std::vector{2, 4, 10, 11}))
+#if CUBLAS_VER_MAJOR >= 13
   DESCRIPTOR(EmulationDesc, 6, {})
+#endif
 
   cublasLtMatrixLayout_t layout;
   cublasLtMatmulDesc_t product;
