@@ -253,14 +253,15 @@ fn an_allocation_can_pass_the_largest_of_vulkan() {
         // Lavapipe's limit is 2 GiB, and that of GPUs 4 GiB.
         let is_large = device.info().total_memory > 40 << 30;
         let bytes = if is_large { 5 << 30 } else { 2200 << 20 };
-        let memory = device.allocate(MemoryKind::Device, bytes).unwrap();
-        let queue = new_queue(device);
-        let words = [0, (1 << 30) - 4, 1 << 30, bytes - 4].map(|it| memory.address() + it);
-        (0..)
-            .zip(words)
-            .for_each(|(value, at)| set_word(&*queue, at, value));
-        for (value, at) in (0u32..).zip(words) {
-            assert_eq!(read(&*queue, at, 4), value.to_le_bytes());
+        for kind in [MemoryKind::Device, MemoryKind::Pinned] {
+            let memory = device.allocate(kind, bytes).unwrap();
+            let queue = new_queue(device);
+            let words = (1_u32..).zip([0, (1 << 30) - 4, 1 << 30, bytes - 4]);
+            (words.clone()).for_each(|(value, at)| set_word(&*queue, memory.address() + at, value));
+            for (value, at) in words {
+                assert_eq!(read(&*queue, memory.address() + at, 4), value.to_le_bytes());
+                assert!(kind == MemoryKind::Device || memory.poll(at) == Ok(value));
+            }
         }
     });
 }
