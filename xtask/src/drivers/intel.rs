@@ -56,7 +56,7 @@ pub fn variables(packages: &Path) -> Vec<(&'static str, OsString)> {
         ("NEOReadDebugKeys", "1".into()),
         ("EnableNullHardware", "1".into()),
         ("EnableDirectSubmission", "0".into()),
-        ("NEO_CACHE_PERSISTENT", "0".into()),
+        ("NEO_CACHE_PERSISTENT", "1".into()),
     ]
 }
 
@@ -99,7 +99,7 @@ pub fn lacks_dpas(gpu: &Posed, mut compile: Command) -> Result<bool> {
         return Ok(false);
     }
     let folder = tempfile::tempdir()?;
-    compile.env("IGC_ShaderDumpEnable", "1");
+    compile.envs([("IGC_ShaderDumpEnable", "1"), ("NEO_CACHE_PERSISTENT", "0")]);
     compile.env("IGC_DumpToCustomDir", folder.path()).read()?;
     for file in folder.path().read_dir().context("IGC dumped nothing")? {
         let file = file?.path();

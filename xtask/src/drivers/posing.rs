@@ -82,7 +82,6 @@ impl Driver {
             ("ZLUDA_VULKAN_LACKS", setup.lacks.into()),
             ("VK_DRIVER_FILES", manifest.into()),
             ("VK_LOADER_LAYERS_DISABLE", "~all~".into()),
-            ("MESA_SHADER_CACHE_DISABLE", "true".into()),
         ])
     }
 }
@@ -127,6 +126,11 @@ impl Posed {
         if env::var_os("ZLUDA_CACHE_DIR").is_none() {
             variables.push(("ZLUDA_CACHE_DIR", target_dir().join("kernel-cache").into()));
         }
+        // Programs share many kernels, so the vendor's cache is on, and lasts for one run.
+        for name in ["MESA_SHADER_CACHE_DIR", "NEO_CACHE_DIR"] {
+            variables.push((name, node.path().join("cache").into()));
+        }
+        fs::create_dir(node.path().join("cache"))?;
         let stand_in = match &setup.chip.pose {
             Pose::Amd(name) => {
                 variables.push(("AMDGPU_GPU_ID", name.into()));
