@@ -13,10 +13,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 /// this code, else the one on `PATH`.
 pub fn find_command() -> Result<PathBuf> {
     if let Some(named) = setting("ZLUDA_COMPILER") {
-        let path = named
-            .canonicalize()
-            .or_else(|_| std::path::absolute(&named));
-        return path.map_err(|error| unusable(&named, error));
+        return resolved(&named).map_err(|error| unusable(&named, error));
     }
     let search_path = std::env::var_os("PATH").unwrap_or_default();
     let on_path = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
@@ -29,6 +26,11 @@ pub fn find_command() -> Result<PathBuf> {
     })
 }
 
+/// Some of Windows's disks can't give a file's real path, and Wine gives none that is long.
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| std::path::absolute(path))
+}
+
 fn packaged() -> Option<PathBuf> {
     let library = os::file_at(packaged as *const () as usize)?;
     let folder = library.parent()?;
@@ -38,7 +40,7 @@ fn packaged() -> Option<PathBuf> {
 fn first_in(folders: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
     let name = format!("zluda{}", std::env::consts::EXE_SUFFIX);
     folders
-        .flat_map(|folder| folder.join(&name).canonicalize())
+        .flat_map(|folder| resolved(&folder.join(&name)))
         .find(|file| file.is_file())
         .map(os::startable)
 }

@@ -36,6 +36,13 @@ def grandchildren_get_the_libraries(bench: Bench) -> None:
     assert bench.run("start me", "child.py") == "12"
 
 
+def ptxas_keeps_the_ptx(bench: Bench) -> None:
+    ptxas = shutil.copy(bench.probe, Path("ptxas.exe").absolute())
+    child = f"import subprocess, sys; subprocess.run([{str(ptxas)!r}, *sys.argv[1:]])"
+    assert bench.run(sys.executable, "-c", child, "-arch=sm_86") == "-arch=sm_86 -lineinfo"
+    assert bench.run(sys.executable, "-c", child, "--version") == "--version"
+
+
 def exit_codes_are_whole(bench: Bench) -> None:
     for status in 3, 256, 0xC0000005:
         bench.run(bench.probe, "exit", hex(status), status=status)
@@ -86,6 +93,24 @@ def paths_may_be_long(bench: Bench) -> None:
     assert len(list(cache.glob("*/" + "?" * 32))) > 0
 
 
+def the_package_may_lie_deep(bench: Bench) -> None:
+    deep = Path("\\\\?\\" + os.getcwd(), *[AWKWARD_NAME * 4] * 5)
+    shutil.copytree(bench.package, deep, copy_function=os.link)
+    short = ctypes.create_unicode_buffer(260)
+    assert ctypes.CDLL("kernel32").GetShortPathNameW(str(deep / "zluda.exe"), short, len(short))
+    output_of([short.value[4:], "run", "--", *KERNEL, "k.ptx"], {"ZLUDA_CACHE_DIR": "cache"})
+
+
+def a_useless_hip_gives_way(bench: Bench) -> None:
+    Path("hip/bin").mkdir(parents=True)
+    for name in "amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll":
+        decoy = shutil.copy(bench.probe.with_name("cublas64_12.dll"), Path("hip/bin", name))
+        settings = {"HIP_PATH": str(Path("hip").absolute()), "ZLUDA_BACKEND": ""}
+        assert name in output_of([bench.zluda, "info"], settings)
+        bench.run(*KERNEL, "k.ptx", env=settings)
+        os.unlink(decoy)
+
+
 def hold(file: Path) -> ctypes.c_void_p:
     """Opens a file as a strict virus scanner does: others may only read it."""
     create = ctypes.CDLL("kernel32").CreateFileW
@@ -121,12 +146,15 @@ CASES: dict[str, Case] = {
         a_library_beside_the_program_loses,
         a_library_loaded_by_path_loses,
         grandchildren_get_the_libraries,
+        ptxas_keeps_the_ptx,
         exit_codes_are_whole,
         arguments_keep_their_quotes,
         ctrl_c_is_left_to_the_program,
         a_test_that_times_out_ends_with_its_children,
         killing_the_launcher_ends_the_program,
         paths_may_be_long,
+        the_package_may_lie_deep,
+        a_useless_hip_gives_way,
         processes_share_a_cache_under_a_scanner,
         the_tools_see_the_device,
     ]
