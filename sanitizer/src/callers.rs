@@ -12,9 +12,20 @@ pub enum Callers {
     Kernel(std::sync::Arc<[Frame]>),
 }
 
+/// Of this thread's calls, from the innermost. The driver's and the runtime's own come first.
+pub fn return_addresses() -> Vec<usize> {
+    const MOST: usize = 64;
+    let mut addresses = Vec::new();
+    backtrace::trace(|frame| {
+        addresses.extend(Some(frame.ip().addr()).filter(|&it| it != 0));
+        addresses.len() < MOST
+    });
+    addresses
+}
+
 impl Callers {
     pub fn here() -> Self {
-        Self::Host(system::return_addresses())
+        Self::Host(return_addresses().into())
     }
 
     pub fn frames(&self) -> Vec<Frame> {
@@ -34,17 +45,6 @@ impl Callers {
 mod system {
     use crate::finding::Frame;
     use std::ffi::{CStr, c_int, c_void};
-
-    /// The driver's and the runtime's own frames come first.
-    const MOST_FRAMES: usize = 48;
-
-    pub fn return_addresses() -> Box<[usize]> {
-        let mut addresses = [std::ptr::null_mut(); MOST_FRAMES];
-        // SAFETY: the array has this many elements.
-        let count = unsafe { libc::backtrace(addresses.as_mut_ptr(), MOST_FRAMES as c_int) };
-        let found = addresses.iter().take(count as usize);
-        found.map(|it| it.addr()).filter(|&it| it != 0).collect()
-    }
 
     pub fn frame(address: usize) -> Option<Frame> {
         /// The start of glibc's `link_map`.
@@ -79,10 +79,6 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    pub fn return_addresses() -> Box<[usize]> {
-        Box::default()
-    }
-
     pub fn frame(_address: usize) -> Option<crate::finding::Frame> {
         None
     }

@@ -12,6 +12,7 @@ pub mod memory;
 mod races;
 pub mod settings;
 
+pub use callers::return_addresses;
 pub use kernel::{Block, Geometry, Kernel, Launch};
 pub use settings::tools;
 

@@ -17,15 +17,10 @@ const IDLE_TABLE: u128 = 0xf8cff951_21468b4e_b9e2fb46_9e7c0dd9;
 
 /// Parts of the names of files that only pass a call on.
 const GO_BETWEENS: [&str; 4] = ["libcuda.so", "nvcuda", "cudart", "libffi"];
-const MOST_FRAMES: usize = 64;
 
 /// The program or library whose call this thread is serving.
 fn caller() -> Option<PathBuf> {
-    let mut frames = Vec::new();
-    backtrace::trace(|frame| {
-        frames.push(frame.ip().addr());
-        frames.len() < MOST_FRAMES
-    });
+    let frames = sanitizer::return_addresses();
     let mut files = frames.into_iter().filter_map(ptx_service::file_at);
     let own = files.next()?;
     let passes_on = |file: &Path| {

@@ -2,7 +2,7 @@
 
 use crate::lacks::Feature;
 use crate::probe::Findings;
-use crate::support::Support;
+use crate::support::{AMD, NVIDIA, Support};
 use ash::vk;
 use backend_api::{Abilities, DeviceInfo, Limits, PciAddress};
 use ptx_abi::Target;
@@ -76,8 +76,6 @@ pub fn push_constant_bytes(support: &Support) -> u32 {
 }
 
 pub fn target(support: &Support, found: Findings) -> VulkanTarget {
-    const NVIDIA: u32 = 0x10de;
-    const AMD: u32 = 0x1002;
     let (features, floats) = (&support.features, &support.v12);
     let float64 = features.base.shader_float64
         & floats.shader_signed_zero_inf_nan_preserve_float64

@@ -4,6 +4,10 @@ use crate::choice::Loader;
 use ash::{amd, ext, khr, nv, vk};
 use std::ffi::{CStr, c_void};
 
+/// The makers' PCI numbers.
+pub const NVIDIA: u32 = 0x10de;
+pub const AMD: u32 = 0x1002;
+
 pub const SHADER_FMA: &CStr = c"VK_KHR_shader_fma";
 const SHADER_BFLOAT16: &CStr = c"VK_KHR_shader_bfloat16";
 

@@ -130,9 +130,9 @@ impl<'c> PhysicalMemory<'c> {
             ze_physical_mem_desc_t,
             ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC,
             pNext: imported.as_ref().map_or(ptr::null(), ptr::from_ref).cast(),
-            flags: flags,
             size: bytes,
         );
+        description.flags = flags;
         // SAFETY: the context and the device are live, and the descriptions outlive the call.
         let raw = output(|raw| unsafe {
             call!(zePhysicalMemCreate(

@@ -2,7 +2,7 @@
 
 pub use libloading::Library;
 use std::env;
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -49,11 +49,11 @@ pub fn open(name: &str, variable: &str) -> Option<Library> {
 }
 
 /// The file of the library that has this function, and the address at which it starts.
-pub fn home_of(function: *const c_void) -> Option<(PathBuf, usize)> {
+pub fn home_of(function: usize) -> Option<(PathBuf, usize)> {
     // SAFETY: all zeros is a valid answer, and the name that the loader gives lasts as long as the library.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(function, &raw mut found) != 0).then_some(())?;
+        (libc::dladdr(function as _, &raw mut found) != 0).then_some(())?;
         let file = OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes());
         Some((file.into(), found.dli_fbase.expose_provenance()))
     }

@@ -63,7 +63,8 @@ def all_devices(size: int) -> list[Rank]:
     nccl("CommInitAll", handles, size, None)
     for rank, handle in zip(ranks, handles, strict=True):
         rank.communicator = c_void_p(handle)
-    assert open_ports() <= ({LOOPBACK} if "ZLUDA_RCCL_LIBRARY" in os.environ else set()), open_ports()
+    allowed = {LOOPBACK} if "ZLUDA_RCCL_LIBRARY" in os.environ else set()
+    assert open_ports() <= allowed, open_ports()
     return ranks
 
 
@@ -224,7 +225,17 @@ def mismatch(ranks: Sequence[Rank]) -> None:
     sys.exit()
 
 
-SCENARIOS = [collectives, start, sample, children, streams, mistakes, death, unnoticed_death, mismatch]
+SCENARIOS = [
+    collectives,
+    start,
+    sample,
+    children,
+    streams,
+    mistakes,
+    death,
+    unnoticed_death,
+    mismatch,
+]
 
 
 def main(names: str, size: str, *place: str) -> None:

@@ -43,8 +43,7 @@ struct Watch {
 }
 
 pub fn watch(shared: &'static Shared) {
-    const NVIDIA: u32 = 0x10de;
-    if shared.gpu.support.properties.vendor_id == NVIDIA {
+    if shared.gpu.support.properties.vendor_id == crate::support::NVIDIA {
         WATCH.get_or_init(|| Watch {
             shared,
             is_looking: false.into(),

@@ -13,7 +13,7 @@ use std::fs::File;
 /// # Safety
 /// The function is one of a library that stays loaded, and that no thread is running.
 pub unsafe fn bind_to_itself(function: *const c_void) -> Option<()> {
-    let (path, start) = home_of(function)?;
+    let (path, start) = home_of(function.addr())?;
     let contents = ReadCache::new(File::open(path).ok()?);
     let file = ElfFile64::<NativeEndian, _>::parse(&contents).ok()?;
     let symbols = file.dynamic_symbol_table()?;

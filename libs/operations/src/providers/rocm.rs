@@ -65,7 +65,7 @@ pub fn ask(
 pub fn serves(function: *const c_void, folder: &str, variable: &str, gpu: &str) -> bool {
     let beside = || {
         Some(
-            home_of(function)?
+            home_of(function.addr())?
                 .0
                 .canonicalize()
                 .ok()?
