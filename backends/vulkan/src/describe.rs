@@ -97,6 +97,7 @@ pub fn target(support: &Support, found: Findings) -> VulkanTarget {
             && !Feature::LooseBarriers.is_hidden(),
         is_lavapipe: support.is_lavapipe(),
         crashes_on_joins: support.is_lavapipe() && support.v11.subgroup_size >= 16,
+        continues_slowly: support.is_mesas(),
         shared_bytes: limits.max_compute_shared_memory_size,
         push_constant_bytes: push_constant_bytes(support),
         max_threads: support.max_threads(),

@@ -383,6 +383,11 @@ impl Support {
         self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
     }
 
+    pub fn is_mesas(&self) -> bool {
+        let version = self.v12.driver_info_as_c_str().unwrap_or_default();
+        version.to_bytes().starts_with(b"Mesa")
+    }
+
     pub fn is_lavapipe(&self) -> bool {
         self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE
     }

@@ -25,6 +25,8 @@ pub struct VulkanTarget {
     pub is_lavapipe: bool,
     /// With subgroups of 16, that driver's compiler crashes wherever two words become one of 64 bits.
     pub crashes_on_joins: bool,
+    /// Whether a loop with a nested `continue` makes the driver keep the body's values for the next iteration.
+    pub continues_slowly: bool,
     /// `maxComputeSharedMemorySize`.
     pub shared_bytes: u32,
     /// `maxPushConstantsSize`.
@@ -107,6 +109,7 @@ impl VulkanTarget {
             barriers_count_subgroups: true,
             is_lavapipe: false,
             crashes_on_joins: false,
+            continues_slowly: false,
             shared_bytes: 32 << 10,
             push_constant_bytes: 128,
             max_threads: 1024,

@@ -40,7 +40,7 @@ fn matrix_types() -> impl Iterator<Item = [Component; 3]> {
 fn software() -> VulkanTarget {
     changed(|target| {
         (target.warps, target.barriers_count_subgroups) = (Warps::Emulated, false);
-        target.is_lavapipe = true;
+        (target.is_lavapipe, target.continues_slowly) = (true, true);
         (target.estimates, target.keeps_subnormals) = (Estimates::Loose, [false; 3]);
     })
 }

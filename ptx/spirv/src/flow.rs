@@ -59,6 +59,7 @@ pub fn structure(function: &mut Function, plan: &Plan<'_>) -> Result<Structure, 
         loops: &loops,
         meetings: meetings.as_ref(),
         exit,
+        may_continue: !plan.device.0.continues_slowly,
     };
     let nested = Builder::edit(function, |b| {
         let nester = nest::Nester::new(b, shape);

@@ -21,6 +21,8 @@ pub struct Shape<'a> {
     /// Set if all invocations have to be brought to each barrier.
     pub meetings: Option<&'a PartialBarriers>,
     pub exit: Block,
+    /// Whether threads may branch straight to a loop's latch, like `continue`.
+    pub may_continue: bool,
 }
 
 #[derive(Default)]
@@ -315,10 +317,9 @@ impl<'a> Nester<'a> {
     }
 
     fn has_shortcut(&self, target: Block) -> bool {
-        let is_open = self
-            .open
-            .last()
-            .is_some_and(|open| open.shortcuts.is_some());
+        let is_open = self.open.last().is_some_and(|open| {
+            open.shortcuts.is_some() && (self.shape.may_continue || open.header != target)
+        });
         self.returns_at(target) || is_open && self.ends_turn(target)
     }
 
@@ -336,8 +337,8 @@ impl<'a> Nester<'a> {
         if self.returns_at(edge.target) {
             return b.leave(End::new(EndKind::Return, &[], &[]));
         }
-        let ends_turn = self.ends_turn(edge.target);
-        match self.open.last_mut().filter(|_| ends_turn) {
+        let has_shortcut = self.has_shortcut(edge.target);
+        match self.open.last_mut().filter(|_| has_shortcut) {
             Some(OpenLoop {
                 header,
                 shortcuts: Some((latch, _)),
