@@ -253,7 +253,9 @@ impl Run {
 
     /// The back ends log the start and the end of each call of the vendor's compiler.
     fn has_died_compiling(&self) -> bool {
-        self.log.matches("] building ").count() > self.log.matches("] built ").count()
+        // ANV gives the device up when a timestamp is never written, and then builds nothing.
+        let before_loss = self.log.split(" was lost: ").next().unwrap_or_default();
+        before_loss.matches("] building ").count() > before_loss.matches("] built ").count()
     }
 
     fn outcome(&self) -> Outcome {
