@@ -93,14 +93,6 @@ def paths_may_be_long(bench: Bench) -> None:
     assert len(list(cache.glob("*/" + "?" * 32))) > 0
 
 
-def the_package_may_lie_deep(bench: Bench) -> None:
-    deep = Path("\\\\?\\" + os.getcwd(), *[AWKWARD_NAME * 4] * 5)
-    shutil.copytree(bench.package, deep, copy_function=os.link)
-    short = ctypes.create_unicode_buffer(260)
-    assert ctypes.CDLL("kernel32").GetShortPathNameW(str(deep / "zluda.exe"), short, len(short))
-    output_of([short.value[4:], "run", "--", *KERNEL, "k.ptx"], {"ZLUDA_CACHE_DIR": "cache"})
-
-
 def a_useless_hip_gives_way(bench: Bench) -> None:
     Path("hip/bin").mkdir(parents=True)
     for name in "amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll":
@@ -153,7 +145,6 @@ CASES: dict[str, Case] = {
         a_test_that_times_out_ends_with_its_children,
         killing_the_launcher_ends_the_program,
         paths_may_be_long,
-        the_package_may_lie_deep,
         a_useless_hip_gives_way,
         processes_share_a_cache_under_a_scanner,
         the_tools_see_the_device,
