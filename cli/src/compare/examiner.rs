@@ -77,7 +77,7 @@ fn run_once(place: Place, launch: &Launch, request: Request) -> Result<Outcome> 
 
 impl Examiner {
     pub fn examine(&mut self, observed: Observed) -> Result<Finding> {
-        let (launch, gpu, ran) = (observed.launch, observed.outcome, observed.ran.as_ref());
+        let (launch, mut gpu, ran) = (observed.launch, observed.outcome, observed.ran.as_ref());
         let (least, factor) = if observed.may_poll {
             PATIENCE_WITH_POLLING
         } else {
@@ -104,7 +104,7 @@ impl Examiner {
             let notice = "the command uses no GPU, so the CPU is compared with itself";
             NOTICE.call_once(|| crate::output::complain(notice));
         }
-        let difference = match self.judge.verdict(&launch, [&gpu, &cpu])? {
+        let mut difference = match self.judge.verdict(&launch, [&gpu, &cpu])? {
             Verdict::Same => return Ok(Finding::Same),
             Verdict::Partly => return Ok(Finding::Partly),
             Verdict::Differs(difference) => difference,
@@ -122,7 +122,9 @@ impl Examiner {
             }
         }
         // The host, a copy or another kernel may have written to the same allocations meanwhile.
-        if difference.is_only_extra || observed.may_poll || ran.is_none_or(|it| it.had_company) {
+        let is_doubtful =
+            difference.is_only_extra || observed.may_poll || ran.is_none_or(|it| it.had_company);
+        if is_doubtful || gpu.ending.error.is_none() {
             let patience = SECOND_TRY + ran.map_or(Duration::ZERO, |it| it.time * 2);
             let alone = run_once(
                 Place::Device(observed.ordinal),
@@ -132,13 +134,20 @@ impl Examiner {
                     ..request
                 },
             )?;
-            if self.judge.agree(&launch, [&alone, &cpu])? {
-                if ran.is_none() {
-                    return Ok(Finding::LeftOut("the program ended while it ran".into()));
-                }
-                // The command may have chosen another back end than ours.
-                if alone.ending.device == gpu.ending.device {
-                    return Ok(Finding::Same);
+            // The command may have chosen another back end than ours.
+            let is_same_device = alone.ending.device == gpu.ending.device;
+            if alone.ending.error.is_none() {
+                match self.judge.verdict(&launch, [&alone, &cpu])? {
+                    // This one has none of the others' writes.
+                    Verdict::Differs(own) if is_same_device && gpu.ending.error.is_none() => {
+                        (gpu, difference) = (alone, own);
+                    }
+                    Verdict::Differs(_) => {}
+                    _ if ran.is_none() => {
+                        return Ok(Finding::LeftOut("the program ended while it ran".into()));
+                    }
+                    _ if is_doubtful && is_same_device => return Ok(Finding::Same),
+                    _ => {}
                 }
             }
         }
